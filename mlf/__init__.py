@@ -1,0 +1,33 @@
+"""Train multi-label classifiers to the highest F-measure.
+
+Only the names in `__all__` are public. They load on first use, so that `mlf --help` imports no
+numerical library.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "BernoulliMixture": "mlf.models.cbm",
+    "BinaryRelevance": "mlf.models.br",
+    "ClassifierChain": "mlf.models.pcc",
+    "GFMClassifier": "mlf.pipeline.gfm",
+    "LabelSquare": "mlf.models.lsf",
+    "MicroFClassifier": "mlf.microf.classifier",
+    "PairwiseCRF": "mlf.models.crf",
+    "load": "mlf.store.model_file",
+    "save": "mlf.store.model_file",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mlf' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

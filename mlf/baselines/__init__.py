@@ -1,0 +1,1 @@
+"""The comparison methods, which only `mlf run` offers."""

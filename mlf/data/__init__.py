@@ -1,0 +1,1 @@
+"""Readers, features and the catalogue of data sets."""

@@ -1,0 +1,1 @@
+"""From probabilities or scores to label sets. Arrays in, arrays out."""

@@ -1,0 +1,51 @@
+"""The measures. Truth and predictions are boolean matrices, rows by labels."""
+
+import numpy as np
+
+from mlf.arrays import Floats, Ints, Labels
+
+METRICS = ("instance-f1", "micro-f1", "macro-f1")
+
+
+def f_from_counts(hits: Ints, n_true: Ints, n_predicted: Ints, beta: float = 1.0) -> Floats:
+    """Return F_beta of each entry. Predicting nothing where nothing is true scores 1."""
+    return _ratio((1 + beta**2) * hits, beta**2 * n_true + n_predicted, 1.0)
+
+
+def row_f(truth: Labels, predicted: Labels, beta: float = 1.0) -> Floats:
+    """Return each row's F_beta."""
+    return f_from_counts(*counts(truth, predicted, axis=1), beta)
+
+
+def instance_f(truth: Labels, predicted: Labels, beta: float = 1.0) -> float:
+    """Return the mean over rows of F_beta."""
+    return float(row_f(truth, predicted, beta).mean())
+
+
+def micro_f(truth: Labels, predicted: Labels, beta: float = 1.0) -> float:
+    """Return F_beta of all decisions together."""
+    return float(f_from_counts(*counts(truth, predicted, axis=None), beta))
+
+
+def macro_f(truth: Labels, predicted: Labels, beta: float = 1.0) -> float:
+    """Return the mean of F_beta over the labels that occur in the truth or the predictions."""
+    hits, n_true, n_predicted = counts(truth, predicted, axis=0)
+    occurs = n_true + n_predicted > 0
+    if not occurs.any():
+        return 1.0
+    return float(f_from_counts(hits, n_true, n_predicted, beta)[occurs].mean())
+
+
+def score(metric: str, truth: Labels, predicted: Labels, beta: float = 1.0) -> float:
+    """Return the measure that `metric`, one of `METRICS`, names."""
+    return (instance_f, micro_f, macro_f)[METRICS.index(metric)](truth, predicted, beta)
+
+
+def counts(truth: Labels, predicted: Labels, axis: int | None) -> tuple[Ints, Ints, Ints]:
+    """Return the hits, the true labels and the predicted labels, summed along `axis`."""
+    return (truth & predicted).sum(axis=axis), truth.sum(axis=axis), predicted.sum(axis=axis)
+
+
+def _ratio(numerator: Floats | Ints, denominator: Floats | Ints, undefined: float) -> Floats:
+    out = np.full(np.shape(denominator), undefined)
+    return np.divide(numerator, denominator, out=out, where=denominator > 0)

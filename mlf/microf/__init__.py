@@ -1,0 +1,1 @@
+"""The micro-F loop and its learners."""

@@ -1,0 +1,1 @@
+"""Estimators that join features, a model and a decision rule."""

@@ -1,0 +1,31 @@
+"""Dividing the training rows for cross-validation."""
+
+import numpy as np
+
+from mlf.arrays import Ints, Labels, Matrix
+from mlf.errors import InputError
+from mlf.estimator import Fold
+
+N_FOLDS = 5
+
+
+def fold_numbers(Y: Labels, n_folds: int, seed: int | None) -> Ints:
+    """Return each row's fold, dealing out the rows of each rare label in turn."""
+    order = np.random.default_rng(seed).permutation(len(Y))
+    by_rarity = np.argsort(Y.sum(axis=0), kind="stable")
+    rarest = np.where(Y.any(axis=1), Y[:, by_rarity].argmax(axis=1), -1)
+    order = order[np.argsort(rarest[order], kind="stable")]
+    numbers = np.empty(len(Y), dtype=np.intp)
+    numbers[order] = np.arange(len(Y)) % n_folds
+    return numbers
+
+
+def make_folds(X: Matrix, Y: Labels, n_folds: int = N_FOLDS, seed: int | None = 0) -> list[Fold]:
+    """Return `n_folds` folds, or one for each row if there are fewer rows."""
+    if not isinstance(n_folds, int | np.integer) or n_folds < 2:
+        raise InputError(f"cross-validation needs at least 2 folds, not {n_folds!r}")
+    if len(Y) < 2:
+        raise InputError("cross-validation needs at least 2 rows, but there is 1 sample")
+    numbers = fold_numbers(Y, n_folds, seed)
+    held_out = (numbers == fold for fold in range(min(n_folds, len(Y))))
+    return [Fold(X[~valid], Y[~valid], X[valid], Y[valid]) for valid in held_out]
