@@ -1,0 +1,23 @@
+"""Progress bars: on stderr, only for the commands, and only when stderr is a terminal."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from tqdm import tqdm
+
+_enabled = False
+
+
+def enable() -> None:
+    """Show bars from now on. The library alone shows none."""
+    global _enabled
+    _enabled = True
+
+
+def progress(
+    iterable: Iterable[Any] | None = None, total: int | None = None, desc: str = ""
+) -> Any:
+    """Return a bar that appears after a second and is erased when it closes."""
+    return tqdm(
+        iterable, total=total, desc=desc, disable=None if _enabled else True, leave=False, delay=1
+    )
