@@ -1,0 +1,105 @@
+"""Making the training and test files of the data sets that are not published as such."""
+
+import hashlib
+import json
+import re
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlf.errors import InputError
+
+MAX_UNPACKED = 2**28  # bytes; the largest known archive holds a ninth of this
+
+
+def members(archive: Path) -> dict[str, bytes]:
+    """Return an archive's regular files, by their path below its top folder."""
+    found: dict[str, bytes] = {}
+    total = 0
+
+    def check(size: int) -> None:
+        nonlocal total
+        total += size
+        if total > MAX_UNPACKED:
+            raise InputError("it unpacks to far more than the data set holds")
+
+    if archive.suffix == ".zip":
+        with zipfile.ZipFile(archive) as packed:
+            for info in packed.infolist():
+                check(info.file_size)
+                if not info.is_dir():
+                    found[info.filename] = packed.read(info)
+    else:
+        with tarfile.open(archive, "r:gz") as tar:
+            for member in tar:
+                check(member.size)
+                if member.isfile() and (file := tar.extractfile(member)):
+                    found[member.name] = file.read()
+    return {name.removeprefix("./").partition("/")[2]: data for name, data in found.items()}
+
+
+def content_digest(archive: Path) -> str:
+    """Return a SHA-256 that does not depend on how the archive was packed."""
+    files = sorted(members(archive).items())
+    lines = (f"{hashlib.sha256(data).hexdigest()}  {name}\n" for name, data in files)
+    return hashlib.sha256("".join(lines).encode()).hexdigest()
+
+
+def _ohsumed(archive: Path, stem: Path) -> None:
+    """Merge the copies that each category's folder holds of an abstract; test on a fifth."""
+    texts, labels = {}, dict[str, set[str]]()
+    for path, text in sorted(members(archive).items()):
+        _, category, name = path.split("/")
+        texts[name] = text
+        labels.setdefault(name, set()).add(category)
+    names = np.array(sorted(texts))
+    test = _random_fifth(len(names))
+    for split, chosen in (("train", names[~test]), ("test", names[test])):
+        _write_texts(stem, split, ((n, texts[n], sorted(labels[n])) for n in chosen.tolist()))
+
+
+def _reuters(archive: Path, stem: Path) -> None:
+    files = members(archive)
+    rows = [line.split() for line in files["cats.txt"].decode().splitlines() if line.strip()]
+    for split, folder in (("train", "training/"), ("test", "test/")):
+        chosen = (row for row in rows if row[0].startswith(folder))
+        _write_texts(stem, split, ((name, files[name], labels) for name, *labels in chosen))
+
+
+def _write_texts(stem: Path, split: str, rows: Iterable[tuple[str, bytes, list[str]]]) -> None:
+    with open(f"{stem}-{split}.jsonl", "w", encoding="utf-8") as file:
+        for name, text, labels in rows:
+            row = {"id": name, "text": text.decode("latin-1"), "labels": labels}
+            file.write(json.dumps(row) + "\n")
+
+
+def _random_fifth(n_rows: int) -> NDArray[np.bool_]:
+    test = np.zeros(n_rows, dtype=bool)
+    test[np.random.RandomState(0).permutation(n_rows)[: round(n_rows / 5)]] = True
+    return test
+
+
+def _split_arff(whole: Path, stem: Path, *, given: bool) -> None:
+    """Divide where MEKA's -split says, or else test on a random fifth."""
+    header, marker, body = re.split(rb"(?im)^(@data\s*\n)", whole.read_bytes(), maxsplit=1)
+    rows = [row + b"\n" for row in body.splitlines() if row.strip() and not row.startswith(b"%")]
+    if given:
+        test = np.arange(len(rows)) >= int(re.findall(rb"-split ([0-9]+)", header)[0])
+    else:
+        test = _random_fifth(len(rows))
+    for split, chosen in (("train", ~test), ("test", test)):
+        part = b"".join(rows[row] for row in np.flatnonzero(chosen))
+        Path(f"{stem}-{split}.arff").write_bytes(header + marker + part)
+
+
+# Each takes the fetched file and the path that its outputs start with.
+PREPARE: dict[str, Callable[[Path, Path], None]] = {
+    "ohsumed": _ohsumed,
+    "reuters": _reuters,
+    "meka-split": lambda whole, stem: _split_arff(whole, stem, given=True),
+    "random-split": lambda whole, stem: _split_arff(whole, stem, given=False),
+}

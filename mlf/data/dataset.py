@@ -1,0 +1,136 @@
+"""Rows as the readers give them, before any feature is fitted."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mlf.arrays import Ints, Labels, Matrix
+from mlf.data.limits import MAX_LABEL_CELLS
+from mlf.data.options import ReadOptions
+from mlf.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A whole data file, or one batch of its rows."""
+
+    source: str
+    lines: Ints  # where each row starts in the file
+    labels: Matrix  # boolean csr_array, a column for each of `label_names`
+    label_names: tuple[str, ...]
+    values: Matrix  # float64 csr_array; NaN is a missing value
+    # The names of the columns of `values`. None if the file numbers its features: then column k
+    # is index k, whether the file counts from 0 or 1.
+    columns: tuple[str, ...] | None = ()
+    first_index: int = 0  # of numbered features: 1 until the file shows that it counts from 0
+    dense: bool = False  # the file writes its zeros out
+    texts: list[str] | None = None
+    ids: list[str | int | None] | None = None
+    layout: ReadOptions = field(default_factory=ReadOptions)  # the roles, as they were settled
+    joined: bool = False  # `label_names` are still whole cells, such as "a|b"
+    unlabelled: InputError | None = None  # why the rows cannot serve to train or evaluate
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @cached_property
+    def Y(self) -> Labels:
+        """The labels, rows by `label_names`."""
+        return self.labels_as(self.label_names)
+
+    def labels_as(self, names: Sequence[str]) -> Labels:
+        """Return the labels with a column for each of `names`; other labels are left out."""
+        return label_matrix(self.labels, self.label_names, names, self.source)
+
+    def take(self, rows: Any) -> "Dataset":
+        """Return the rows that an index array or a mask selects."""
+        rows = np.arange(len(self))[rows]
+        return replace(
+            self,
+            lines=self.lines[rows],
+            labels=self.labels[rows],
+            values=self.values[rows],
+            texts=None if self.texts is None else [self.texts[row] for row in rows],
+            ids=None if self.ids is None else [self.ids[row] for row in rows],
+        )
+
+    @cached_property
+    def digest(self) -> str:
+        """A SHA-256 of the content, whatever the file's name, compression or line endings."""
+        digest = hashlib.sha256(json.dumps([self.label_names, self.columns, self.texts]).encode())
+        for matrix in (self.labels, self.values):
+            digest.update(matrix.indptr.astype("<i8").tobytes())
+            digest.update(matrix.indices.astype("<i8").tobytes())
+        digest.update(self.values.data.astype("<f8").tobytes())
+        return digest.hexdigest()
+
+
+def indicators(rows: Iterable[Iterable[str]]) -> tuple[Matrix, tuple[str, ...]]:
+    """Return a boolean matrix of which row holds which name, and the names of its columns."""
+    numbers: dict[str, int] = {}
+    held = [sorted({numbers.setdefault(name, len(numbers)) for name in row}) for row in rows]
+    indptr = np.cumsum([0, *map(len, held)])
+    indices = np.fromiter(chain.from_iterable(held), np.int64)
+    matrix = (np.ones(len(indices), dtype=bool), indices, indptr)
+    return sparse.csr_array(matrix, shape=(len(held), len(numbers))), tuple(numbers)
+
+
+def move_columns(matrix: Matrix, targets: Ints, width: int) -> Matrix:
+    """Return `matrix` with each stored entry in the column `targets` gives it; -1 drops it."""
+    kept = targets >= 0
+    indptr = np.concatenate([[0], np.cumsum(kept)])[matrix.indptr]
+    index = np.int32 if max(len(targets), width) < 2**31 else np.int64
+    parts = (matrix.data[kept], targets[kept].astype(index), indptr.astype(index))
+    moved = sparse.csr_array(parts, shape=(matrix.shape[0], width))
+    moved.sum_duplicates()
+    return moved
+
+
+def align(matrix: Matrix, names: Sequence[str], wanted: Sequence[str]) -> Matrix:
+    """Return the columns that `wanted` names, with zeros for those that `matrix` lacks."""
+    if tuple(names) == tuple(wanted):
+        return matrix
+    place = {name: column for column, name in enumerate(wanted)}
+    targets = np.array([place.get(name, -1) for name in names], dtype=np.int64)
+    return move_columns(matrix, targets[matrix.indices], len(wanted))
+
+
+def label_matrix(
+    labels: Matrix, names: Sequence[str], wanted: Sequence[str], source: str
+) -> Labels:
+    """Return sparse labels as a dense matrix with the columns `wanted`."""
+    if labels.shape[0] * len(wanted) > MAX_LABEL_CELLS:
+        size = f"{labels.shape[0]:,} rows by {len(wanted):,} labels"
+        raise InputError(f"{size} is past the limit of {MAX_LABEL_CELLS:,} cells", source)
+    return align(labels, names, wanted).toarray()
+
+
+def concatenate(batches: Sequence[Dataset]) -> Dataset:
+    """Join the batches of one file."""
+    first = batches[0]
+    names = tuple(dict.fromkeys(chain.from_iterable(batch.label_names for batch in batches)))
+    if first.columns is None:
+        columns, width = None, max(batch.values.shape[1] for batch in batches)
+        values = [move_columns(batch.values, batch.values.indices, width) for batch in batches]
+    else:
+        columns = tuple(dict.fromkeys(chain.from_iterable(b.columns or () for b in batches)))
+        values = [align(batch.values, batch.columns or (), columns) for batch in batches]
+    return replace(
+        first,
+        lines=np.concatenate([batch.lines for batch in batches]),
+        labels=sparse.vstack([align(b.labels, b.label_names, names) for b in batches], "csr"),
+        label_names=names,
+        values=sparse.vstack(values, "csr"),
+        columns=columns,
+        first_index=min(batch.first_index for batch in batches),
+        texts=first.texts and [text for batch in batches for text in batch.texts or ()],
+        ids=first.ids and [name for batch in batches for name in batch.ids or ()],
+        unlabelled=next((batch.unlabelled for batch in batches if batch.unlabelled), None),
+    )

@@ -1,0 +1,127 @@
+"""From a path, or the name of a known data set, to its rows."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import closing
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+
+from mlf.data.arff import read_arff
+from mlf.data.catalogue import CATALOGUE
+from mlf.data.cells import folded, suggestion
+from mlf.data.dataset import Dataset, concatenate
+from mlf.data.fetch import split_file
+from mlf.data.jsonl import read_jsonl
+from mlf.data.label_cells import sort_labels, split_joined
+from mlf.data.libsvm import XC_HEADER, read_libsvm, read_xc
+from mlf.data.lines import plain_name, read_lines
+from mlf.data.options import ReadOptions
+from mlf.data.spreadsheet import read_csv
+from mlf.data.table import LABEL_NAMES, TEXT_NAMES
+from mlf.data.tagged_text import FASTTEXT_LABEL, read_fasttext, read_libmultilabel
+from mlf.errors import InputError
+from mlf.files import PathLike
+
+_READERS = {
+    "arff": read_arff,
+    "libsvm": read_libsvm,
+    "xc": read_xc,
+    "csv": read_csv,
+    "tsv": read_csv,
+    "jsonl": read_jsonl,
+    "fasttext": read_fasttext,
+    "libmultilabel": read_libmultilabel,
+}
+_SUFFIXES = {".arff": "arff", ".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+_WITH_COLUMNS = ("arff", "csv", "tsv", "jsonl")
+_LIBSVM_ROW = re.compile(r"\s*+(?:[^\s:,]++(?:,\s*+[^\s:,]++)*+\s++)?(?:qid|[0-9]++):\S++")
+
+
+def load_data(
+    spec: PathLike,
+    options: ReadOptions | None = None,
+    *,
+    labelled: bool = True,
+    known_labels: Collection[str] = (),
+) -> Dataset:
+    """Read all of a file, or of a split such as "bibtex:train".
+
+    With `labelled`, rows whose labels are absent or unknown are refused.
+    """
+    data = concatenate(list(read_batches(spec, options)))
+    if labelled and data.unlabelled:
+        raise data.unlabelled
+    declared = data.layout.format == "arff" or (bool(data.layout.labels) and not data.joined)
+    if data.joined:
+        data = split_joined(data, frozenset(known_labels))
+    return data if declared else sort_labels(data)
+
+
+def load_like(spec: PathLike, training: Dataset) -> Dataset:
+    """Read validation or test rows with the columns in the roles that they had in `training`."""
+    return load_data(spec, replace(training.layout, format=None), known_labels=training.label_names)
+
+
+def read_batches(
+    spec: PathLike, options: ReadOptions | None = None, usual_format: str | None = None
+) -> Iterator[Dataset]:
+    """Yield the rows in batches of bounded size; `usual_format` serves if the file shows none."""
+    options = options or ReadOptions()
+    path = str(locate(spec))
+    with closing(read_lines(path)) as lines:
+        head = list(islice(lines, 30))
+        written = [line for _, line in head if line.strip()]
+        if not written and len(head) < 30:
+            raise InputError("the file is empty", path)
+        name = options.format or _detect(path, written) or usual_format
+        if name is None:
+            raise InputError("cannot tell the format; give --format", path)
+        chosen = options.categories is None and (options.labels or options.text or options.features)
+        if chosen and name not in _WITH_COLUMNS:
+            raise InputError(f"{name} has no columns for --labels, --text or --features", path)
+        empty = True
+        for batch in _READERS[name](chain(head, lines), path, replace(options, format=name)):
+            empty = False
+            yield replace(batch, layout=replace(batch.layout, format=name))
+    if empty:
+        raise InputError("the file has no rows", path)
+
+
+def locate(spec: PathLike) -> Path:
+    """Return the file that `spec` stands for, fetching a known data set if need be."""
+    path = Path(spec)
+    name, _, split = str(spec).partition(":")
+    if name in CATALOGUE and not path.is_file():
+        return split_file(name, split)
+    if not path.exists():
+        hint = suggestion(name, list(CATALOGUE)) if split else ""
+        raise InputError(f"no such file or known data set{hint}", spec)
+    return path
+
+
+def _detect(path: str, head: list[str]) -> str | None:
+    suffix = plain_name(path).suffix.lower()
+    if suffix in (".xlsx", ".xls", ".ods", ".parquet"):
+        raise InputError(f"{suffix} files are not read; save the table as CSV", path)
+    if suffix in _SUFFIXES:
+        return _SUFFIXES[suffix]
+    rows = [line for line in head if not line.lstrip().startswith(("#", "%"))]
+    first = rows[0].strip() if rows else ""
+    if first.lower().startswith("@relation"):
+        return "arff"
+    if XC_HEADER.fullmatch(first):
+        return "xc"
+    if suffix in (".svm", ".libsvm"):
+        return "libsvm"
+    if suffix == ".json" or first.startswith('{"'):
+        return "jsonl"
+    if any(FASTTEXT_LABEL.search(line) for line in head):
+        return "fasttext"
+    if {*LABEL_NAMES, *TEXT_NAMES} & set(map(folded, re.split('[\t,;"]', first))):
+        return "tsv" if "\t" in first else "csv"
+    if sum(bool(_LIBSVM_ROW.match(line)) for line in rows) > len(rows) / 2:
+        return "libsvm"
+    if rows and all(line.count("\t") == 2 for line in rows):
+        return "libmultilabel"
+    return None

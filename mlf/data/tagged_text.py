@@ -1,0 +1,57 @@
+"""Text with its labels, a row a line: fastText's format and LibMultiLabel's."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mlf.data.dataset import Dataset, indicators
+from mlf.data.lines import Lines, batched
+from mlf.data.options import ReadOptions
+from mlf.errors import InputError
+
+FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)")
+
+
+def read_fasttext(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset]:
+    """Yield batches. Every word that starts with __label__ is a label."""
+    for numbers, batch in batched(((n, line) for n, line in lines if line.strip()), len):
+        labels = [FASTTEXT_LABEL.findall(line) for line in batch]
+        for number, names in zip(numbers, labels, strict=True):
+            if "" in names:
+                raise InputError("__label__ is not followed by a name", source, number)
+        texts = [FASTTEXT_LABEL.sub("", line).strip() for line in batch]
+        yield _batch(source, numbers, labels, texts, None)
+
+
+def read_libmultilabel(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset]:
+    """Yield batches. Tabs divide an optional id, the labels and the text; nothing is quoted."""
+    width = None
+    for numbers, batch in batched(((n, line) for n, line in lines if line.strip()), len):
+        rows = [line.rstrip("\n").split("\t") for line in batch]
+        width = width or len(rows[0])
+        for number, row in zip(numbers, rows, strict=True):
+            if len(row) != width or width not in (2, 3):
+                expected = f"the first has {width}" if len(row) != width else "2 or 3 are expected"
+                cause = f"the row has {len(row)} tab-separated fields but {expected}"
+                raise InputError(cause, source, number)
+        ids = [row[0].strip() for row in rows] if width == 3 else None
+        labels = [row[-2].split() for row in rows]
+        yield _batch(source, numbers, labels, [row[-1] for row in rows], ids)
+
+
+def _batch(
+    source: str, numbers: list[int], labels: Sequence[list[str]], texts: list[str], ids: Any
+) -> Dataset:
+    unknown = next((n for n, names in zip(numbers, labels, strict=True) if "?" in names), None)
+    return Dataset(
+        source,
+        np.array(numbers),
+        *indicators([] if "?" in names else names for names in labels),
+        sparse.csr_array((len(texts), 0)),
+        texts=texts,
+        ids=ids,
+        unlabelled=InputError("the labels are unknown (?)", source, unknown) if unknown else None,
+    )
