@@ -41,6 +41,38 @@ def score(metric: str, truth: Labels, predicted: Labels, beta: float = 1.0) -> f
     return (instance_f, micro_f, macro_f)[METRICS.index(metric)](truth, predicted, beta)
 
 
+def summary(truth: Labels, predicted: Labels, beta: float = 1.0) -> dict[str, float]:
+    """Return every measure by name: F1 always, and F_beta too if `beta` is not 1."""
+    occurs = (truth | predicted).any(axis=0)
+    averaged = {
+        "instance": counts(truth, predicted, axis=1),
+        "micro": counts(truth, predicted, axis=None),
+        "macro": counts(truth[:, occurs], predicted[:, occurs], axis=0),
+    }
+    measures = {
+        f"{average}_{name}": float(values.mean()) if values.size else 1.0
+        for average, tallies in averaged.items()
+        for name, values in rates(*tallies, beta).items()
+    }
+    wrong = truth != predicted
+    measures["subset_accuracy"] = float((~wrong.any(axis=1)).mean())
+    measures["hamming_loss"] = float(wrong.mean()) if wrong.size else 0.0
+    return measures
+
+
+def rates(hits: Ints, n_true: Ints, n_predicted: Ints, beta: float = 1.0) -> dict[str, Floats]:
+    """Return precision, recall and F. 0/0 is 1 if nothing is true or predicted, and else 0."""
+    nothing = n_true + n_predicted == 0
+    found = {
+        "precision": _ratio(hits, n_predicted, 0.0) + nothing,
+        "recall": _ratio(hits, n_true, 0.0) + nothing,
+        "f1": f_from_counts(hits, n_true, n_predicted),
+    }
+    if beta != 1:
+        found["f_beta"] = f_from_counts(hits, n_true, n_predicted, beta)
+    return found
+
+
 def counts(truth: Labels, predicted: Labels, axis: int | None) -> tuple[Ints, Ints, Ints]:
     """Return the hits, the true labels and the predicted labels, summed along `axis`."""
     return (truth & predicted).sum(axis=axis), truth.sum(axis=axis), predicted.sum(axis=axis)

@@ -41,9 +41,16 @@ class _Reader:
     ) -> None:
         self.attributes, self.source, self.warned = attributes, source, False
         names = [attribute.name for attribute in attributes]
-        self.labels = find_labels(relation, names, source, options)
-        others = sorted(set(range(len(names))) - set(self.labels))
         settled = options.categories is not None
+        ways = "name them with --labels, in a Mulan XML file beside it, or by -C in @relation"
+        self.no_labels = InputError(f"no attribute is marked as a label; {ways}", source)
+        try:
+            self.labels = find_labels(relation, names, source, options)
+        except InputError as error:
+            if not settled:
+                raise
+            self.labels, self.no_labels = [], error
+        others = sorted(set(range(len(names))) - set(self.labels))
         self.id = next((i for i in others if self._is_id(attributes[i], options)), None)
         others = [i for i in others if i != self.id]
         self.text = find_columns(options.text, names, source)
@@ -222,10 +229,7 @@ class _Reader:
         self, table: Matrix, words: dict[int, list], numbers: list[int]
     ) -> tuple[Matrix, InputError | None]:
         labels = self._select(table, words, self.labels)
-        unlabelled = None
-        if not self.labels:
-            ways = "name them with --labels, in a Mulan XML file beside it, or by -C in @relation"
-            unlabelled = InputError(f"no attribute is marked as a label; {ways}", self.source)
+        unlabelled = None if self.labels else self.no_labels
         for at in np.flatnonzero(labels.data != 1):
             name, value = shown(self.layout.labels[labels.indices[at]]), labels.data[at]
             line = numbers[np.searchsorted(labels.indptr, at, side="right") - 1]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-from mlf.data.cells import find_columns, present, shown
+from mlf.data.cells import find_columns, shown
 from mlf.data.limits import MAX_COLUMNS
 from mlf.data.lines import Lines, plain_name
 from mlf.data.options import ReadOptions
@@ -89,11 +89,10 @@ def label_file(path: str | Path) -> Path | None:
 
 def find_labels(relation: str, names: list[str], source: str, options: ReadOptions) -> list[int]:
     """Return the labels' places: by the options, else Mulan's XML file, else MEKA's -C."""
-    wanted = options.labels if options.categories is None else present(options.labels, names)
-    xml = label_file(source)
+    wanted, xml = options.labels, label_file(source)
     if len(wanted) == 1 and wanted[0].lower().endswith(".xml"):
         wanted, xml = (), Path(wanted[0])
-    if wanted or (options.labels and options.categories is not None):
+    if wanted:
         return sorted(find_columns(wanted, names, source))
     if xml:
         return sorted(find_columns(_listed_labels(xml), names, f"{source} (labels from {xml})"))

@@ -71,7 +71,8 @@ def find_columns(wanted: Sequence[str], names: Sequence[str], source: str) -> li
 def present(wanted: Sequence[str], names: Sequence[str]) -> tuple[str, ...]:
     """Return those of `wanted` that `find_columns` would find."""
     there = set(map(folded, names))
-    return tuple(name for name in wanted if folded(name) in there)
+    listed = ([entry] if folded(entry) in there else entry.split(",") for entry in wanted)
+    return tuple(name for entry in listed for name in entry if folded(name) in there)
 
 
 def suggestion(word: str, choices: Sequence[str]) -> str:

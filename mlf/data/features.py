@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from mlf.arrays import Matrix
-from mlf.data.cells import shown
+from mlf.data.cells import folded, shown
 from mlf.data.dataset import Dataset, align, move_columns
 from mlf.data.limits import MAX_VALUE
 from mlf.data.text import STOP_WORDS, check_language, count_terms
@@ -153,15 +153,16 @@ class Featurizer(BaseEstimator):
             places = np.searchsorted(self.indices_, data.values.indices)
             seen = np.append(self.indices_, -1)[places] == data.values.indices
             return move_columns(data.values, np.where(seen, places, -1), len(self.indices_))
-        if data.columns != self.columns_:
-            # Readers match names in any letter case, and report the file's own spelling.
-            if not data.layout.features:
-                raise InputError(f"there is no column {shown(self.columns_[0])}", data.source)
-            there = set(data.columns or ())
-            for name in self.layout_.features:
-                if name not in there and name not in (self.layout_.categories or ()):
-                    raise InputError(f"there is no numeric column {shown(name)}", data.source)
-        return align(data.values, data.columns or (), self.columns_)
+        if data.columns == self.columns_:
+            return data.values
+        spelling = {folded(name): name for name in self.columns_}
+        spelling |= {name: name for name in self.columns_}
+        names = [spelling.get(n) or spelling.get(folded(n), n) for n in data.columns or ()]
+        there = {*names, *(self.layout_.categories or ())} if data.layout.features else set()
+        for name in self.layout_.features:
+            if name not in there:
+                raise InputError(f"there is no feature column {shown(name)}", data.source)
+        return align(data.values, names, self.columns_)
 
     def _join(self, counts: Matrix, values: Matrix) -> Matrix:
         values = self._scale(values)

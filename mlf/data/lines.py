@@ -1,16 +1,17 @@
-"""From a file, plain or compressed, to numbered lines and batches of them."""
+"""Text files, plain or compressed: numbered lines in, batches of them, and text out."""
 
 import bz2
 import gzip
 import lzma
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import IO, Any, TypeAlias, TypeVar
 
 from mlf.data.limits import MAX_LINE, MAX_ROWS
 from mlf.errors import InputError
-from mlf.files import PathLike
+from mlf.files import PathLike, atomic_write
 
 T = TypeVar("T")
 Lines: TypeAlias = Iterator[tuple[int, str]]
@@ -44,6 +45,18 @@ def read_lines(path: PathLike) -> Generator[tuple[int, str], None, None]:
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         cause = getattr(error, "strerror", None) or f"damaged or cut off ({error})"
         raise InputError(cause, path) from None
+
+
+@contextmanager
+def write_text(path: PathLike) -> Iterator[IO[str]]:
+    """Yield a text file that replaces `path` at the end, compressed if the name says so."""
+    module = COMPRESSIONS.get(Path(path).suffix.lower())
+    with atomic_write(path, binary=bool(module)) as file:
+        if module is None:
+            yield file
+        else:
+            with module.open(file, "wt", encoding="utf-8", newline="") as packed:
+                yield packed
 
 
 def batched(rows: Iterable[tuple[int, T]], size: Callable[[T], int]) -> Iterator[tuple[Any, Any]]:

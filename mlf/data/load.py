@@ -33,7 +33,7 @@ _READERS = {
     "fasttext": read_fasttext,
     "libmultilabel": read_libmultilabel,
 }
-_SUFFIXES = {".arff": "arff", ".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+SUFFIXES = {".arff": "arff", ".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _WITH_COLUMNS = ("arff", "csv", "tsv", "jsonl")
 _LIBSVM_ROW = re.compile(r"\s*+(?:[^\s:,]++(?:,\s*+[^\s:,]++)*+\s++)?(?:qid|[0-9]++):\S++")
 
@@ -104,8 +104,8 @@ def _detect(path: str, head: list[str]) -> str | None:
     suffix = plain_name(path).suffix.lower()
     if suffix in (".xlsx", ".xls", ".ods", ".parquet"):
         raise InputError(f"{suffix} files are not read; save the table as CSV", path)
-    if suffix in _SUFFIXES:
-        return _SUFFIXES[suffix]
+    if suffix in SUFFIXES:
+        return SUFFIXES[suffix]
     rows = [line for line in head if not line.lstrip().startswith(("#", "%"))]
     first = rows[0].strip() if rows else ""
     if first.lower().startswith("@relation"):

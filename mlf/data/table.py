@@ -175,7 +175,7 @@ class Table:
         return sparse.csr_array(flags), self.layout.labels, unlabelled
 
     def _absent_labels(self) -> InputError | None:
-        if self.labels and len(self.labels) >= len(set(self.wanted_labels)):
+        if self.labels and not self.wanted_labels:
             return None
         try:
             find_columns(self.wanted_labels or LABEL_NAMES[:1], self.names, self.source)

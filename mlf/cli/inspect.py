@@ -1,0 +1,47 @@
+"""`mlf inspect`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mlf.cli.options import json_option, read_options, reading
+from mlf.cli.output import in_words, print_json, print_table
+
+
+@click.command()
+@click.argument("source", metavar="DATA|MODEL")
+@json_option
+@click.option("--label", multiple=True, help="Of a model: show this label's strongest features.")
+@click.option("--top", type=click.IntRange(min=1), default=10, help="How many. Default: 10.")
+@read_options
+def inspect(source: str, as_json: bool, label: tuple[str, ...], top: int, **options: Any) -> None:
+    """Describe a data file or a model."""
+    if _is_model(Path(source)):
+        from mlf.store.summary import describe_model
+
+        facts = describe_model(source, label, top)
+    elif label:
+        raise click.UsageError("--label is for models; --labels names the data's label columns.")
+    else:
+        from mlf.data.summary import describe_data
+
+        facts = describe_data(source, reading(options))
+    if as_json:
+        print_json(facts)
+        return
+    strongest = facts.pop("strongest", {})
+    known = {key: value for key, value in facts.items() if value not in (None, [], {})}
+    print_table([[key.replace("_", " "), in_words(value)] for key, value in known.items()], left=2)
+    for name, features in strongest.items():
+        click.echo(f"\nstrongest features of {in_words(name)}" + ("" if features else ": none"))
+        print_table([[in_words(f["feature"]), f"{f['weight']:+.4f}"] for f in features])
+
+
+def _is_model(path: Path) -> bool:
+    if path.suffix.lower() == ".mlf":
+        return True
+    if not path.is_file() or path.suffix.lower() in (".xlsx", ".ods"):
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"PK\x03\x04"

@@ -1,0 +1,39 @@
+"""`mlf split`."""
+
+import logging
+from typing import Any
+
+import click
+
+from mlf.cli.options import read_options, reading
+from mlf.errors import InputError
+from mlf.files import check_output
+
+log = logging.getLogger("mlf")
+
+
+@click.command()
+@click.argument("data")
+@click.option("--train", required=True, metavar="FILE", help="Where the training rows go.")
+@click.option("--test", required=True, metavar="FILE", help="Where the test rows go.")
+@click.option("--test-size", default=0.2, help="The test rows' share. Default: 0.2.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="Default: 0.")
+@read_options
+def split(data: str, train: str, test: str, test_size: float, seed: int, **options: Any) -> None:
+    """Divide data into training and test files.
+
+    Both keep the format of DATA, and rare labels are spread over both.
+    """
+    if not 0 < test_size < 1:
+        raise click.UsageError(f"--test-size must be between 0 and 1, not {test_size:g}.")
+    check_output(train, data, test)
+    check_output(test, data)
+    from mlf.data.load import load_data
+    from mlf.data.split import choose_test_rows, write_split
+
+    rows = load_data(data, reading(options))
+    if len(rows) < 2:
+        raise InputError("one row cannot be split", data)
+    chosen = choose_test_rows(rows.labels, test_size, seed)
+    write_split(rows, chosen, train, test)
+    log.info("wrote %d rows to %s and %d to %s", (~chosen).sum(), train, chosen.sum(), test)

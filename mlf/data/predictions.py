@@ -1,0 +1,138 @@
+"""Files of predictions: JSON Lines, or CSV if the name says so."""
+
+from __future__ import annotations
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, nullcontext
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from mlf.data.cells import find_columns, folded
+from mlf.data.dataset import Dataset, indicators
+from mlf.data.jsonl import json_records
+from mlf.data.label_cells import split_cell
+from mlf.data.lines import Lines, plain_name, read_lines, write_text
+from mlf.data.spreadsheet import open_sheet
+from mlf.errors import InputError
+from mlf.files import PathLike, as_spreadsheet_text, from_spreadsheet_text
+
+if TYPE_CHECKING:
+    from mlf.estimator import Decisions
+
+# A name that a spreadsheet would not turn into a number, date or truth value, nor we divide.
+_PLAIN_NAME = re.compile(
+    r"(?!(?:true|false|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*[0-9].*)$)"
+    r"[^\W\d_][^|;,\r\n]*(?<!\s)",
+    re.IGNORECASE,
+)
+
+
+def write_predictions(
+    path: PathLike | None, names: Sequence[str], batches: Iterable[tuple[Any, Decisions]]
+) -> int:
+    """Write batches of ids (or None) and decisions to `path` or stdout; return how many rows."""
+    rows = (row for ids, decisions in batches for row in _rows(names, ids, decisions))
+    with nullcontext(sys.stdout) if path is None else write_text(path) as file:
+        if path is not None and _is_csv(path):
+            return _write_csv(file, names, rows)
+        written = 0
+        for row in rows:
+            file.write(json.dumps(row, ensure_ascii=False) + "\n")
+            written += 1
+        return written
+
+
+def _is_csv(path: PathLike) -> bool:
+    return plain_name(path).suffix.lower() == ".csv"
+
+
+def _rows(names: Sequence[str], ids: Any, decisions: Decisions) -> Iterator[dict[str, Any]]:
+    for at, predicted in enumerate(decisions.labels):
+        row: dict[str, Any] = {} if ids is None else {"id": ids[at]}
+        row["labels"] = [names[label] for label in predicted.nonzero()[0]]
+        if decisions.expected_f is not None:
+            row["expected_f"] = round(float(decisions.expected_f[at]), 6)
+        if decisions.scores is not None:
+            scores = (float(f"{score:.6g}") for score in decisions.scores[at].tolist())
+            row["scores"] = dict(zip(names, scores, strict=True))
+        yield row
+
+
+def _write_csv(file: IO[str], names: Sequence[str], rows: Iterator[dict[str, Any]]) -> int:
+    plain = all(_PLAIN_NAME.fullmatch(name) for name in names)
+    if not all(name.isascii() for name in names):
+        file.write("\ufeff")  # without it Excel assumes a local code page
+    writer = csv.writer(file)
+    written = 0
+    for written, row in enumerate(rows, 1):
+        labels = row["labels"]
+        joined = "|".join(labels) if plain else json.dumps(labels, ensure_ascii=False)
+        row["labels"] = joined or "[]"  # an empty row would be skipped, by us and by others
+        if isinstance(row.get("id"), str):
+            row["id"] = as_spreadsheet_text(row["id"])
+        row |= {f"score:{name}": score for name, score in row.pop("scores", {}).items()}
+        if written == 1:
+            writer.writerow(row)
+        writer.writerow(row.values())
+    return written
+
+
+def read_predictions(path: PathLike) -> Dataset:
+    """Return the ids and labels of a file of predictions."""
+    source = str(path)
+    with closing(read_lines(path)) as lines:
+        rows = list((_read_csv if _is_csv(path) else _read_jsonl)(lines, source))
+    if not rows:
+        raise InputError("the file has no rows", source)
+    numbers, ids, labels = zip(*rows, strict=True)
+    return Dataset(
+        source,
+        np.array(numbers),
+        *indicators(labels),
+        sparse.csr_array((len(rows), 0)),
+        ids=None if None in ids else list(ids),
+    )
+
+
+def _read_jsonl(lines: Lines, source: str) -> Iterator[tuple[int, Any, list[str]]]:
+    for numbers, records in json_records(lines, source):
+        for number, record in zip(numbers, records, strict=True):
+            labels = record.get("labels")
+            if not isinstance(labels, list) or not all(type(n) in (str, int) for n in labels):
+                raise InputError('expected "labels" with a list of names', source, number)
+            yield number, record.get("id"), [str(name) for name in labels]
+
+
+def _read_csv(lines: Lines, source: str) -> Iterator[tuple[int, Any, list[str]]]:
+    sheet = open_sheet(lines, source, ["expected_f"])
+    [labels] = find_columns(["labels"], sheet.names, source)
+    ids = next((place for place, name in enumerate(sheet.names) if folded(name) == "id"), None)
+    for number, row in sheet.rows:
+        try:
+            names = split_cell(row[labels].strip(), "|")
+        except InputError as error:
+            raise InputError(error.cause, source, number) from None
+        yield number, None if ids is None else from_spreadsheet_text(row[ids]), names
+
+
+def check_same_rows(predictions: Dataset, truth: Dataset) -> None:
+    """Refuse predictions that are for other rows, or for the same in another order."""
+    if len(predictions) != len(truth):
+        cause = f"{len(predictions)} predictions, but {truth.source} has {len(truth)} rows"
+        raise InputError(cause, predictions.source)
+    if predictions.ids and truth.ids:
+        for line, ours, theirs in zip(predictions.lines, predictions.ids, truth.ids, strict=True):
+            if _plain_id(ours) != _plain_id(theirs):
+                cause = f"the id is {ours!r}, but that row of {truth.source} has {theirs!r}"
+                raise InputError(cause, predictions.source, line)
+
+
+def _plain_id(name: Any) -> str:
+    """Return what is left of an id after a spreadsheet has saved it."""
+    return "" if name is None else str(name).strip().lstrip("'0")

@@ -1,0 +1,46 @@
+"""Choosing words by information gain."""
+
+import numpy as np
+from scipy import sparse
+from scipy.special import xlogy
+
+from mlf.arrays import Floats, Labels, Matrix, row_batches
+
+
+def information_gain(X: Matrix, Y: Labels) -> Floats:
+    """Return, summed over labels, the mutual information of each with a column's being non-zero."""
+    held = sparse.csr_array(sparse.csr_array(X != 0, dtype=np.float64).T)
+    labels = sparse.csr_array(Y, dtype=np.float64)
+    n, n_label, n_held = len(Y), Y.sum(axis=0), np.diff(held.indptr)[:, None]
+    gains = np.empty(X.shape[1])
+    for columns in row_batches(X.shape[1], Y.shape[1]):
+        both, word = (held[columns] @ labels).toarray(), n_held[columns]
+        joint = _sum_x_log_x(both, word - both, n_label - both, n - word - n_label + both)
+        margins = _sum_x_log_x(word, n - word) + _sum_x_log_x(n_label, n - n_label)
+        gains[columns] = (joint - margins + xlogy(n, n)).sum(axis=1) / n
+    return gains
+
+
+def _sum_x_log_x(*tallies: np.ndarray) -> Floats:
+    return np.sum([xlogy(tally, tally) for tally in tallies], axis=0)
+
+
+def select_words(X: Matrix, Y: Labels, is_word: Labels, n_kept: int) -> Labels:
+    """Return a mask of the `n_kept` words that tell most, and of every column that is no word."""
+    words = np.flatnonzero(is_word)
+    best = np.argsort(-information_gain(X, Y)[words], kind="stable")[:n_kept]
+    kept = ~is_word
+    kept[words[best]] = True
+    return kept
+
+
+def keep_columns(X: Matrix, kept: Labels | None) -> Matrix:
+    """Return `X`, as wide as before, with zeros outside the `kept` columns."""
+    if kept is None:
+        return X
+    if not sparse.issparse(X):
+        return X * kept
+    X = X.copy()
+    X.data[~kept[X.indices]] = 0
+    X.eliminate_zeros()
+    return X

@@ -1,0 +1,130 @@
+"""Between a fitted estimator and JSON plus arrays.
+
+Strings, numbers, null and lists stand for themselves. Anything else is an object whose key "$"
+says what it is.
+"""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+
+from mlf.errors import InputError
+from mlf.store.classes import CLASSES
+
+NUMERIC_KINDS = "biuf"
+_LONG_LIST = 1000
+
+
+class Encoder:
+    """Turns values into JSON, collecting their arrays in `arrays`."""
+
+    def __init__(self) -> None:
+        self.arrays: list[np.ndarray] = []
+        self._names = {path: name for name, path in CLASSES.items()}
+
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"$": "float", "value": str(value)}
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, np.ndarray) and value.dtype.kind in NUMERIC_KINDS:
+            self.arrays.append(value)
+            return {"$": "array", "number": len(self.arrays) - 1}
+        if isinstance(value, np.ndarray) and value.ndim == 1:
+            return {"$": "objects", "items": self.encode(value.tolist())}
+        if sparse.issparse(value):
+            matrix = sparse.csr_array(value)
+            parts = self.encode([matrix.data, matrix.indices, matrix.indptr])
+            return {"$": "csr", "shape": [int(size) for size in matrix.shape], "parts": parts}
+        if type(value) in (tuple, range):
+            return {"$": "tuple", "items": self.encode(list(value))}
+        if isinstance(value, list):
+            return self._list(value)
+        if isinstance(value, dict):
+            if all(isinstance(key, str) and key != "$" for key in value):
+                return {key: self.encode(item) for key, item in value.items()}
+            return {"$": "dict", "items": [self.encode(list(pair)) for pair in value.items()]}
+        return self._instance(value)
+
+    def _list(self, items: list[Any]) -> Any:
+        if len(items) >= _LONG_LIST and all(type(s) is str and "\0" not in s for s in items):
+            joined = np.frombuffer("\0".join(items).encode(), dtype=np.uint8)  # a vocabulary
+            return {"$": "strings", "utf8": self.encode(joined)}
+        return [self.encode(item) for item in items]
+
+    def _instance(self, value: Any) -> Any:
+        kind = type(value)
+        name = self._names.get(f"{kind.__module__}.{kind.__qualname__}")
+        if name is None:
+            library = kind.__module__.partition(".")[0]
+            reason = "a model file holds no code, so only mlf's own estimators can be restored"
+            if library == "mlf":
+                reason = "it is not listed in mlf/store/classes.py"
+            raise InputError(f"cannot save {kind.__name__} from {library}: {reason}")
+        if dataclasses.is_dataclass(value):
+            state = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+        else:
+            state = value._asdict() if isinstance(value, tuple) else vars(value)
+        return {"$": "object", "class": name, "state": self.encode(state)}
+
+
+def decode(node: Any, read_array: Callable[[int], np.ndarray]) -> Any:
+    """Undo `Encoder.encode`. What is malformed raises ValueError, TypeError or LookupError."""
+    if isinstance(node, list):
+        return [decode(item, read_array) for item in node]
+    if not isinstance(node, dict):
+        return node
+    node = {key: decode(item, read_array) for key, item in node.items()}
+    match node.get("$"):
+        case None:
+            return node
+        case "float":
+            return float(node["value"])
+        case "array":
+            return read_array(node["number"])
+        case "objects":
+            return np.array(node["items"], dtype=object)
+        case "strings":
+            return memoryview(node["utf8"]).tobytes().decode().split("\0")
+        case "tuple":
+            return tuple(node["items"])
+        case "dict":
+            return dict(node["items"])
+        case "csr":
+            return _checked_csr(*node["parts"], shape=node["shape"])
+        case "object":
+            return _restore(node["class"], node["state"])
+    raise ValueError(f"unknown kind of value {node['$']!r}")
+
+
+def _checked_csr(data: Any, indices: Any, indptr: Any, *, shape: Any) -> Any:
+    """Build a sparse matrix that the compiled kernels, which check no index, can trust."""
+    matrix = sparse.csr_array((data, indices, indptr), shape=tuple(shape))
+    matrix.check_format(full_check=True)
+    if matrix.ndim != 2 or (np.diff(matrix.indptr) < 0).any():
+        raise ValueError("a sparse matrix's rows are out of order")
+    return matrix
+
+
+def _restore(name: str, state: dict[str, Any]) -> Any:
+    if name not in CLASSES:
+        raise ValueError(f"this version of mlf has no class {name!r}")
+    module, _, attribute = CLASSES[name].rpartition(".")
+    kind: Any = getattr(import_module(module), attribute)
+    if not issubclass(kind, BaseEstimator):
+        return kind(**state)
+    estimator = object.__new__(kind)
+    for key, value in dict(state).items():
+        if callable(getattr(kind, key, None)):
+            raise ValueError(f"{name} has no setting {key!r}")
+        vars(estimator)[key] = value
+    estimator.get_params(deep=False)  # fails if a parameter is missing
+    return estimator

@@ -1,0 +1,115 @@
+"""Model files: one zip of model.json and NumPy arrays. docs/files.md gives the format."""
+
+import io
+import json
+import math
+import os
+import zipfile
+import zlib
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from mlf import __version__
+from mlf.errors import InputError
+from mlf.estimator import Classifier
+from mlf.files import PathLike, atomic_write
+from mlf.pipeline.tagger import Tagger
+from mlf.store.encoding import NUMERIC_KINDS, Encoder, decode
+
+FORMAT_VERSION = 1
+METADATA = "model.json"
+MAX_METADATA = 2**24  # bytes
+# A file may unpack to this many bytes, or to this many times its size if that is more.
+FREE_SIZE, MAX_RATIO = 2**28, 50
+
+_DAMAGE = (
+    *(ValueError, TypeError, LookupError, AttributeError, OverflowError, RuntimeError),
+    *(EOFError, OSError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error),
+)
+
+
+def save(model: Any, path: PathLike) -> None:
+    """Write a fitted mlf estimator to `path`, replacing the file only once it is whole."""
+    encoder = Encoder()
+    encoded = encoder.encode(model)
+    fitted = isinstance(model, Tagger | Classifier) and any(k.endswith("_") for k in vars(model))
+    if not fitted:
+        raise InputError(f"cannot save this {type(model).__name__}: it is not a fitted estimator")
+    header = {"format": "mlf-model", "format_version": FORMAT_VERSION, "mlf_version": __version__}
+    metadata = json.dumps({**header, "model": encoded}, allow_nan=False).encode()
+    with atomic_write(path, binary=True) as file, zipfile.ZipFile(file, "w") as archive:
+        _add(archive, METADATA, metadata)
+        for number, array in enumerate(encoder.arrays):
+            buffer = io.BytesIO()
+            npy.write_array(buffer, array, version=(1, 0), allow_pickle=False)
+            _add(archive, f"arrays/{number}.npy", buffer.getvalue())
+
+
+def _add(archive: zipfile.ZipFile, name: str, data: bytes) -> None:
+    # A bare ZipInfo has a fixed date, so equal models are equal files. Higher levels of
+    # compression take several times as long and gain little on weights.
+    archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=2)
+
+
+def load(path: PathLike) -> Any:
+    """Return the estimator in a model file. Loading runs no code from the file."""
+    return load_with_header(path)[0]
+
+
+def load_with_header(path: PathLike) -> tuple[Tagger | Classifier, dict[str, Any]]:
+    """Return the estimator, and the versions of the format and of mlf that wrote it."""
+    try:
+        with open(path, "rb") as file:
+            start = file.read(4)
+    except OSError as error:
+        raise InputError(error.strerror or "cannot be read", path) from None
+    if start != b"PK\x03\x04":
+        raise InputError("not an mlf model file" if start else "the file is empty", path)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _read(archive, os.path.getsize(path))
+    except InputError as error:
+        raise InputError(error.cause, path) from None
+    except _DAMAGE as error:
+        detail = " ".join(str(error).split())[:100]
+        raise InputError(f"the model file is damaged or cut off ({detail})", path) from None
+
+
+def _read(archive: zipfile.ZipFile, size: int) -> tuple[Tagger | Classifier, dict[str, Any]]:
+    unread = {member.filename: member for member in archive.infolist()}
+    if METADATA not in unread:
+        raise InputError("not an mlf model file")
+    total = sum(member.file_size for member in unread.values())
+    if total > max(FREE_SIZE, MAX_RATIO * size) or unread[METADATA].file_size > MAX_METADATA:
+        raise InputError(f"would unpack to {total:,} bytes, past the limit for a model of its size")
+    # zipfile stops inflating at the declared size, but has no such bound for other methods.
+    if any(
+        m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in unread.values()
+    ):
+        raise ValueError("an unknown compression")
+    with archive.open(METADATA) as file:
+        header = json.loads(file.read(MAX_METADATA + 1))
+    if header.get("format") != "mlf-model":
+        raise InputError("not an mlf model file")
+    if header["format_version"] > FORMAT_VERSION:
+        versions = f"format {header['format_version']}; this mlf reads up to {FORMAT_VERSION}"
+        raise InputError(f"written by a newer version of mlf ({versions}); upgrade mlf")
+    model = decode(header.pop("model"), lambda n: _array(archive, unread.pop(f"arrays/{n}.npy")))
+    if not isinstance(model, Tagger | Classifier):
+        raise ValueError("it holds no estimator")
+    return model, header
+
+
+def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+    with archive.open(member) as file:
+        npy.read_magic(file)
+        shape, _, dtype = npy.read_array_header_1_0(file)
+        if dtype.kind not in NUMERIC_KINDS:
+            raise ValueError(f"{member.filename} does not hold numbers")
+        if math.prod(shape) * dtype.itemsize != member.file_size - file.tell():
+            raise ValueError(f"{member.filename} is not of the size that it declares")
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)
