@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from mlf.arrays import Floats, Labels, Matrix
 from mlf.errors import InputError
@@ -128,6 +128,15 @@ def as_labels(y: Any) -> Labels:
     if wrong.any():
         raise InputError(f"Unknown label type: labels must be 0 or 1, but one is {Y[wrong][0]}")
     return np.ascontiguousarray(Y == 1)
+
+
+def as_seed(random_state: Any) -> int:
+    """Return a whole-number seed as it is, and draw one from None or a `RandomState`."""
+    if isinstance(random_state, Integral):
+        if int(random_state) < 0:
+            raise InputError(f"the seed must be 0 or more, not {random_state}")
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def check_positive(name: str, value: Any, *, whole: bool = False) -> None:

@@ -3,9 +3,12 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, TypeVar
 
 from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
 
 from mlf.errors import InputError
 
@@ -42,3 +45,13 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], n_jobs: int | Non
         return list(pool.map(function, items))
     finally:
         pool.shutdown(cancel_futures=True)  # Ctrl-C waits only for the items in flight
+
+
+def single_threaded_blas() -> AbstractContextManager[Any]:
+    """Keep BLAS to one thread: its own would exceed `n_jobs`, and change how its sums round."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()  # finding the libraries takes several milliseconds

@@ -1,0 +1,88 @@
+"""Fitting calibrators and a threshold on held-out marginals, and scoring them honestly."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from mlf.arrays import Floats, Labels
+from mlf.decode.calibration import CALIBRATIONS, Calibrator, Tally
+from mlf.decode.gfm import gfm
+from mlf.decode.marginals import Marginals
+from mlf.metrics import f_from_counts, row_f
+from mlf.parallel import thread_map
+
+THRESHOLDS = np.linspace(0.02, 0.8, 40)
+
+
+class HeldOut:
+    """Marginals of rows that their model did not train on, in parts such as folds.
+
+    Each part is calibrated by a fit to the other parts. A single part is cut in five for that.
+    """
+
+    def __init__(
+        self, parts: Sequence[tuple[Marginals, Labels]], beta: float, n_jobs: int | None = None
+    ) -> None:
+        if len(parts) == 1:
+            marginals, Y = parts[0]
+            cuts = [np.arange(first, len(Y), 5) for first in range(min(5, len(Y)))]
+            parts = [(marginals.take(rows), Y[rows]) for rows in cuts]
+        self.parts, self.beta, self.n_jobs = parts, beta, n_jobs
+        self.truth = np.concatenate([Y for _, Y in parts])
+        self._row_f: dict[str, Floats] = {}
+
+    @cached_property
+    def _tallies(self) -> list[Tally]:
+        largest = max(int(marginals.sizes.max(initial=1)) for marginals, _ in self.parts)
+        return thread_map(lambda part: Tally.of(*part, largest), self.parts, self.n_jobs)
+
+    def calibrator(self, kind: str) -> Calibrator:
+        """Return the calibrator of all parts."""
+        return Calibrator.fit(self.settle(kind), Tally.total(self._tallies))
+
+    def calibrated(self, kind: str, part: int) -> Marginals:
+        """Return one part's marginals, calibrated without its help."""
+        marginals = self.parts[part][0]
+        if kind == "none" or len(self.parts) == 1:
+            return marginals
+        others = self._tallies[:part] + self._tallies[part + 1 :]
+        return Calibrator.fit(kind, Tally.total(others))(marginals)
+
+    def row_f(self, kind: str) -> Floats:
+        """Return each row's F under GFM after calibration of this kind."""
+        kind = self.settle(kind)
+        if kind not in self._row_f:
+            if kind != "none":
+                self._tallies  # noqa: B018 - counted once, before the threads need them
+
+            def predict(part: int) -> Labels:
+                return gfm(self.calibrated(kind, part), self.beta)[0]
+
+            predicted = thread_map(predict, range(len(self.parts)), self.n_jobs)
+            self._row_f[kind] = row_f(self.truth, np.concatenate(predicted), self.beta)
+        return self._row_f[kind]
+
+    def settle(self, kind: str) -> str:
+        """Return `kind`, or for "auto" the kind with the best F, the simplest among equals."""
+        if kind != "auto":
+            return kind
+        return max(CALIBRATIONS, key=lambda each: self.row_f(each).mean())
+
+    def label_proba(self, kind: str) -> Floats:
+        """Return the calibrated probability of each label in each row."""
+        kind = self.settle(kind)
+        return np.concatenate([self.calibrated(kind, k).by_label() for k in range(len(self.parts))])
+
+    def threshold(self, kind: str) -> tuple[float, float]:
+        """Return the threshold on label probabilities with the best instance-F, and that F."""
+        proba = self.label_proba(kind)
+        rows, labels = np.nonzero(proba > THRESHOLDS[0])
+        values, hit, n_true = proba[rows, labels], self.truth[rows, labels], self.truth.sum(axis=1)
+        scores = []
+        for threshold in THRESHOLDS:
+            on = values > threshold
+            hits, n_on = (np.bincount(rows[keep], minlength=len(proba)) for keep in (on & hit, on))
+            scores.append(f_from_counts(hits, n_true, n_on, self.beta).mean())
+        best = np.flatnonzero(scores == np.max(scores))
+        return float(THRESHOLDS[best[len(best) // 2]]), float(np.max(scores))

@@ -1,0 +1,148 @@
+"""What the probabilistic models share: tuning for a decision rule, and prediction."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from mlf.arrays import Floats, Labels, Matrix
+from mlf.decode.decoder import Decoder
+from mlf.decode.protocols import Conditional
+from mlf.decode.support import Support
+from mlf.estimator import RULES, Classifier, Decisions, Fold, as_seed
+from mlf.parallel import n_threads, single_threaded_blas
+from mlf.tuning.folds import N_FOLDS, make_folds
+from mlf.tuning.goals import Goal, Judge, Learned
+from mlf.tuning.penalties import PenaltyGrid
+from mlf.tuning.search import Attempt, Outcome, Path, Search, Settings
+
+
+class ProbabilisticModel(Classifier):
+    """A model with an elastic-net penalty. A subclass writes `_walk`.
+
+    Parameters
+    ----------
+    strength, l1_ratio
+        λ and α of the penalty λ(α|w|_1 + (1 - α)|w|^2) on the mean loss. Like every
+        hyperparameter, each is a value, a list to tune over, or None to tune over the defaults.
+    cv
+        The number of folds for tuning.
+    """
+
+    RULES: ClassVar[tuple[str, ...]] = RULES
+    L1_RATIOS: ClassVar[tuple[float, ...]] = (0.5, 0.1, 0.9)
+
+    model_: Any
+    decoder_: Decoder
+    settings_: Settings
+    cv_score_: float | None
+
+    def __init__(
+        self,
+        *,
+        strength: Any = None,
+        l1_ratio: Any = None,
+        cv: int = N_FOLDS,
+        n_jobs: int | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.strength = strength
+        self.l1_ratio = l1_ratio
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the probability of each label, rows by labels."""
+        return self._label_proba(self._features(X))
+
+    def _walk(self, X: Matrix, Y: Labels, path: Path, n_jobs: int) -> Iterator[Conditional]:
+        """Yield the model for each step of `path`, each fit starting from the one before."""
+        raise NotImplementedError
+
+    def _plan(self, grid: PenaltyGrid, attempt: Attempt) -> Outcome:
+        """Return the best of the paths that it tries."""
+        return grid.search(attempt)
+
+    def _given_settings(self, grid: PenaltyGrid) -> Settings | None:
+        """Check the hyperparameters, and return them if none is left to tune."""
+        if grid.strengths is None or not grid.is_single:
+            return None
+        return {"strength": grid.strengths[0], "l1_ratio": grid.l1_ratios[0]}
+
+    def _grid(self, X: Matrix) -> PenaltyGrid:
+        return PenaltyGrid.of(X, self.strength, self.l1_ratio, self.L1_RATIOS)
+
+    def _search(
+        self,
+        X: Matrix,
+        folds: Sequence[Fold],
+        judge: Callable[[Sequence[Any], Sequence[Any]], dict[Any, tuple[float, Any]]],
+        goals: Sequence[Any],
+        n_jobs: int | None,
+    ) -> dict[Any, Outcome]:
+        """Return the settings that `judge` likes best for each goal."""
+        grid = self._grid(X)
+
+        def walk(fold: Fold, path: Path, n_jobs: int) -> Iterator[Conditional]:
+            return self._walk(fold.X_train, fold.Y_train, path, n_jobs)
+
+        search = Search(folds, walk, judge, n_jobs)
+        return search.run(lambda attempt: self._plan(grid, attempt), goals)
+
+    def _fit_for(
+        self,
+        X: Matrix,
+        Y: Labels,
+        folds: Sequence[Fold] | None,
+        goals: Sequence[Goal],
+        n_samples: int = 1000,
+    ) -> list[Self]:
+        """Return a trained copy for each goal. Goals that choose alike share their fits."""
+        seed, given = as_seed(self.random_state), self._given_settings(self._grid(X))
+        open_goals = [g for g in goals if given is None or g.calibration not in (None, "none")]
+        open_goals += [goal for goal in goals if goal.rule == "threshold"]
+        outcomes = {}
+        with single_threaded_blas():
+            if open_goals:
+                folds = folds or make_folds(X, Y, self.cv, seed)
+                judge = Judge(folds, n_samples, seed, self.n_jobs)
+                outcomes = self._search(
+                    X, folds, judge, list(dict.fromkeys(open_goals)), self.n_jobs
+                )
+            support, models, copies = Support.of(Y), {}, []
+            for goal in goals:
+                outcome = outcomes.get(goal)
+                settings = outcome.settings if outcome else given
+                assert settings is not None
+                if repr(settings) not in models:
+                    walk = self._walk(X, Y, [settings], n_threads(self.n_jobs))
+                    models[repr(settings)] = next(walk)
+                trained = copy.copy(self)
+                trained.n_features_in_, trained.classes_ = X.shape[1], np.arange(Y.shape[1])
+                trained.model_, trained.settings_ = models[repr(settings)], settings
+                trained.cv_score_ = outcome.score if outcome else None
+                learned = outcome.learned if outcome else Learned()
+                trained.decoder_ = Decoder(support, *learned, n_samples, seed)
+                copies.append(trained)
+        return copies
+
+    def _fit(self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None) -> None:
+        vars(self).update(vars(self._fit_for(X, Y, folds, [Goal(self.RULES[0])])[0]))
+
+    def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
+        return self.decoder_.decide(self.model_, X, rule, beta or 1.0, scores)
+
+    def _label_proba(self, X: Matrix) -> Floats:
+        """Return the marginals over the support, unless the model has them in closed form."""
+        scores = self._decide(X, "threshold", None, True).scores
+        assert scores is not None
+        return scores
+
+    def _rules(self) -> tuple[str, ...]:
+        return self.RULES
+
+    def _chosen(self) -> dict[str, Any]:
+        tuned = {} if self.cv_score_ is None else {"cv_instance_f": self.cv_score_}
+        return {**self.settings_, **tuned}

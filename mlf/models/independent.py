@@ -1,0 +1,37 @@
+"""Labels that are independent given the features, and sums that other joint models share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mlf.arrays import Floats, Labels, Matrix
+from mlf.decode.sampling import sample_labels
+
+
+def softplus(z: Floats) -> Floats:
+    """Return log(1 + exp(z)), several times as fast as `np.logaddexp`."""
+    return np.maximum(z, 0) + np.log(1 + np.exp(-np.minimum(np.abs(z), 50)))
+
+
+def set_sums(values: Floats, sets: Matrix) -> Floats:
+    """Return the sum of each row's `values` over each set, rows by sets."""
+    return (sets @ np.ascontiguousarray(values.T)).T
+
+
+@dataclass(frozen=True)
+class Independent:
+    """A `Joint` that is a product of one Bernoulli distribution for each label."""
+
+    logits: Floats
+
+    def log_proba(self, sets: Matrix) -> Floats:
+        log_proba = set_sums(self.logits, sets)
+        log_proba -= softplus(self.logits).sum(axis=1, keepdims=True)
+        return log_proba
+
+    def mode(self) -> Labels:
+        return self.logits > 0
+
+    def sample(self, n_samples: int, seed: int) -> Matrix:
+        components = np.zeros((len(self.logits), n_samples), np.intp)
+        return sample_labels(self.logits[:, None], components, np.random.default_rng(seed))

@@ -1,0 +1,99 @@
+"""The feature matrix as coordinate descent reads it, converted once and shared by all labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from mlf.arrays import Floats, Ints, Matrix
+from mlf.errors import InputError
+from mlf.solvers.lanes import kernel
+
+LARGEST_VALUE = 1e15  # sums of squares must fit in float32
+
+
+class Columns(NamedTuple):
+    """The non-empty columns of a matrix, longest first, which makes loop ends predictable.
+
+    Column j is feature `features[j]`, and holds `values[starts[j]:starts[j + 1]]` in the same
+    slice of `rows`. `places` maps a feature back to its column, or to -1. A column with no zeros
+    has its mean, `centres[j]`, taken out: the intercept absorbs that exactly, and float32 would
+    otherwise lose the variation of a feature such as a year.
+    """
+
+    starts: Ints
+    rows: Ints
+    values: Floats
+    centres: Floats
+    features: Ints
+    places: Ints
+    n_rows: int
+
+
+def csr_parts(X: Matrix) -> tuple[Ints, Ints, Floats]:
+    """Return the three arrays of `X` in one fixed form, so that each kernel compiles once."""
+    X = sparse.csr_array(X)
+    return (
+        np.require(X.indptr, np.int64, "CW"),
+        np.require(X.indices, np.int32, "CW"),
+        np.require(X.data, np.float32, "CW"),
+    )
+
+
+def to_columns(X: Matrix, rows: Ints | None = None) -> Columns:
+    """Return the columns of `X`, or of the given rows of it."""
+    rows = np.arange(X.shape[0]) if rows is None else rows
+    columns = Columns(*_transpose(*csr_parts(X), rows, X.shape[1]), len(rows))
+    values = columns.values
+    if len(values) and max(values.max(), -values.min()) > LARGEST_VALUE:
+        raise InputError(f"a feature's values exceed {LARGEST_VALUE:g} in size; rescale it")
+    return columns
+
+
+@kernel
+def _transpose(
+    indptr: Ints, indices: Ints, data: Floats, chosen: Ints, n_features: int
+) -> tuple[Ints, Ints, Floats, Floats, Ints, Ints]:
+    lengths = np.zeros(n_features, np.int64)
+    for i in chosen:
+        for k in range(indptr[i], indptr[i + 1]):
+            lengths[indices[k]] += 1
+
+    # A counting sort by length: `first[m]` is the next free place for a column of length m.
+    first = np.zeros(len(chosen) + 1, np.int64)
+    for length in lengths:
+        first[length] += 1
+    n_columns = 0
+    for length in range(len(chosen), 0, -1):
+        first[length], n_columns = n_columns, n_columns + first[length]
+    features = np.empty(n_columns, np.int32)
+    places = np.full(n_features, -1, np.int32)
+    for feature, length in enumerate(lengths):
+        if length:
+            places[feature] = first[length]
+            features[first[length]] = feature
+            first[length] += 1
+
+    starts = np.zeros(n_columns + 1, np.int64)
+    ends = np.empty(n_features, np.int64)
+    for j in range(n_columns):
+        ends[features[j]] = starts[j]
+        starts[j + 1] = starts[j] + lengths[features[j]]
+    rows = np.empty(starts[-1], np.uint32)
+    values = np.empty(starts[-1], np.float32)
+    for row, i in enumerate(chosen):
+        for k in range(indptr[i], indptr[i + 1]):
+            end = ends[indices[k]]
+            rows[end], values[end] = row, data[k]
+            ends[indices[k]] = end + 1
+
+    centres = np.zeros(n_columns, np.float32)
+    for j in range(n_columns):
+        if starts[j + 1] - starts[j] == len(chosen):
+            total = 0.0
+            for k in range(starts[j], starts[j + 1]):
+                total += values[k]
+            centres[j] = total / len(chosen)
+            for k in range(starts[j], starts[j + 1]):
+                values[k] -= centres[j]
+    return starts, rows, values, centres, features, places

@@ -1,0 +1,152 @@
+"""Sparse linear functions, their penalty, and their passage to and from blocks of lanes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from mlf.arrays import Floats, Ints, Matrix
+from mlf.solvers.columns import Columns, csr_parts
+from mlf.solvers.lanes import LANES, kernel, sparse_dot, store
+
+
+class Penalty(NamedTuple):
+    """l1 |w|_1 + l2 |w|^2 / 2, added to a loss that is summed over rows."""
+
+    l1: float
+    l2: float
+
+    @classmethod
+    def elastic_net(cls, strength: float, l1_ratio: float, n_rows: int) -> "Penalty":
+        """Return λ(α|w|_1 + (1 - α)|w|^2), which is stated for the mean loss of `n_rows`."""
+        total = float(n_rows * strength)
+        return cls(total * float(l1_ratio), 2 * total * (1 - float(l1_ratio)))
+
+    def of(self, weights: Floats) -> float:
+        """Return the penalty on `weights`."""
+        size = np.abs(weights).sum(dtype=np.float64)
+        return float(self.l1 * size + self.l2 / 2 * np.square(weights).sum(dtype=np.float64))
+
+
+@dataclass(frozen=True)
+class Linear:
+    """One linear function a row of `coef`, which is a float32 `csr_array`."""
+
+    coef: Matrix
+    intercept: Floats
+
+    @classmethod
+    def constant(cls, intercept: Floats, n_features: int) -> "Linear":
+        return cls(sparse.csr_array((len(intercept), n_features), dtype=np.float32), intercept)
+
+    @classmethod
+    def stack(cls, parts: Sequence["Linear"]) -> "Linear":
+        coef = sparse.vstack([part.coef for part in parts], format="csr")
+        return cls(coef, np.concatenate([part.intercept for part in parts]))
+
+    def take(self, rows: Ints | slice) -> "Linear":
+        return Linear(self.coef[rows], self.intercept[rows])
+
+    def __call__(self, X: Matrix) -> Floats:
+        """Return the functions' values, rows of `X` by functions."""
+        if X.shape[1] != self.coef.shape[1] or len(self.intercept) != self.coef.shape[0]:
+            raise ValueError(f"weights of shape {self.coef.shape} do not fit {X.shape[1]} features")
+        values = _multiply(*csr_parts(X), *csr_parts(self.coef), X.shape[1])
+        values += self.intercept.astype(np.float32)
+        # Products of huge values overflow; callers take differences, so keep them finite.
+        return np.clip(np.nan_to_num(values, copy=False), -1e30, 1e30, out=values)
+
+
+def to_block(linear: Linear, functions: Ints, columns: Columns) -> tuple[Floats, Floats]:
+    """Return the weights (columns by lanes) and intercepts of up to `LANES` functions."""
+    weights = _scatter(*csr_parts(linear.coef), functions, columns.places, len(columns.features))
+    intercept = np.zeros(LANES, np.float32)
+    shift = _centre_shift(weights, columns)
+    intercept[: len(functions)] = linear.intercept[functions] + shift[: len(functions)]
+    return weights, intercept
+
+
+def from_block(weights: Floats, intercept: Floats, n_functions: int, columns: Columns) -> Linear:
+    """Return the functions in the first lanes of a block."""
+    shape = (n_functions, len(columns.places))
+    coef = sparse.csr_array(_gather(weights, n_functions, columns.places), shape=shape)
+    return Linear(coef, (intercept - _centre_shift(weights, columns))[:n_functions])
+
+
+@kernel
+def _centre_shift(weights: Floats, columns: Columns) -> Floats:
+    shift = np.zeros(LANES)
+    for j, centre in enumerate(columns.centres):
+        if centre != 0:
+            for lane in range(LANES):
+                shift[lane] += np.float64(centre) * weights[j, lane]
+    return shift
+
+
+@kernel
+def _scatter(
+    indptr: Ints, indices: Ints, data: Floats, functions: Ints, places: Ints, n_columns: int
+) -> Floats:
+    weights = np.zeros((n_columns, LANES), np.float32)
+    for lane, function in enumerate(functions):
+        for k in range(indptr[function], indptr[function + 1]):
+            if places[indices[k]] >= 0:
+                weights[places[indices[k]], lane] = data[k]
+    return weights
+
+
+@kernel
+def _gather(weights: Floats, n_functions: int, places: Ints) -> tuple[Floats, Ints, Ints]:
+    counts = np.zeros(LANES, np.int32)
+    used = np.zeros(len(weights) + 1, np.bool_)  # the last entry answers for place -1
+    for j in range(len(weights)):
+        found = False
+        for lane in range(LANES):
+            counts[lane] += weights[j, lane] != 0
+            found |= weights[j, lane] != 0
+        used[j] = found
+    indptr = np.zeros(n_functions + 1, np.int32)
+    for lane in range(n_functions):
+        indptr[lane + 1] = indptr[lane] + counts[lane]
+        counts[lane] = indptr[lane]
+    data = np.empty(indptr[-1], np.float32)
+    indices = np.empty(indptr[-1], np.int32)
+    for feature, j in enumerate(places):
+        if used[j]:
+            for lane in range(n_functions):
+                if weights[j, lane] != 0:
+                    data[counts[lane]], indices[counts[lane]] = weights[j, lane], feature
+                    counts[lane] += 1
+    return data, indices, indptr
+
+
+@kernel
+def _multiply(
+    indptr: Ints,
+    indices: Ints,
+    data: Floats,
+    coef_indptr: Ints,
+    coef_indices: Ints,
+    coef_data: Floats,
+    n_features: int,
+) -> Floats:
+    n_rows, n_functions = len(indptr) - 1, len(coef_indptr) - 1
+    out = np.zeros((n_rows, n_functions), np.float32)
+    block = np.zeros((n_features, LANES), np.float32)
+    sums = np.empty(LANES, np.float32)
+    varying = np.flatnonzero(coef_indptr[1:] > coef_indptr[:-1])
+    for first in range(0, len(varying), LANES):
+        functions = varying[first : first + LANES]
+        for lane, function in enumerate(functions):
+            for k in range(coef_indptr[function], coef_indptr[function + 1]):
+                block[coef_indices[k], lane] = coef_data[k]
+        for i in range(n_rows):
+            store(sums, 0, sparse_dot(indices, data, indptr[i], indptr[i + 1], block))
+            for lane, function in enumerate(functions):
+                out[i, function] = sums[lane]
+        for lane, function in enumerate(functions):
+            for k in range(coef_indptr[function], coef_indptr[function + 1]):
+                block[coef_indices[k], lane] = 0
+    return out

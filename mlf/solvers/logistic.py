@@ -1,0 +1,210 @@
+"""Elastic-net logistic regression for many labels at once, by proximal Newton steps.
+
+For each label it minimises, over weights w and an unpenalised intercept b,
+
+    sum_i s_i [log(1 + exp(z_i)) - t_i z_i] + l1 |w|_1 + l2 |w|^2 / 2,    z = X w + b,
+
+with row weights s and targets t from 0 to 1. Labels of like frequency share a block of lanes, and
+threads take blocks. docs/methods.md explains the design.
+"""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from mlf.arrays import Floats, Ints, Labels
+from mlf.parallel import thread_map
+from mlf.solvers.columns import Columns
+from mlf.solvers.descent import MAX_SWEEPS, Step, block_scores, descend, new_step
+from mlf.solvers.lanes import (
+    LANES,
+    Lanes,
+    any_less,
+    at,
+    exp_negative,
+    if_less,
+    inline,
+    kernel,
+    larger,
+    load,
+    log1p_unit,
+    magnitude,
+    spread,
+    store,
+)
+from mlf.solvers.linear import Linear, Penalty, from_block, to_block
+
+TOLERANCE = 1e-3
+MAX_STEPS = 200
+
+
+def fit_logistic(
+    X: Columns,
+    targets: Labels | Floats,
+    penalty: Penalty,
+    *,
+    row_weights: Floats | None = None,
+    start: Linear | None = None,
+    limits: Ints | None = None,
+    tol: float = TOLERANCE,
+    max_steps: int | None = None,
+    n_jobs: int | None = None,
+) -> Linear:
+    """Return one regression for each column of `targets`.
+
+    Parameters
+    ----------
+    row_weights : (n_rows,) or (n_rows, n_labels)
+    start
+        A warm start.
+    limits : (n_labels,)
+        Label l may use only the features below `limits[l]`.
+    tol
+        A label is done after a step whose predicted gain is below this share of its objective.
+    max_steps
+        Stop after so many Newton steps, without the warning that the solver's own limit gives.
+    """
+    n_features, n_labels = len(X.places), targets.shape[1]
+    s = np.ones(X.n_rows, np.float32) if row_weights is None else row_weights
+    s = np.broadcast_to(s.reshape(X.n_rows, -1), targets.shape)
+    positive, negative = _class_weights(targets, s)
+    # Half a row of each class keeps the probability of a constant label off 0 and 1.
+    prior = Linear.constant(np.log((positive + 0.5) / (negative + 0.5)), n_features)
+    varying = np.flatnonzero((positive > 0) & (negative > 0))
+    varying = varying[np.argsort(-np.minimum(positive, negative)[varying], kind="stable")]
+    upper = np.full(n_labels, np.inf) if limits is None else limits
+
+    def solve(labels: Ints) -> tuple[Linear, bool]:
+        weights, intercept = to_block(start or prior, labels, X)
+        done = _newton(
+            X,
+            _lanes_of(targets, labels),
+            _lanes_of(s, labels),
+            _lanes_of(upper[None], labels),
+            weights,
+            intercept,
+            *penalty,
+            tol,
+            max_steps or MAX_STEPS,
+        )
+        return from_block(weights, intercept, len(labels), X), done
+
+    blocks = np.array_split(varying, -(-len(varying) // LANES)) if len(varying) else []
+    solved = thread_map(solve, blocks, n_jobs)
+    if max_steps is None and not all(done for _, done in solved):
+        message = f"logistic regression did not converge in {MAX_STEPS} steps; scale the features"
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    rows = np.arange(n_labels)
+    rows[varying] = n_labels + np.arange(len(varying))
+    return Linear.stack([prior, *(linear for linear, _ in solved)]).take(rows)
+
+
+def _class_weights(targets: Labels | Floats, s: Floats) -> tuple[Floats, Floats]:
+    complement = ~targets if targets.dtype == np.bool_ else 1 - targets
+    positive, negative = (np.einsum("il,il->l", t, s) for t in (targets, complement))
+    return positive.astype(np.float64), negative.astype(np.float64)
+
+
+def _lanes_of(table: Labels | Floats | Ints, labels: Ints) -> Floats:
+    """Return some columns of a table as a block, with zeros in the spare lanes."""
+    block = np.zeros((len(table), LANES), np.float32)
+    block[:, : len(labels)] = table[:, labels]
+    return block
+
+
+@inline
+def _loss(scores: Floats, change: Floats, size: Lanes, targets: Floats, s: Floats) -> Lanes:
+    """Return the loss at `scores + size * change`."""
+    total = spread(0.0)
+    for first in range(0, len(scores), 128):  # sums of sums lose less to rounding
+        part = spread(0.0)
+        for i in range(first, min(first + 128, len(scores))):
+            z, t = load(scores, i) + size * load(change, i), load(targets, i)
+            hinge = z * if_less(z, 0.0, 0.0 - t, 1 - t)
+            part += load(s, i) * (hinge + log1p_unit(exp_negative(0.0 - magnitude(z))))
+        total += part
+    return total
+
+
+@inline
+def _derivatives(scores: Floats, targets: Floats, s: Floats, damping: float, step: Step) -> None:
+    for i in range(len(scores)):
+        z, t = load(scores, i), load(targets, i)
+        e = exp_negative(larger(0.0 - magnitude(z), -25.0))
+        likelier = 1 / (1 + e)
+        other = e * likelier
+        error = if_less(z, 0.0, other - t, (1 - t) - other)
+        # A badly wrong row has a steep loss and next to no curvature, and would send a plain
+        # Newton step far past the optimum. A floor in proportion to its error prevents that.
+        curvature = larger(likelier * other, damping * magnitude(error))
+        store(step.gradient, i, load(s, i) * error)
+        store(step.curvature, i, load(s, i) * curvature + 1e-20)
+
+
+@inline
+def _penalty_change(
+    weights: Floats, step: Step, n_active: int, size: Lanes, l1: float, l2: float
+) -> Lanes:
+    total = spread(0.0)
+    for place in range(n_active):
+        w = load(weights, at(step.active, place))
+        v = w + size * (load(step.proposal, place) - w)
+        total += l1 * (magnitude(v) - magnitude(w)) + 0.5 * l2 * (v - w) * (v + w)
+    return total
+
+
+@kernel
+def _newton(
+    X: Columns,
+    targets: Floats,
+    s: Floats,
+    upper: Floats,
+    weights: Floats,
+    intercept: Floats,
+    l1: float,
+    l2: float,
+    tol: float,
+    max_steps: int,
+) -> bool:
+    """Improve a block's `weights` and `intercept` in place; return whether all lanes converged."""
+    step = new_step(X.n_rows, len(weights))
+    scores = block_scores(X, weights, intercept)
+    limits = load(upper, 0)  # 0 in a lane that is spare or done
+    loss = _loss(scores, step.change, spread(0.0), targets, s)
+    penalty = spread(0.0)
+    for j in range(len(weights)):
+        w = load(weights, j)
+        penalty += l1 * magnitude(w) + 0.5 * l2 * w * w
+
+    for iteration in range(max_steps):
+        _derivatives(scores, targets, s, max(0.25 * 0.5**iteration, 0.01), step)
+        enough = tol * (loss + penalty)
+        n_active, shift, gain = descend(X, weights, limits, l1, l2, step, 0.3 * enough, MAX_SWEEPS)
+
+        # Halve each lane's step until its objective falls, give or take rounding.
+        size = if_less(0.0, limits, 1.0, 0.0)
+        new_loss, added = loss, spread(0.0)
+        for halving in range(22):
+            new_loss = _loss(scores, step.change, size, targets, s)
+            added = _penalty_change(weights, step, n_active, size, l1, l2)
+            excess = new_loss + added - loss + 0.01 * size * gain - 1e-6 * (loss + penalty)
+            if not any_less(0.0, if_less(0.0, size, excess, 0.0)):
+                break
+            size = if_less(0.0, excess, size * (0.5 if halving < 20 else 0.0), size)
+        loss, penalty = new_loss, penalty + added
+
+        for place in range(n_active):
+            j = at(step.active, place)
+            store(
+                weights,
+                j,
+                load(weights, j) + size * (load(step.proposal, place) - load(weights, j)),
+            )
+        for i in range(X.n_rows):
+            store(scores, i, load(scores, i) + size * load(step.change, i))
+        store(intercept, 0, load(intercept, 0) + size * shift)
+        limits = if_less(enough, gain, limits, 0.0)
+        if not any_less(0.0, limits):
+            return True
+    return False

@@ -1,0 +1,100 @@
+"""Scoring trained models by the instance-F that a decision rule gets on held-out rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mlf.decode.calibration import Calibrator
+from mlf.decode.decoder import MARGINAL_RULES, Decoder
+from mlf.decode.protocols import Conditional
+from mlf.decode.support import Support
+from mlf.decode.validation import HeldOut
+from mlf.estimator import Fold
+from mlf.metrics import instance_f
+from mlf.parallel import thread_map
+
+# More held-out rows than this change no choice, and cost time and memory.
+MOST_ROWS = 30_000
+MOST_CELLS = 2**26  # held-out rows times the sets of the support, or times its (label, size) pairs
+LEAST_ROWS = 2_000
+
+
+class Goal(NamedTuple):
+    """What a model is tuned for. With no `calibration`, no calibrator or threshold is fitted."""
+
+    rule: str
+    calibration: str | None = None
+    beta: float = 1.0
+
+
+class Learned(NamedTuple):
+    """What the held-out rows taught, beside a score."""
+
+    calibrator: Calibrator | None = None
+    threshold: float = 0.5
+
+
+class Judge:
+    """Scores one model for each fold. Each fold decodes over the support of its training rows."""
+
+    def __init__(
+        self, folds: Sequence[Fold], n_samples: int, seed: int, n_jobs: int | None
+    ) -> None:
+        self.decoders = [
+            Decoder(Support.of(fold.Y_train), n_samples=n_samples, seed=seed) for fold in folds
+        ]
+        self.n_jobs = n_jobs
+        support = self.decoders[0].support
+        width = max(len(support.counts), support.sets.shape[1] * len(np.unique(support.sizes)))
+        n_rows = min(MOST_ROWS, max(LEAST_ROWS, MOST_CELLS // width)) // len(folds) + 1
+        self.folds = [_thinned(fold, n_rows, seed) for fold in folds]
+        self.truth = np.concatenate([fold.Y_valid for fold in self.folds])
+
+    def __call__(
+        self, models: Sequence[Conditional], goals: Sequence[Goal]
+    ) -> dict[Goal, tuple[float, Learned]]:
+        held_out: dict[float, HeldOut] = {}
+        results = {}
+        for goal in goals:
+            rule, kind, beta = goal
+            if beta not in held_out and (kind or rule in MARGINAL_RULES):
+                held_out[beta] = self.held_out(models, beta)
+            learned, threshold_f = Learned(), 0.0
+            if kind:
+                threshold, threshold_f = held_out[beta].threshold(kind)
+                learned = Learned(held_out[beta].calibrator(kind), threshold)
+            if rule == "threshold":
+                score = threshold_f
+            elif rule in MARGINAL_RULES:
+                score = held_out[beta].row_f(kind if kind and rule == "gfm" else "none").mean()
+            else:
+                score = self._plain_score(models, rule, beta)
+            results[goal] = (float(score), learned)
+        return results
+
+    def held_out(self, models: Sequence[Conditional], beta: float) -> HeldOut:
+        """Return the models' marginals on the held-out rows."""
+        marginals = thread_map(
+            lambda k: self.decoders[k].marginals(models[k], self.folds[k].X_valid),
+            range(len(models)),
+            self.n_jobs,
+        )
+        parts = [(each, fold.Y_valid) for each, fold in zip(marginals, self.folds, strict=True)]
+        return HeldOut(parts, beta, self.n_jobs)
+
+    def _plain_score(self, models: Sequence[Conditional], rule: str, beta: float) -> float:
+        predicted = thread_map(
+            lambda k: self.decoders[k].decide(models[k], self.folds[k].X_valid, rule, beta).labels,
+            range(len(models)),
+            self.n_jobs,
+        )
+        return instance_f(self.truth, np.concatenate(predicted), beta)
+
+
+def _thinned(fold: Fold, n_rows: int, seed: int) -> Fold:
+    if len(fold.Y_valid) <= n_rows:
+        return fold
+    rows = np.sort(np.random.default_rng(seed).permutation(len(fold.Y_valid))[:n_rows])
+    return replace(fold, X_valid=fold.X_valid[rows], Y_valid=fold.Y_valid[rows])

@@ -1,0 +1,101 @@
+"""Which elastic-net penalties to try."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mlf.arrays import Matrix
+from mlf.errors import InputError
+from mlf.estimator import check_positive
+from mlf.tuning.search import Attempt, Outcome, Path, Settings
+
+PATH_LENGTH = 14
+
+
+def candidates(name: str, value: Any, check: Callable[[str, Any], None]) -> list[Any] | None:
+    """Return a hyperparameter's listed values, or None if it is left to the defaults."""
+    if value is None:
+        return None
+    values = [value] if isinstance(value, str) or np.ndim(value) == 0 else list(value)
+    if not values:
+        raise InputError(f"{name} lists no value")
+    for each in values:
+        check(name, each)
+    return [each.item() if isinstance(each, np.generic) else each for each in values]
+
+
+def check_share(name: str, value: Any) -> None:
+    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise InputError(f"{name} must be a number from 0 to 1, not {value!r}")
+
+
+@dataclass(frozen=True)
+class PenaltyGrid:
+    """Values of λ and α. Where no λ is listed, paths halve it from a start that suits the data."""
+
+    strengths: Sequence[float] | None
+    l1_ratios: Sequence[float]
+    n_rows: int
+    typical_value: float
+    row_square: float
+
+    @classmethod
+    def of(cls, X: Matrix, strength: Any, l1_ratio: Any, ratios: Sequence[float]) -> "PenaltyGrid":
+        strengths = candidates("strength", strength, check_positive)
+        ratios = candidates("l1_ratio", l1_ratio, check_share) or ratios
+        if strengths:
+            return cls(sorted(set(strengths), reverse=True), ratios, X.shape[0], 1.0, 1.0)
+        X = sparse.csr_array(X)
+        sums = np.bincount(X.indices, X.data)
+        spread = np.square(X.data, dtype=np.float64).sum() - sums @ sums / X.shape[0]
+        spread = float(spread) if spread > 1e-12 else 1.0
+        return cls(None, ratios, X.shape[0], np.sqrt(spread / max(X.nnz, 1)), spread / X.shape[0])
+
+    @property
+    def is_single(self) -> bool:
+        return self.strengths is not None and len(self.strengths) == len(self.l1_ratios) == 1
+
+    def first_strength(self, l1_ratio: float) -> float:
+        """Return a λ that is a little too strong for most data.
+
+        A useful L1 penalty is about one row's pull on a weight, that is, a typical feature value;
+        a useful L2 penalty is a small share of a row's squared length.
+        """
+        per_unit = l1_ratio / (2 * self.typical_value) + 2 * (1 - l1_ratio) / (
+            0.4 * self.row_square
+        )
+        return float(f"{1 / (self.n_rows * per_unit):.2g}")
+
+    def search(
+        self,
+        attempt: Attempt,
+        others: Settings | None = None,
+        scale: float = 1.0,
+    ) -> Outcome:
+        """Return the best penalty, with the settings in `others` held fixed."""
+
+        def follow(l1_ratio: float, strengths: Sequence[float]) -> Outcome:
+            shared = {"l1_ratio": l1_ratio, **(others or {})}
+            return attempt(
+                [{"strength": strength, **shared} for strength in strengths], bool(self.strengths)
+            )
+
+        outcomes = []
+        for l1_ratio in self.l1_ratios:
+            if self.strengths:
+                outcomes.append(follow(l1_ratio, self.strengths))
+                continue
+            first = scale * self.first_strength(l1_ratio)
+            outcomes.append(follow(l1_ratio, [first / 2**k for k in range(PATH_LENGTH)]))
+            if outcomes[-1].step == 0:  # the peak may lie on the other side
+                outcomes.append(follow(l1_ratio, [first * 2**k for k in range(1, PATH_LENGTH)]))
+        return best_of(outcomes)
+
+
+def best_of(outcomes: Sequence[Outcome]) -> Outcome:
+    """Return the outcome with the highest score, the first among equals."""
+    return max(outcomes, key=lambda outcome: outcome.score)

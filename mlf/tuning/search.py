@@ -1,0 +1,108 @@
+"""Searching along warm-started paths of settings, for several goals at once.
+
+A path is a list of settings in which each fit starts from the one before. A plan decides which
+paths to try. Goals share the fits, yet each gets just the result that it would get alone.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar
+
+from mlf.estimator import Fold
+from mlf.parallel import n_threads, thread_map
+from mlf.progress import progress
+
+Settings: TypeAlias = dict[str, Any]
+Path: TypeAlias = list[Settings]
+Model = TypeVar("Model")
+Goal = TypeVar("Goal", bound=Hashable)
+
+PATIENCE = 2  # a path has peaked after so many steps that did not beat its best
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The best step of a path for one goal, with whatever the judge learned there."""
+
+    score: float
+    path: Path
+    step: int
+    learned: Any
+
+    @property
+    def settings(self) -> Settings:
+        return self.path[self.step]
+
+
+class Attempt(Protocol):
+    """Follows a path until it peaks or, for values that the user listed, the `whole` way."""
+
+    def __call__(self, path: Path, whole: bool = False) -> Outcome: ...
+
+
+# A plan attempts the paths that it wants tried, and returns the winner.
+Plan: TypeAlias = Callable[[Attempt], Outcome]
+
+
+class Search(Generic[Model, Goal]):
+    """Cross-validation of paths.
+
+    Parameters
+    ----------
+    walk
+        Yields the model for each step of a path, trained on a fold with so many threads.
+    judge
+        Takes a model for each fold and some goals; gives each goal's score and by-product.
+    """
+
+    def __init__(
+        self,
+        folds: Sequence[Fold],
+        walk: Callable[[Fold, Path, int], Iterator[Model]],
+        judge: Callable[[Sequence[Model], Sequence[Goal]], dict[Goal, tuple[float, Any]]],
+        n_jobs: int | None,
+    ) -> None:
+        self.folds, self.walk, self.judge = folds, walk, judge
+        self.n_jobs = n_threads(n_jobs)
+
+    def run(self, plan: Plan, goals: Sequence[Goal]) -> dict[Goal, Outcome]:
+        """Return the outcome of `plan` for each goal."""
+        tried: dict[str, dict[Goal, Outcome]] = {}
+        results: dict[Goal, Outcome] = {}
+        with progress(desc="tuning") as bar:
+            for goal in goals:
+
+                def attempt(path: Path, whole: bool = False, goal: Goal = goal) -> Outcome:
+                    if repr(path) not in tried:
+                        waiting = [each for each in goals if each not in results]
+                        tried[repr(path)] = self._follow(path, whole, waiting, bar)
+                    return tried[repr(path)][goal]
+
+                results[goal] = plan(attempt)
+        return results
+
+    def _follow(self, path: Path, whole: bool, goals: list[Goal], bar: Any) -> dict[Goal, Outcome]:
+        # Threads take folds. Where the folds do not divide evenly, the last ones share them.
+        n_folds = len(self.folds)
+        n_whole = n_folds - n_folds % self.n_jobs
+        walkers = [
+            self.walk(fold, path, 1 if number < n_whole else self.n_jobs)
+            for number, fold in enumerate(self.folds)
+        ]
+        best: dict[Goal, Outcome] = {}
+        moved = dict.fromkeys(goals, 0)
+        for step, settings in enumerate(path):
+            models = thread_map(next, walkers[:n_whole], self.n_jobs)
+            models += [next(walker) for walker in walkers[n_whole:]]
+            for goal, (score, learned) in self.judge(models, goals).items():
+                if goal not in best or score > best[goal].score:
+                    best[goal] = Outcome(score, path, step, learned)
+                # Under a strong penalty every model is alike: that plateau is no peak.
+                if best[goal].step == step or (best[goal].step == 0 and score == best[goal].score):
+                    moved[goal] = step
+            bar.set_postfix(settings, refresh=False)
+            bar.update()
+            goals = [goal for goal in goals if whole or step - moved[goal] < PATIENCE]
+            if not goals:
+                break
+        return best
