@@ -27,6 +27,7 @@ COMMANDS = {
     "split": "split:split",
     "train-br": "train:train_br",
     "train": "train:train",
+    "optimize-microf": "optimize_microf:optimize_microf",
     "predict": "predict:predict",
     "predict-gfm": "predict:predict_gfm",
     "evaluate": "evaluate:evaluate",

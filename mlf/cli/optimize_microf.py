@@ -1,0 +1,78 @@
+"""`mlf optimize-microf`: train for the highest micro-F."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mlf.cli.options import choice
+from mlf.cli.training import Training, feature_options, training_options, tunable
+from mlf.errors import InputError
+from mlf.files import atomic_write, check_output
+
+log = logging.getLogger("mlf")
+
+_PLOT_FORMATS = ("png", "svg", "pdf")
+
+
+@click.command("optimize-microf")
+@training_options
+@feature_options
+@click.option(
+    "--learner", type=choice("svmperf", "expected-f", "thresholds"), help="Default: thresholds."
+)
+@click.option(
+    "--objective",
+    type=choice("micro-f", "macro-f", "error-rate"),
+    help="Default: micro-f. The others stop after the first pass; error-rate needs svmperf.",
+)
+@click.option("--beta", type=float, help="Weight of recall against precision. Default: 1.")
+@click.option("--max-loops", type=int, help="Stop after so many loops; the first pass is loop 1.")
+@click.option("--min-gain", type=float, help="Stop after a loop that adds less to micro-F.")
+@click.option(
+    "--order", type=choice("given", "frequency", "random"), help="Of the labels. Default: given."
+)
+@tunable("--cost", "C of svmperf and expected-f. Default: tuned for each label.")
+@tunable("--strength", "The elastic net's λ, for thresholds. Default: tuned.")
+@tunable("--l1-ratio", "The elastic net's α, for thresholds. Default: tuned.")
+@tunable("--shrinkage", "Pull toward one shared threshold, from 0 to inf. Default: tuned.")
+@click.option("--holdout", type=float, help="Tune on this share of the rows; train on the rest.")
+@click.option("--warm-start/--no-warm-start", default=None, help="Between loops; default on.")
+@click.option("--held-out", metavar="DATA", help="Also trace micro-F here. It chooses nothing.")
+@click.option("--plot", metavar="FILE", help="Draw micro-F by step, as .png, .svg or .pdf.")
+def optimize_microf(held_out: str | None, plot: str | None, **options: Any) -> None:
+    """Train for the highest micro-F, one label at a time."""
+    if plot is not None:
+        _check_plot(plot, held_out, options)
+    check_output(options["output"], held_out)
+    job = Training(model="microf", **options)
+    if job.config.valid and job.config.holdout:
+        raise InputError("valid and holdout each name the rows to tune on; give one of them")
+    classifier: Any = job.tagger.classifier
+    if held_out is not None:
+        classifier._watch(*job.arrays(held_out))
+    trace = job.run().classifier.trace_  # type: ignore[attr-defined]
+
+    for key, name in (("train", "training"), ("held_out", "held-out")):
+        if trace[key] is not None:
+            by_loop = ", ".join(f"{f:.4f}" for f in trace[key][:: len(trace["order"])])
+            log.info("%s micro-F after each loop: %s", name, by_loop)
+    if plot is not None:
+        from mlf.experiments.trace_plot import trace_figure
+
+        with atomic_write(plot, binary=True) as file:
+            trace_figure(trace).savefig(file, format=_format_of(plot), dpi=150)
+        log.info("wrote %s", plot)
+
+
+def _format_of(plot: str) -> str:
+    return Path(plot).suffix.lower().removeprefix(".")
+
+
+def _check_plot(plot: str, held_out: str | None, options: dict[str, Any]) -> None:
+    if _format_of(plot) not in _PLOT_FORMATS:
+        raise InputError("a plot's name must end in .png, .svg or .pdf", plot)
+    if Path(plot).resolve() == Path(options["output"]).resolve():
+        raise InputError("is named as both the model and the plot", plot)
+    check_output(plot, options["data"], options["valid"], options["config"], held_out)

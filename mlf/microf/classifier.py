@@ -1,0 +1,221 @@
+"""The estimator that maximises micro-F."""
+
+import logging
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from mlf.arrays import Labels, Matrix
+from mlf.decode.thresholds import SHRINKAGES
+from mlf.errors import InputError
+from mlf.estimator import (
+    Classifier,
+    Decisions,
+    Fold,
+    as_labels,
+    as_matrix,
+    as_seed,
+    check_choice,
+    check_positive,
+)
+from mlf.microf.loop import ORDERS, climb, label_order
+from mlf.microf.retraining import RetrainingLearner
+from mlf.microf.thresholding import ThresholdLearner
+from mlf.models.br import BinaryRelevance
+from mlf.solvers.linear import Linear
+from mlf.solvers.svmperf_oracle import Loss
+from mlf.tuning.folds import make_folds
+from mlf.tuning.penalties import candidates, check_share
+
+LEARNERS = ("thresholds", "svmperf", "expected-f")
+OBJECTIVES = ("micro-f", "macro-f", "error-rate")
+
+logger = logging.getLogger("mlf")
+
+
+class MicroFClassifier(Classifier):
+    """One linear classifier a label, retrained in turn until micro-F stops rising.
+
+    docs/micro-f.md describes the method. A hyperparameter is a value, a list to tune over, or None
+    to tune over the defaults.
+
+    Parameters
+    ----------
+    learner : {"thresholds", "svmperf", "expected-f"}
+    objective : {"micro-f", "macro-f", "error-rate"}
+        The last two stop after the first pass. The error rate is for "svmperf" only.
+    beta
+        Recall counts `beta` times as much as precision.
+    cost
+        C of "svmperf" and "expected-f", tuned for each label. The default values apply to the
+        features scaled to a mean squared row length of 1, and given ones to the features as given.
+    strength, l1_ratio, shrinkage
+        Of "thresholds": the elastic net's penalty, and the number of positives at which a label's
+        threshold lies halfway between the shared one and its own.
+    max_loops, min_gain
+        Stop after so many loops, the first pass included, or after one that adds less to micro-F.
+    order : {"given", "frequency", "random"}
+        The order in which a loop visits the labels. Outputs keep the data's order.
+    holdout
+        Tune on this random share of the rows and train on the rest alone, as Pillai et al. do.
+        By default, tune on `cv` folds and train on every row.
+    warm_start
+        Whether retraining a label starts from its previous solution.
+
+    Attributes
+    ----------
+    coef_ : sparse (n_labels, n_features)
+    intercept_ : (n_labels,)
+    n_loops_, n_updates_
+        The loops made, and the classifiers replaced after the first pass.
+    trace_
+        Micro-F after each step.
+    """
+
+    def __init__(
+        self,
+        *,
+        learner: str = "thresholds",
+        objective: str = "micro-f",
+        beta: float = 1.0,
+        cost: float | Sequence[float] | None = None,
+        strength: float | Sequence[float] | None = None,
+        l1_ratio: float | Sequence[float] | None = None,
+        shrinkage: float | Sequence[float] | None = None,
+        max_loops: int | None = None,
+        min_gain: float = 0.0,
+        order: str = "given",
+        holdout: float | None = None,
+        warm_start: bool = True,
+        cv: int = 5,
+        n_jobs: int | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.learner = learner
+        self.objective = objective
+        self.beta = beta
+        self.cost = cost
+        self.strength = strength
+        self.l1_ratio = l1_ratio
+        self.shrinkage = shrinkage
+        self.max_loops = max_loops
+        self.min_gain = min_gain
+        self.order = order
+        self.holdout = holdout
+        self.warm_start = warm_start
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def decision_function(self, X: Any) -> Any:
+        """Return each label's score, rows by labels. A label is predicted where it is above 0."""
+        return self._decisions(X, scores=True).scores
+
+    def _watch(self, X: Any, y: Any) -> Self:
+        """Have the next fit trace micro-F on these rows too. They influence nothing."""
+        self._held_out = as_matrix(X), as_labels(y)
+        return self
+
+    def _check_settings(self) -> None:
+        check_choice("learner", self.learner, LEARNERS)
+        check_choice("objective", self.objective, OBJECTIVES)
+        check_choice("order", self.order, ORDERS)
+        check_positive("beta", self.beta)
+        if self.objective == "error-rate" and self.learner != "svmperf":
+            raise InputError("the objective error-rate needs the learner svmperf")
+        if self.max_loops is not None:
+            check_positive("max_loops", self.max_loops, whole=True)
+        check_share("min_gain", self.min_gain)
+        if self.holdout is not None and not (
+            isinstance(self.holdout, Real) and 0 < float(self.holdout) < 1
+        ):
+            raise InputError(f"holdout must be a number between 0 and 1, not {self.holdout!r}")
+        foreign = (
+            ["cost"] if self.learner == "thresholds" else ["strength", "l1_ratio", "shrinkage"]
+        )
+        for name in foreign:
+            if getattr(self, name) is not None:
+                raise InputError(f"{name} does not apply to the learner {self.learner}")
+
+    def _fit(self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None) -> None:
+        held_out = vars(self).pop("_held_out", None)
+        self._check_settings()
+        seed = as_seed(self.random_state)
+        if self.holdout is not None:
+            folds = [random_split(X, Y, self.holdout, seed)]
+            X, Y = folds[0].X_train, folds[0].Y_train
+        if absent := int((~Y.any(axis=0)).sum()):
+            logger.info("labels with no positive training row, never to be predicted: %d", absent)
+        learner = self._learner(X, Y, folds, seed)
+        binaries, self.trace_ = climb(
+            learner,
+            learner.first_pass(),
+            label_order(Y, self.order, seed),
+            beta=float(self.beta),
+            max_loops=self.max_loops if self.objective == "micro-f" else 1,
+            min_gain=self.min_gain,
+            held_out=held_out,
+        )
+        if isinstance(learner, RetrainingLearner):
+            learner.warn_if_unconverged()
+        self.coef_ = sparse.vstack([sparse.csr_array(b.weights[None, :-1]) for b in binaries])
+        self.intercept_ = np.array([binary.weights[-1] for binary in binaries])
+        self.n_loops_, self.n_updates_ = self.trace_["loops"], len(self.trace_["updated"])
+        self.tuned_ = learner.chosen()
+
+    def _learner(
+        self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None, seed: int
+    ) -> RetrainingLearner | ThresholdLearner:
+        costs = candidates("cost", self.cost, check_positive)
+        shrinkages = candidates("shrinkage", self.shrinkage, _check_shrinkage) or SHRINKAGES
+        beta = float(self.beta)
+        folds = [] if costs and len(costs) == 1 else folds or make_folds(X, Y, self.cv, seed)
+        if self.learner == "thresholds":
+            model = BinaryRelevance(
+                strength=self.strength, l1_ratio=self.l1_ratio, n_jobs=self.n_jobs
+            )
+            metric = "macro-f1" if self.objective == "macro-f" else "micro-f1"
+            return ThresholdLearner(
+                model, X, Y, folds, shrinkages, metric=metric, beta=beta, seed=seed
+            )
+        loss = Loss(self.objective == "error-rate", beta)
+        return RetrainingLearner(
+            self.learner, X, Y, folds, loss, costs, warm_start=self.warm_start, n_jobs=self.n_jobs
+        )
+
+    def _rules(self) -> tuple[str, ...]:
+        return ("threshold",)
+
+    def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
+        if beta is not None and beta != self.beta:
+            raise InputError(f"this model was trained for beta {self.beta:g}; retrain to change it")
+        values = Linear(self.coef_, self.intercept_)(X)
+        return Decisions(values > 0, scores=values if scores else None)
+
+    def _chosen(self) -> dict[str, Any]:
+        return {
+            **self.tuned_,
+            "loops": self.n_loops_,
+            "updates": self.n_updates_,
+            "train_micro_f": self.trace_["train"][-1],
+        }
+
+    def _weights(self) -> tuple[Matrix, Any]:
+        return self.coef_, np.arange(len(self.intercept_))
+
+
+def random_split(X: Matrix, Y: Labels, share: float, seed: int | None) -> Fold:
+    """Return a fold that validates on a random `share` of the rows."""
+    if len(Y) < 2:
+        raise InputError("a holdout needs at least 2 rows, but there is 1 sample")
+    n_valid = min(max(1, round(share * len(Y))), len(Y) - 1)
+    valid = np.random.default_rng(seed).permutation(len(Y)) < n_valid
+    return Fold(X[~valid], Y[~valid], X[valid], Y[valid])
+
+
+def _check_shrinkage(name: str, value: Any) -> None:
+    if not isinstance(value, Real) or not float(value) >= 0:
+        raise InputError(f"{name} must be a number from 0 up, not {value!r}")

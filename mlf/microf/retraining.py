@@ -1,0 +1,150 @@
+"""The learners that fit new weights at each step, SVM-perf and expected F, and their choice of C."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from mlf.arrays import Labels, Matrix
+from mlf.estimator import Fold
+from mlf.metrics import counts, f_from_counts
+from mlf.microf.loop import Binary
+from mlf.parallel import thread_map
+from mlf.progress import progress
+from mlf.solvers import expected_f, svmperf
+from mlf.solvers.rows import Rows
+from mlf.solvers.svmperf_oracle import Loss
+
+COSTS = (0.1, 1.0, 10.0, 100.0, 1000.0)
+PLANE_BYTES = 2**29  # for the planes that all labels together keep between loops
+
+T = TypeVar("T")
+
+
+class RetrainingLearner:
+    """Trains on `X` and `Y`, at the cost for each label whose F is highest on `folds`.
+
+    Given `costs` apply to X as it is. The default ones were made for text, whose rows have length 1,
+    so for them X is scaled to match; that also keeps SVM-perf's penalised intercept in proportion.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        X: Matrix,
+        Y: Labels,
+        folds: Sequence[Fold],
+        loss: Loss,
+        costs: Sequence[float] | None = None,
+        *,
+        warm_start: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.solve: Callable[..., Any] = expected_f.solve
+        if name == "svmperf":
+            self.solve = partial(svmperf.solve, max_bytes=PLANE_BYTES // Y.shape[1])
+        rows_of = partial(Rows.of, unit_length=costs is None)
+        self.rows, self.Y, self.loss = rows_of(X), Y, loss
+        self.folds = [(self.rows if f.X_train is X else rows_of(f.X_train), f) for f in folds]
+        self.grid, self.warm_start, self.n_jobs = (
+            sorted({float(cost) for cost in costs or COSTS}),
+            warm_start,
+            n_jobs,
+        )
+        self.costs: list[float] = []
+        self.solutions: list[Any] = [None] * Y.shape[1]  # each label's latest, kept or not
+        self.unconverged: set[int] = set()
+
+    def first_pass(self) -> list[Binary]:
+        picks = self._each_label(self._validate, "choosing C")
+        known = sorted(pick for pick in picks if pick is not None) or range(len(self.grid))
+        # A label that validation cannot judge takes the median of the others' costs.
+        places = [known[len(known) // 2] if pick is None else pick for pick in picks]
+        self.costs = [self.grid[place] for place in places]
+        self.folds = []
+
+        def train(label: int) -> Binary:
+            if self.solutions[label] is None and self.Y[:, label].any():
+                path = self._path(self.rows, self.Y[:, label], self.grid[: places[label] + 1])
+                self.solutions[label] = path[-1]
+                self.costs[label] = path[-1].cost
+            return self._binary(label)
+
+        return self._each_label(train, "loop 1")
+
+    def retrain(self, label: int, numerator: float, denominator: float) -> Binary:
+        if self.solutions[label] is not None:
+            loss = self.loss._replace(numerator=numerator, denominator=denominator)
+            start = self.solutions[label] if self.warm_start else None
+            truth = self.Y[:, label].copy()
+            self.solutions[label] = self.solve(self.rows, truth, loss, self.costs[label], start)
+        return self._binary(label)
+
+    def chosen(self) -> dict[str, Any]:
+        return {"cost": self.costs, "feature_scale": self.rows.scale}
+
+    def warn_if_unconverged(self) -> None:
+        if self.unconverged:
+            warnings.warn(
+                f"the solver stopped at its iteration limit for {len(self.unconverged)} of "
+                f"{self.Y.shape[1]} labels, whose classifiers may be poor; scale the features or "
+                "lower the cost",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+
+    def _validate(self, label: int) -> int | None:
+        """Return the place in the grid of the label's best cost; of equals, the highest."""
+        judged = any(f.Y_train[:, label].any() and f.Y_valid[:, label].any() for _, f in self.folds)
+        if not judged:
+            return None
+        totals = np.zeros((len(self.grid), 3), dtype=np.int64)
+        reached, reusable = len(self.grid), None
+        for rows, fold in self.folds:
+            if not fold.Y_train[:, label].any():
+                continue
+            path = self._path(rows, fold.Y_train[:, label], self.grid[:reached])
+            if not path[-1].converged:
+                self.unconverged.add(label)
+            reached, reusable = len(path), path if rows is self.rows else reusable
+            weights = np.column_stack([rows.widen(solution.weights(rows)) for solution in path])
+            predicted = fold.X_valid @ weights[:-1] + weights[-1] > 0
+            truth = np.broadcast_to(fold.Y_valid[:, [label]], predicted.shape)
+            totals[:reached] += np.column_stack(counts(truth, predicted, axis=0))
+        hits, n_true, n_predicted = totals[:reached].T
+        f = f_from_counts(hits, n_true, n_predicted, self.loss.beta)
+        best = reached - 1 - int(np.argmax(f[::-1]))
+        if reusable is not None:
+            self.solutions[label] = reusable[best]
+        return best
+
+    def _path(self, rows: Rows, truth: Labels, costs: Sequence[float]) -> list[Any]:
+        """Solve at rising costs, each from the last, until one is too hard to converge."""
+        path: list[Any] = []
+        for cost in costs:
+            path.append(self.solve(rows, truth.copy(), self.loss, cost, path[-1] if path else None))
+            if not path[-1].converged:
+                break
+        return path
+
+    def _binary(self, label: int) -> Binary:
+        solution = self.solutions[label]
+        if solution is None:
+            return Binary.never(self.rows.features[-1])
+        if not solution.converged:
+            self.unconverged.add(label)
+        weights = self.rows.widen(solution.weights(self.rows))
+        return Binary.counted(weights, solution.scores > 0, self.Y[:, label])
+
+    def _each_label(self, function: Callable[[int], T], desc: str) -> list[T]:
+        with progress(total=self.Y.shape[1], desc=desc) as bar:
+
+            def counted(label: int) -> T:
+                result = function(label)
+                bar.update()
+                return result
+
+            return thread_map(counted, range(self.Y.shape[1]), self.n_jobs)
