@@ -3,6 +3,7 @@
 Command files import numerical libraries inside their functions, which keeps `--help` quick.
 """
 
+import io
 import logging
 import os
 import signal
@@ -63,6 +64,8 @@ def cli() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         status = cli.main(arguments, prog_name="mlf", standalone_mode=False)
         sys.stdout.flush()

@@ -58,6 +58,10 @@ class Training:
         self.config = _merge(config, options)
         check_output(output, self.config.valid)
         self.data = load_data(data, self.config.read_options())
+        layout = self.data.layout
+        if layout.format != "arff" and layout.labels:  # the roles may have been inferred
+            roles = {"text": layout.text, "features": layout.features, "labels": layout.labels}
+            log.info("columns: %s", in_words({role: n for role, n in roles.items() if n}))
         valid = load_like(self.config.valid, self.data) if self.config.valid else None
         self.tagger = build_tagger(self.config)
         self.prepared = self.tagger._prepare(self.data, valid)

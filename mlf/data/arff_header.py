@@ -91,7 +91,7 @@ def find_labels(relation: str, names: list[str], source: str, options: ReadOptio
     """Return the labels' places: by the options, else Mulan's XML file, else MEKA's -C."""
     wanted, xml = options.labels, label_file(source)
     if len(wanted) == 1 and wanted[0].lower().endswith(".xml"):
-        wanted, xml = (), Path(wanted[0])
+        xml, wanted = Path(wanted[0]), ()
     if wanted:
         return sorted(find_columns(wanted, names, source))
     if xml:

@@ -1,6 +1,7 @@
 """JSON Lines: an object a line, whose keys are the columns."""
 
 import json
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,8 @@ from mlf.data.lines import Lines, batched
 from mlf.data.options import ReadOptions
 from mlf.data.table import LABEL_NAMES, Table
 from mlf.errors import InputError
+
+log = logging.getLogger("mlf")
 
 
 def json_records(lines: Lines, source: str) -> Iterator[tuple[list[int], list[dict[str, Any]]]]:
@@ -79,17 +82,15 @@ def _spread(options: ReadOptions, keys: list[str]) -> ReadOptions:
 def _check_keys(
     table: Table, keys: list[str], rows: list[dict], numbers: list[int], options: ReadOptions
 ) -> None:
-    """Refuse a key that would be lost: a second spelling, or one that shows after the roles."""
-    inferred = options.categories is None and not options.features
-    known, spellings = set(table.names), {folded(name): name for name in table.names[::-1]}
+    """Let no value be lost in silence to a second spelling, or to a key that shows late."""
+    spellings = {folded(name): name for name in table.names[::-1]}
     for key in keys:
         usual = spellings.get(folded(key))
-        if usual != key and (usual is not None or inferred):
-            if key in known and any(key in row and usual in row for row in rows):
-                continue
+        if usual is None and options.categories is None and not options.features:
+            log.warning("%s: left out %s, which the first rows lack", table.source, shown(key))
+        elif usual not in (None, key) and not any(key in row and usual in row for row in rows):
             line = next(n for n, row in zip(numbers, rows, strict=True) if key in row)
-            fault = f"is spelt {shown(usual)} above" if usual else "is not in the first rows"
-            raise InputError(f"key {shown(key)} {fault}", table.source, line)
+            raise InputError(f"key {shown(key)} is spelt {usual} above", table.source, line)
 
 
 def _flat(record: dict[str, Any], label_keys: set[str]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import ast
 import json
 import logging
 import re
+import unicodedata
 import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -76,6 +77,16 @@ def _separator(cells: Sequence[str], source: str) -> str | None:
                 log.warning("%s: %s is read as one label; %s", source, shown(name), advice)
                 break
     return found[0] if found else None
+
+
+def warn_of_look_alikes(data: Dataset) -> None:
+    """Point out labels that are probably one label typed in two ways. Both stay as typed."""
+    seen: dict[str, str] = {}
+    for name in data.label_names:
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        if (other := seen.setdefault(plain, name)) != name:
+            log.warning("%s: %a and %a count as two labels", data.source, other, name)
+            return
 
 
 def sort_labels(data: Dataset) -> Dataset:

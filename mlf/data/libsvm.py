@@ -20,8 +20,8 @@ _QUERY = re.compile(r"qid:\S*")
 
 
 def read_libsvm(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset]:
-    """Yield batches. A line of one space is a row that holds nothing; an empty line is no row."""
-    rows = ((n, line) for n, line in lines if line != "\n" and not line.lstrip().startswith("#"))
+    """Yield batches. A line of just one space is scikit-learn's row with nothing in it."""
+    rows = ((n, line) for n, line in lines if line == " \n" or line.partition("#")[0].strip())
     for numbers, batch in batched(rows, len):
         yield _parse(numbers, batch, source)
 

@@ -13,7 +13,7 @@ from mlf.data.cells import folded, suggestion
 from mlf.data.dataset import Dataset, concatenate
 from mlf.data.fetch import split_file
 from mlf.data.jsonl import read_jsonl
-from mlf.data.label_cells import sort_labels, split_joined
+from mlf.data.label_cells import sort_labels, split_joined, warn_of_look_alikes
 from mlf.data.libsvm import XC_HEADER, read_libsvm, read_xc
 from mlf.data.lines import plain_name, read_lines
 from mlf.data.options import ReadOptions
@@ -55,7 +55,10 @@ def load_data(
     declared = data.layout.format == "arff" or (bool(data.layout.labels) and not data.joined)
     if data.joined:
         data = split_joined(data, frozenset(known_labels))
-    return data if declared else sort_labels(data)
+    if declared:
+        return data
+    warn_of_look_alikes(data)
+    return sort_labels(data)
 
 
 def load_like(spec: PathLike, training: Dataset) -> Dataset:
@@ -122,6 +125,6 @@ def _detect(path: str, head: list[str]) -> str | None:
         return "tsv" if "\t" in first else "csv"
     if sum(bool(_LIBSVM_ROW.match(line)) for line in rows) > len(rows) / 2:
         return "libsvm"
-    if rows and all(line.count("\t") == 2 for line in rows):
+    if sum(line.rstrip().count("\t") == 2 for line in rows) > len(rows) / 2:
         return "libmultilabel"
     return None

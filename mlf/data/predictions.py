@@ -135,4 +135,4 @@ def check_same_rows(predictions: Dataset, truth: Dataset) -> None:
 
 def _plain_id(name: Any) -> str:
     """Return what is left of an id after a spreadsheet has saved it."""
-    return "" if name is None else str(name).strip().lstrip("'0")
+    return "" if name is None else str(name).strip().removesuffix(".0").lstrip("'0")

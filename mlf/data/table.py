@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -22,6 +23,7 @@ LABEL_NAMES = ("labels", "label", "tags")
 TEXT_NAMES = ("text",)
 MAX_CATEGORIES = 100
 _DATE = re.compile(r"\s*[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{2,4}([T ][0-9:.+\-ZAPM ]*)?\s*")
+_MEASURE = re.compile(r"-?[0-9][0-9.,]*+ ?([^\s0-9]{1,6})")
 
 
 class Table:
@@ -98,7 +100,7 @@ class Table:
         for place in places:
             is_text = folded(self.names[place]) in TEXT_NAMES
             kind = "text" if is_text else _kind(sample[place])
-            if kind in ("empty", "date") or (chosen_text and kind != "number"):
+            if kind in ("empty", "constant", "date") or (chosen_text and kind != "number"):
                 left_out.append(shown(self.names[place]))
             elif kind == "text":
                 self.text.append(place)
@@ -199,5 +201,10 @@ def _kind(column: Sequence[str]) -> str:
         return "date"
     if sum(map(looks_numeric, some)) >= len(some) / 2:
         return "number"
+    units = Counter(found[1] for cell in some if (found := _MEASURE.fullmatch(cell)))
+    if max(units.values(), default=0) > 0.8 * len(some):
+        return "number"  # to be refused: as words, 12 cm would be no nearer to 13 cm than to 90
+    if len(cells) == len(column) > 2 and len(set(cells)) == 1:
+        return "constant"
     few = len(set(cells)) <= min(MAX_CATEGORIES, max(2, len(cells) / 2))
     return "category" if few and all(len(cell.split()) <= 3 for cell in cells) else "text"

@@ -13,6 +13,7 @@ from mlf.data.options import ReadOptions
 from mlf.errors import InputError
 
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S*)")
+_HEADERS = (["labels", "text"], ["label", "text"])
 
 
 def read_fasttext(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset]:
@@ -28,18 +29,31 @@ def read_fasttext(lines: Lines, source: str, options: ReadOptions) -> Iterator[D
 
 def read_libmultilabel(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset]:
     """Yield batches. Tabs divide an optional id, the labels and the text; nothing is quoted."""
-    width = None
-    for numbers, batch in batched(((n, line) for n, line in lines if line.strip()), len):
-        rows = [line.rstrip("\n").split("\t") for line in batch]
-        width = width or len(rows[0])
-        for number, row in zip(numbers, rows, strict=True):
-            if len(row) != width or width not in (2, 3):
-                expected = f"the first has {width}" if len(row) != width else "2 or 3 are expected"
-                cause = f"the row has {len(row)} tab-separated fields but {expected}"
-                raise InputError(cause, source, number)
-        ids = [row[0].strip() for row in rows] if width == 3 else None
+    for numbers, rows in batched(_fields(lines, source), lambda row: len(row[-1])):
+        ids = [row[0].strip() for row in rows] if len(rows[0]) == 3 else None
         labels = [row[-2].split() for row in rows]
         yield _batch(source, numbers, labels, [row[-1] for row in rows], ids)
+
+
+def _fields(lines: Lines, source: str) -> Iterator[tuple[int, list[str]]]:
+    width = 0
+    for number, line in lines:
+        row = line.rstrip("\n").split("\t")
+        if not line.strip() or [cell.lower() for cell in row[-2:]] in _HEADERS:
+            continue
+        while len(row) > (width or 3) and not row[-1].strip():
+            row.pop()
+        cause = None
+        if not width and not "".join(row[1:]).strip():
+            cause = "the first row has neither labels nor text; this format has no title"
+        elif len(row) != (width or min(len(row), 3)):
+            cause = f"the row has {len(row)} tab-separated fields, not {width or '2 or 3'}"
+        elif row[-2].startswith('"'):
+            cause = "the labels are quoted, but this format quotes nothing"
+        if cause:
+            raise InputError(cause, source, number)
+        width = len(row)
+        yield number, row
 
 
 def _batch(

@@ -127,7 +127,7 @@ def build_tagger(config: TrainingConfig) -> Tagger:
 
 def _classifier(config: TrainingConfig) -> Classifier:
     # Each model is imported on use, with the compiled kernels that it needs.
-    common = {"n_jobs": config.jobs, "random_state": config.seed}
+    common: dict[str, Any] = {"n_jobs": config.jobs, "random_state": config.seed}
     given = config.given(*MODEL_KEYS[config.model])
     if config.model == "microf":
         from mlf.microf.classifier import MicroFClassifier

@@ -134,7 +134,7 @@ class _Document:
 
     def _mapping(self, node: yaml.Node, place: Place, depth: int) -> dict[str, Any]:
         own: dict[str, Any] = {}
-        merged = []
+        merged: list[yaml.Node] = []
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise self._fault("a key must be a name", key)

@@ -51,7 +51,7 @@ def _for_bare(
         raise InputError("the model was trained on a matrix, so it cannot read text", first.source)
     base = _first_index(spec, options, width) if first.columns is None else 0
     # Names are matched here, so scikit-learn need not warn that a matrix has none.
-    columns = list(vars(model).pop("feature_names_in_", first.columns or ()))
+    columns = list(model.__dict__.pop("feature_names_in_", first.columns or ()))
     if first.columns is not None:
         if len(columns) != width:
             raise InputError(f"{len(columns)} features, but the model takes {width}", first.source)

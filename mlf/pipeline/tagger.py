@@ -110,7 +110,8 @@ class Tagger(BaseEstimator):
             folds = [Fold(X, Y, keep_columns(prepared.valid[0], self.kept_), prepared.valid[1])]
         elif self.kept_ is not None:
             given = self.classifier.get_params(deep=False)
-            folds = make_folds(prepared.X, Y, given.get("cv", N_FOLDS), given.get("random_state"))
+            n_folds, seed = given.get("cv") or N_FOLDS, given.get("random_state") or 0
+            folds = make_folds(prepared.X, Y, n_folds, seed)
             folds = [self._select_within(fold) for fold in folds]
         self.classifier._fit_with(X, Y, folds)
         return self

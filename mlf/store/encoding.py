@@ -72,7 +72,7 @@ class Encoder:
         if dataclasses.is_dataclass(value):
             state = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
         else:
-            state = value._asdict() if isinstance(value, tuple) else vars(value)
+            state = value._asdict() if hasattr(value, "_asdict") else vars(value)
         return {"$": "object", "class": name, "state": self.encode(state)}
 
 
