@@ -1,7 +1,10 @@
-"""Writing outputs so that a failed or killed command leaves the old file whole."""
+"""Where and how mlf writes. A failed or killed command leaves the old output whole."""
 
+import atexit
 import os
 import secrets
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -50,6 +53,19 @@ def atomic_write(path: PathLike, *, binary: bool = False) -> Iterator[IO[Any]]:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def ensure_kernel_cache() -> None:
+    """Give numba a folder for this run if it can write neither beside mlf nor in the user's cache.
+
+    Without one it refuses to define a cached kernel. Call this before numba is imported.
+    """
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    candidates = (Path(__file__).parent, user_cache / "numba")
+    nearest = (next(f for f in (c, *c.parents) if os.path.exists(f)) for c in candidates)
+    if "NUMBA_CACHE_DIR" not in os.environ and not any(os.access(f, os.W_OK) for f in nearest):
+        os.environ["NUMBA_CACHE_DIR"] = folder = tempfile.mkdtemp(prefix="mlf-kernels-")
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
 
 
 def as_spreadsheet_text(cell: str) -> str:

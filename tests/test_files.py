@@ -1,9 +1,17 @@
+import os
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mlf.errors import InputError
-from mlf.files import as_spreadsheet_text, atomic_write, check_output, from_spreadsheet_text
+from mlf.files import (
+    as_spreadsheet_text,
+    atomic_write,
+    check_output,
+    ensure_kernel_cache,
+    from_spreadsheet_text,
+)
 
 
 def test_an_interrupted_write_leaves_the_old_file_alone(tmp_path):
@@ -32,6 +40,14 @@ def test_a_write_keeps_links_and_permissions(tmp_path):
 def test_bad_outputs_are_refused(tmp_path, name, cause):
     with pytest.raises(InputError, match=cause):
         check_output(tmp_path / name, tmp_path / "in")
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_kernels_get_a_temporary_cache_only_if_nothing_else_is_writable(monkeypatch, writable):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(os, "access", lambda *_: writable)
+    ensure_kernel_cache()
+    assert os.path.isdir(os.environ.get("NUMBA_CACHE_DIR", "")) != writable
 
 
 @given(st.text("'=+-@ \ta1", max_size=4))

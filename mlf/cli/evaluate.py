@@ -27,6 +27,7 @@ def evaluate(
     Rows are matched by their order, and labels by their names.
     """
     from mlf import metrics
+    from mlf.data.label_cells import warn_of_look_alikes
     from mlf.data.load import load_data
     from mlf.data.predictions import check_same_rows, read_predictions
 
@@ -38,6 +39,8 @@ def evaluate(
     names = list(dict.fromkeys([*true.label_names, *guessed.label_names]))
     if guessed.label_names and set(guessed.label_names).isdisjoint(true.label_names):
         log.warning("no predicted label occurs in %s; are they named alike?", data)
+    elif len(names) > len(true.label_names):
+        warn_of_look_alikes(names, predictions)
     truth, predicted = true.labels_as(names), guessed.labels_as(names)
 
     facts: dict[str, Any] = {"rows": len(true), "labels": len(names), "beta": beta}

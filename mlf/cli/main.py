@@ -20,6 +20,7 @@ import click
 
 from mlf import __version__
 from mlf.errors import InputError
+from mlf.files import ensure_kernel_cache
 
 # In the order that --help shows them; each is module:function within mlf.cli.
 COMMANDS = {
@@ -60,6 +61,7 @@ def cli() -> None:
     from mlf import progress
 
     progress.enable()
+    ensure_kernel_cache()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -67,12 +67,16 @@ class Training:
         self.prepared = self.tagger._prepare(self.data, valid)
 
     def arrays(self, spec: str) -> "tuple[Matrix, Labels]":
-        """Return other rows' features and labels, as the classifier will see them."""
+        """Return other rows' features and labels, as the classifier will see them.
+
+        Labels that training lacks follow the others, so that they can count as misses.
+        """
         from mlf.data.load import load_like
 
         other = load_like(spec, self.data)
         self.tagger._adopt(self.prepared)
-        return self.tagger._transform(other), other.labels_as(self.data.label_names)
+        names = list(dict.fromkeys([*self.data.label_names, *other.label_names]))
+        return self.tagger._transform(other), other.labels_as(names)
 
     def run(self) -> "Tagger":
         """Train, write the model file and say what was chosen."""
@@ -112,7 +116,7 @@ def _merge(path: str | None, options: dict[str, Any]) -> Any:
         flags.setdefault("no_calibration", False)
 
     context = click.get_current_context(silent=True)
-    named = load_config(Named, path).model
+    named = (load_config(Named, path).model or "").lower() or None
     if context and "model" not in context.params and named not in (None, flags.get("model")):
         raise InputError(
             f"is for the model {named}, which {context.command_path} does not train", path

@@ -1,5 +1,6 @@
 """What single cells mean, in any format: numbers, truth values and names of columns."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 
@@ -46,7 +47,7 @@ def to_numbers(
 
 def folded(name: str) -> str:
     """Return a column's name without the case and spacing that typists vary."""
-    return " ".join(name.replace("_", " ").split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", name).replace("_", " ").split()).casefold()
 
 
 def find_columns(wanted: Sequence[str], names: Sequence[str], source: str) -> list[int]:

@@ -4,12 +4,11 @@ import ast
 import json
 import logging
 import re
-import unicodedata
 import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from mlf.data.cells import shown
+from mlf.data.cells import folded, shown
 from mlf.data.dataset import Dataset, align, indicators
 from mlf.errors import InputError
 
@@ -79,13 +78,13 @@ def _separator(cells: Sequence[str], source: str) -> str | None:
     return found[0] if found else None
 
 
-def warn_of_look_alikes(data: Dataset) -> None:
+def warn_of_look_alikes(names: Sequence[str], source: str) -> None:
     """Point out labels that are probably one label typed in two ways. Both stay as typed."""
     seen: dict[str, str] = {}
-    for name in data.label_names:
-        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+    for name in names:
+        plain = folded(name).rstrip(".")
         if (other := seen.setdefault(plain, name)) != name:
-            log.warning("%s: %a and %a count as two labels", data.source, other, name)
+            log.warning("%s: %a and %a count as two labels", source, other, name)
             return
 
 

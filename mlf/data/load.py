@@ -44,12 +44,13 @@ def load_data(
     *,
     labelled: bool = True,
     known_labels: Collection[str] = (),
+    usual_format: str | None = None,
 ) -> Dataset:
     """Read all of a file, or of a split such as "bibtex:train".
 
     With `labelled`, rows whose labels are absent or unknown are refused.
     """
-    data = concatenate(list(read_batches(spec, options)))
+    data = concatenate(list(read_batches(spec, options, usual_format)))
     if labelled and data.unlabelled:
         raise data.unlabelled
     declared = data.layout.format == "arff" or (bool(data.layout.labels) and not data.joined)
@@ -57,13 +58,14 @@ def load_data(
         data = split_joined(data, frozenset(known_labels))
     if declared:
         return data
-    warn_of_look_alikes(data)
+    warn_of_look_alikes(data.label_names, data.source)
     return sort_labels(data)
 
 
 def load_like(spec: PathLike, training: Dataset) -> Dataset:
     """Read validation or test rows with the columns in the roles that they had in `training`."""
-    return load_data(spec, replace(training.layout, format=None), known_labels=training.label_names)
+    options, usual = replace(training.layout, format=None), training.layout.format
+    return load_data(spec, options, known_labels=training.label_names, usual_format=usual)
 
 
 def read_batches(
@@ -77,7 +79,7 @@ def read_batches(
         written = [line for _, line in head if line.strip()]
         if not written and len(head) < 30:
             raise InputError("the file is empty", path)
-        name = options.format or _detect(path, written) or usual_format
+        name = options.format or _detect(path, written, options) or usual_format
         if name is None:
             raise InputError("cannot tell the format; give --format", path)
         chosen = options.categories is None and (options.labels or options.text or options.features)
@@ -103,7 +105,7 @@ def locate(spec: PathLike) -> Path:
     return path
 
 
-def _detect(path: str, head: list[str]) -> str | None:
+def _detect(path: str, head: list[str], options: ReadOptions) -> str | None:
     suffix = plain_name(path).suffix.lower()
     if suffix in (".xlsx", ".xls", ".ods", ".parquet"):
         raise InputError(f"{suffix} files are not read; save the table as CSV", path)
@@ -121,7 +123,8 @@ def _detect(path: str, head: list[str]) -> str | None:
         return "jsonl"
     if any(FASTTEXT_LABEL.search(line) for line in head):
         return "fasttext"
-    if {*LABEL_NAMES, *TEXT_NAMES} & set(map(folded, re.split('[\t,;"]', first))):
+    columns = (*LABEL_NAMES, *TEXT_NAMES, *options.labels, *options.text, *options.features)
+    if set(map(folded, columns)) & set(map(folded, re.split('[\t,;"]', first))):
         return "tsv" if "\t" in first else "csv"
     if sum(bool(_LIBSVM_ROW.match(line)) for line in rows) > len(rows) / 2:
         return "libsvm"

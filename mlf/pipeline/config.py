@@ -92,6 +92,12 @@ class TrainingConfig(BaseModel):
     metric: Literal[*METRICS] | None = None  # type: ignore[valid-type]
     budget: Positive | None = None
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _any_case(cls, value: Any, info: ValidationInfo) -> Any:
+        as_typed = info.field_name in ("valid", "labels", "text", "features", "label_separator")
+        return value.lower() if isinstance(value, str) and not as_typed else value
+
     @field_validator("*")
     @classmethod
     def _check(cls, value: Any, info: ValidationInfo) -> Any:

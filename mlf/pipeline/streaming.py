@@ -33,7 +33,7 @@ def stream_features(
         text=options.text or trained.text,
     )
     # Lines of text without labels show no format, and fastText's reader takes them.
-    only_text = model.featurizer.columns_ == ()
+    only_text = model.featurizer.columns_ == () and trained.format != "libmultilabel"
     batches = read_batches(spec, layout, "fasttext" if only_text else trained.format)
     return model.label_names_, ((batch.ids, model._transform(batch)) for batch in batches)
 

@@ -77,6 +77,18 @@ def test_plain_lines_of_text_can_be_predicted(mlf_cli, model):
     ]
 
 
+@pytest.mark.parametrize(
+    ("header", "flags"),
+    [("kind\tbody\n", ("--labels", "kind", "--text", "body")), ("", ("--format", "libmultilabel"))],
+)
+def test_later_files_are_read_as_the_training_file_was(mlf_cli, header, flags):
+    Path("a.txt").write_text(header + "fish\ttrout\nrain\tstorm\n" * 5)
+    Path("b.txt").write_text(header + "fish\tstorm\n")
+    mlf_cli("train-br", "a.txt", "--valid", "b.txt", "-o", "m.mlf", *flags, *FIXED)
+    rows = records(mlf_cli("predict", "m.mlf", "b.txt", "--decode", "mode"))
+    assert rows == [{"labels": ["rain"]}]
+
+
 def test_predict_writes_each_batch_before_it_reads_on(mlf_cli, model, tagged_csv, monkeypatch):
     whole = mlf_cli("predict", model, tagged_csv).out
     monkeypatch.setattr(lines, "BATCH_ROWS", 10)

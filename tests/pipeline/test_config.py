@@ -22,7 +22,7 @@ def read(tmp_path):
 
 
 def test_a_config_reaches_the_estimators(read):
-    text = "\ufeffstrength: 1e-4\r\nl1_ratio: [0.1, 0.5]\r\nno_calibration: yes\r\nseed: 1\r\n"
+    text = "\ufeffmodel: BR\r\nstrength: 1e-4\r\nl1_ratio: [0.1, 0.5]\r\nno_calibration: yes\r\nseed: 1\r\n"
     config = read(text + "labels: [no, 007]\r\nword_pairs: true\r\n", seed=2)
     tagger = build_tagger(config)
     model = tagger.classifier.estimator
@@ -42,7 +42,7 @@ def test_every_key_of_a_model_is_a_parameter_of_it(model):
     ("text", "message"),
     [
         ("seed: 0\nl1-ratio: 1\n", "line 2: unknown key l1-ratio; did you mean l1_ratio"),
-        ("\nmodel: CMB\n", "line 2: model should be .*not CMB; did you mean cbm"),
+        ("\nmodel: CMB\n", "line 2: model should be .*not cmb; did you mean cbm"),
         ("l1_ratio:\n- 0.5\n- 2\n", "line 3: l1_ratio should be less than or equal to 1, not 2"),
         ("l1_ratio: 0,5\n", "write a decimal point"),
         ("strength: .nan\n", "strength should be a valid number"),
@@ -53,7 +53,7 @@ def test_every_key_of_a_model_is_a_parameter_of_it(model):
         ("- a\n", "expected lines of the form key: value"),
         ("seed: !!python/object/apply:os.getpid []\n", "is not allowed"),
         ("labels: &a [*a]\n", "nested past the limit"),
-        ("labels: " + "[" * 50, "nested past the limit"),
+        ("labels: " + "[" * 50 + "]" * 50, "nested past the limit"),
         (BOMB, "aliases expand past the limit"),
     ],
     ids=lambda value: value[:24],
