@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from mlf.arrays import Floats, Ints, Labels, Matrix
@@ -18,14 +19,18 @@ class Support:
 
     @classmethod
     def of(cls, Y: Labels) -> "Support":
-        packed = np.packbits(Y, axis=1)
-        keys = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel()
-        _, first, counts = np.unique(keys, return_index=True, return_counts=True)
+        _, first, counts = np.unique(_keys(Y), return_index=True, return_counts=True)
         return cls(sparse.csr_array(Y[first], dtype=np.float32), counts)
 
     @property
     def sizes(self) -> Ints:
         return np.diff(self.sets.indptr)
+
+    def find(self, sets: Matrix) -> Ints:
+        """Return the number of each row of `sets` in the support, or -1."""
+        own, asked = _keys(self.sets.astype(bool).toarray()), _keys(sets.astype(bool).toarray())
+        places = np.searchsorted(own, asked).clip(max=len(own) - 1)  # `of` leaves the keys sorted
+        return np.where(own[places] == asked, places, -1)
 
     def best(self, log_proba: Floats) -> Labels:
         """Return each row's most probable set, from log p as rows by sets."""
@@ -39,6 +44,11 @@ class Support:
         to_pairs = sparse.csr_array((self.sets.data, pair, self.sets.indptr), shape=shape)
         empty = proba[:, self.sizes == 0].sum(axis=1)
         return Marginals(proba @ to_pairs, labels, sizes, empty, self.sets.shape[1])
+
+
+def _keys(Y: Labels) -> NDArray[np.void]:
+    packed = np.ascontiguousarray(np.packbits(Y, axis=1))
+    return packed.view(f"V{packed.shape[1]}").ravel()
 
 
 def normalise(log_proba: Floats) -> Floats:

@@ -202,6 +202,12 @@ def log1p_unit(x: Lanes) -> Lanes:
 
 
 @inline
+def softplus_lanes(z: Lanes) -> Lanes:
+    """Return log(1 + exp(z))."""
+    return larger(z, 0.0) + log1p_unit(exp_negative(0.0 - magnitude(z)))
+
+
+@inline
 def sparse_dot(indices: Any, values: Any, start: int, end: int, dense: Any) -> Lanes:
     """Return the sum over k from `start` to `end` of `values[k] * dense[indices[k]]`."""
     a = b = c = d = spread(0.0)  # four sums, so that no addition waits for the one before

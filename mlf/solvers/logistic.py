@@ -35,7 +35,7 @@ from mlf.solvers.lanes import (
 )
 from mlf.solvers.linear import Linear, Penalty, from_block, to_block
 
-TOLERANCE = 1e-3
+TOLERANCE = 3e-4
 MAX_STEPS = 200
 
 
@@ -45,6 +45,7 @@ def fit_logistic(
     penalty: Penalty,
     *,
     row_weights: Floats | None = None,
+    offsets: Floats | None = None,
     start: Linear | None = None,
     limits: Ints | None = None,
     tol: float = TOLERANCE,
@@ -56,6 +57,8 @@ def fit_logistic(
     Parameters
     ----------
     row_weights : (n_rows,) or (n_rows, n_labels)
+    offsets : (n_rows, n_labels)
+        A fixed part of z.
     start
         A warm start.
     limits : (n_labels,)
@@ -82,6 +85,7 @@ def fit_logistic(
             _lanes_of(targets, labels),
             _lanes_of(s, labels),
             _lanes_of(upper[None], labels),
+            _lanes_of(np.empty((0, n_labels)) if offsets is None else offsets, labels),
             weights,
             intercept,
             *penalty,
@@ -90,14 +94,13 @@ def fit_logistic(
         )
         return from_block(weights, intercept, len(labels), X), done
 
-    blocks = np.array_split(varying, -(-len(varying) // LANES)) if len(varying) else []
-    solved = thread_map(solve, blocks, n_jobs)
+    if len(varying) == 0:
+        return prior
+    solved = thread_map(solve, np.array_split(varying, -(-len(varying) // LANES)), n_jobs)
     if max_steps is None and not all(done for _, done in solved):
         message = f"logistic regression did not converge in {MAX_STEPS} steps; scale the features"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    rows = np.arange(n_labels)
-    rows[varying] = n_labels + np.arange(len(varying))
-    return Linear.stack([prior, *(linear for linear, _ in solved)]).take(rows)
+    return prior.with_rows(varying, Linear.stack([linear for linear, _ in solved]))
 
 
 def _class_weights(targets: Labels | Floats, s: Floats) -> tuple[Floats, Floats]:
@@ -160,6 +163,7 @@ def _newton(
     targets: Floats,
     s: Floats,
     upper: Floats,
+    offsets: Floats,
     weights: Floats,
     intercept: Floats,
     l1: float,
@@ -170,6 +174,8 @@ def _newton(
     """Improve a block's `weights` and `intercept` in place; return whether all lanes converged."""
     step = new_step(X.n_rows, len(weights))
     scores = block_scores(X, weights, intercept)
+    for i in range(len(offsets)):
+        store(scores, i, load(scores, i) + load(offsets, i))
     limits = load(upper, 0)  # 0 in a lane that is spare or done
     loss = _loss(scores, step.change, spread(0.0), targets, s)
     penalty = spread(0.0)

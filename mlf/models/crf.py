@@ -1,0 +1,131 @@
+"""The pairwise conditional random field (CRF), normalised over the support."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from mlf.arrays import Floats, Ints, Labels, Matrix
+from mlf.decode.sampling import choose
+from mlf.decode.support import Support, normalise
+from mlf.estimator import check_choice
+from mlf.models.base import ProbabilisticModel
+from mlf.models.independent import set_sums
+from mlf.solvers.columns import to_columns
+from mlf.solvers.linear import Linear, Penalty
+from mlf.solvers.softmax import PairTerms, fit_softmax
+from mlf.tuning.folds import N_FOLDS
+from mlf.tuning.penalties import PenaltyGrid
+from mlf.tuning.search import Path, Settings
+
+
+@dataclass(frozen=True)
+class Field:
+    """A trained CRF. `links[l, m]`, for l < m, is the weight of having both labels."""
+
+    linear: Linear
+    links: Matrix
+    support: Support
+
+    @property
+    def width(self) -> int:
+        return max(self.support.sets.shape)
+
+    def given(self, X: Matrix) -> "OverSupport":
+        sets = self.support.sets
+        scores = set_sums(self.linear(X), sets)
+        scores += (sets @ self.links).multiply(sets).sum(axis=1)
+        return OverSupport(scores, self.support)
+
+
+@dataclass(frozen=True)
+class OverSupport:
+    """A `Joint` on the sets of a support, given by their scores. Other sets have probability 0."""
+
+    scores: Floats
+    support: Support
+
+    def log_proba(self, sets: Matrix) -> Floats:
+        top = self.scores.max(axis=1, keepdims=True)
+        log_proba = self.scores - top
+        log_proba -= np.log(np.exp(np.maximum(log_proba, -60)).sum(axis=1, keepdims=True))
+        places = self.support.find(sets)
+        if np.array_equal(places, np.arange(log_proba.shape[1])):
+            return log_proba
+        return np.where(places >= 0, log_proba[:, places], -np.inf)
+
+    def mode(self) -> Labels:
+        return self.support.best(self.scores)
+
+    def sample(self, n_samples: int, seed: int) -> Matrix:
+        drawn = choose(normalise(self.scores), n_samples, np.random.default_rng(seed))
+        return self.support.sets[drawn.ravel()]
+
+
+class PairwiseCRF(ProbabilisticModel):
+    """A log-linear model of the label sets seen in training; it predicts the most probable one.
+
+    Parameters
+    ----------
+    pairs
+        Whether each pair of labels has a weight of its own.
+    """
+
+    model_: Field
+
+    def __init__(
+        self,
+        *,
+        strength: Any = None,
+        l1_ratio: Any = None,
+        pairs: bool = True,
+        cv: int = N_FOLDS,
+        n_jobs: int | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        super().__init__(
+            strength=strength, l1_ratio=l1_ratio, cv=cv, n_jobs=n_jobs, random_state=random_state
+        )
+        self.pairs = pairs
+
+    def _given_settings(self, grid: PenaltyGrid) -> Settings | None:
+        check_choice("pairs", self.pairs, (True, False))
+        return super()._given_settings(grid)
+
+    def _walk(self, X: Matrix, Y: Labels, path: Path, n_jobs: int) -> Iterator[Field]:
+        columns, support, fitted = to_columns(X), Support.of(Y), None
+        membership, first, second = label_pairs(support.sets)
+        terms = PairTerms(membership, support.counts) if self.pairs and len(first) else None
+        for settings in path:
+            penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], len(Y))
+            fitted = fit_softmax(
+                columns, Y, penalty, sets=support.sets, pairs=terms, start=fitted, n_jobs=n_jobs
+            )
+            links = np.zeros((Y.shape[1], Y.shape[1]), np.float32)
+            if fitted[1]:
+                links[first, second] = fitted[1].coef.toarray()[0]
+            yield Field(fitted[0], sparse.csr_array(links), support)
+
+    def _chosen(self) -> dict[str, Any]:
+        return {**super()._chosen(), "pair_weights": int(self.model_.links.nnz)}
+
+    def _weights(self) -> tuple[Matrix, NDArray[np.intp]]:
+        return self.model_.linear.coef, self.classes_
+
+
+def label_pairs(sets: Matrix) -> tuple[Matrix, Ints, Ints]:
+    """Return which sets hold each pair of labels that some set holds, and the pairs' labels."""
+    sizes, rows, codes = np.diff(sets.indptr), [], []
+    for size in np.unique(sizes):
+        numbers = np.flatnonzero(sizes == size)
+        labels = sets[numbers].indices.reshape(len(numbers), size).astype(np.intp)
+        left, right = np.triu_indices(size, k=1)
+        rows.append(np.repeat(numbers, len(left)))
+        codes.append((labels[:, left] * sets.shape[1] + labels[:, right]).ravel())
+    distinct, pair = np.unique(np.concatenate(codes), return_inverse=True)
+    entries = (np.ones(len(pair), np.float32), (np.concatenate(rows), pair))
+    membership = sparse.csr_array(entries, shape=(sets.shape[0], len(distinct)))
+    return membership, distinct // sets.shape[1], distinct % sets.shape[1]

@@ -1,0 +1,101 @@
+"""The probabilistic classifier chain (PCC)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from mlf.arrays import Ints, Labels, Matrix
+from mlf.estimator import as_seed, check_choice, check_positive
+from mlf.models.base import ProbabilisticModel
+from mlf.models.chain import Chained
+from mlf.solvers.columns import to_columns
+from mlf.solvers.linear import Linear, Penalty
+from mlf.solvers.logistic import fit_logistic
+from mlf.tuning.folds import N_FOLDS
+from mlf.tuning.penalties import PenaltyGrid
+from mlf.tuning.search import Path, Settings
+
+ORDERS = ("given", "frequency", "random")
+
+
+@dataclass(frozen=True)
+class Chain:
+    """A trained PCC, in the chain's order. `links[m, k]` is place m's weight in place k."""
+
+    linear: Linear
+    links: Matrix
+    order: Ints
+    beam_width: int
+
+    @property
+    def width(self) -> int:
+        return len(self.order)
+
+    def given(self, X: Matrix) -> Chained:
+        links = np.ascontiguousarray(self.links.toarray(), np.float32)
+        return Chained(self.linear(X), links.reshape(self.width, -1), self.order, self.beam_width)
+
+
+class ClassifierChain(ProbabilisticModel):
+    """Regresses each label on the features and the labels before it; predicts by beam search.
+
+    Parameters
+    ----------
+    order
+        "given" (the data's), "frequency" (commonest first) or "random". Outputs keep the data's.
+    beam_width
+        How many partial sets the search keeps.
+    """
+
+    model_: Chain
+
+    def __init__(
+        self,
+        *,
+        strength: Any = None,
+        l1_ratio: Any = None,
+        order: str = "given",
+        beam_width: int = 10,
+        cv: int = N_FOLDS,
+        n_jobs: int | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        super().__init__(
+            strength=strength, l1_ratio=l1_ratio, cv=cv, n_jobs=n_jobs, random_state=random_state
+        )
+        self.order = order
+        self.beam_width = beam_width
+
+    def _given_settings(self, grid: PenaltyGrid) -> Settings | None:
+        check_choice("order", self.order, ORDERS)
+        check_positive("beam_width", self.beam_width, whole=True)
+        return super()._given_settings(grid)
+
+    def _label_order(self, Y: Labels) -> Ints:
+        if self.order == "frequency":
+            return np.argsort(-Y.sum(axis=0), kind="stable")
+        if self.order == "random":
+            return np.random.default_rng(as_seed(self.random_state)).permutation(Y.shape[1])
+        return np.arange(Y.shape[1])
+
+    def _walk(self, X: Matrix, Y: Labels, path: Path, n_jobs: int) -> Iterator[Chain]:
+        order, n_features = self._label_order(Y), X.shape[1]
+        Y = Y[:, order]
+        blocks = [sparse.csr_array(X), sparse.csr_array(Y, dtype=np.float32)]
+        columns, linear = to_columns(sparse.hstack(blocks, format="csr")), None
+        limits = n_features + np.arange(len(order))
+        for settings in path:
+            penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], len(Y))
+            linear = fit_logistic(columns, Y, penalty, start=linear, limits=limits, n_jobs=n_jobs)
+            own = Linear(linear.coef[:, :n_features], linear.intercept)
+            yield Chain(own, linear.coef[:, n_features:].T.tocsr(), order, int(self.beam_width))
+
+    def _chosen(self) -> dict[str, Any]:
+        return {**super()._chosen(), "label_weights": int(self.model_.links.nnz)}
+
+    def _weights(self) -> tuple[Matrix, NDArray[np.intp]]:
+        return self.model_.linear.coef, self.model_.order

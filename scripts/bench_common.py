@@ -1,0 +1,67 @@
+"""What the benchmark scripts share: data, clocks, LIBLINEAR and tables."""
+
+import subprocess
+import sys
+import time
+
+import numpy as np
+from scipy import sparse
+
+from mlf.data.features import Featurizer
+from mlf.data.load import load_data
+
+
+def training_arrays(name):
+    """Return the features and labels that `mlf train-br NAME:train` fits."""
+    data = load_data(f"{name}:train")
+    return Featurizer().fit_transform(data), data.Y
+
+
+def timed(function, *args, repeats=1, **kwargs):
+    """Return the least wall time of a call, in seconds, and its result."""
+    best = np.inf
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = function(*args, **kwargs)
+        best = min(best, time.perf_counter() - start)
+    return best, result
+
+
+def run_mlf(*arguments):
+    """Return the wall time of a command, in seconds, and its peak memory, in megabytes."""
+    # A process inherits the peak of its parent, so a small one stands between.
+    wrapper = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", wrapper, sys.executable, "-m", "mlf", *map(str, arguments)]
+    seconds, done = timed(subprocess.run, command, capture_output=True, text=True, check=True)
+    return seconds, int(done.stdout.split()[-1]) * 1024 / 1e6
+
+
+def liblinear_fit(X, Y, options):
+    """Return the seconds inside LIBLINEAR, the weights and the intercepts of all labels.
+
+    Converting X and copying out the weights are not counted. Every label must vary.
+    """
+    from liblinear.liblinearutil import parameter, problem, train
+
+    data = problem(np.zeros(len(Y)), sparse.csr_matrix(X, dtype=np.float64))
+    targets = np.ctypeslib.as_array(data.y, (len(Y),))
+    weights, seconds = np.empty((Y.shape[1], X.shape[1] + 1)), 0.0
+    for label in range(Y.shape[1]):
+        targets[:] = np.where(Y[:, label], 1, -1)  # with these two values, +1 is the first class
+        spent, model = timed(train, data, parameter(f"{options} -B 1 -q"))
+        weights[label] = np.ctypeslib.as_array(model.w, (X.shape[1] + 1,))
+        seconds += spent
+    return seconds, weights[:, :-1], weights[:, -1]
+
+
+def geometric_mean(values):
+    return float(np.exp(np.mean(np.log(values))))
+
+
+def print_table(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print()
