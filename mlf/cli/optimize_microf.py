@@ -52,7 +52,8 @@ def optimize_microf(held_out: str | None, plot: str | None, **options: Any) -> N
     classifier: Any = job.tagger.classifier
     if held_out is not None:
         classifier._watch(*job.arrays(held_out))
-    trace = job.run().classifier.trace_  # type: ignore[attr-defined]
+    job.run()
+    trace = classifier.trace_
 
     for key, name in (("train", "training"), ("held_out", "held-out")):
         if trace[key] is not None:

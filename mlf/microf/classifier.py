@@ -51,7 +51,7 @@ class MicroFClassifier(Classifier):
         Recall counts `beta` times as much as precision.
     cost
         C of "svmperf" and "expected-f", tuned for each label. The default values apply to the
-        features scaled to a mean squared row length of 1, and given ones to the features as given.
+        features scaled to a typical row length of 1, and given ones to the features as given.
     strength, l1_ratio, shrinkage
         Of "thresholds": the elastic net's penalty, and the number of positives at which a label's
         threshold lies halfway between the shared one and its own.
@@ -124,6 +124,8 @@ class MicroFClassifier(Classifier):
         check_choice("objective", self.objective, OBJECTIVES)
         check_choice("order", self.order, ORDERS)
         check_positive("beta", self.beta)
+        if not 1e-4 <= self.beta <= 1e4:  # beyond, one of F's terms is lost in rounding
+            raise InputError(f"beta must be from 0.0001 to 10000, not {self.beta!r}")
         if self.objective == "error-rate" and self.learner != "svmperf":
             raise InputError("the objective error-rate needs the learner svmperf")
         if self.max_loops is not None:
@@ -141,7 +143,7 @@ class MicroFClassifier(Classifier):
                 raise InputError(f"{name} does not apply to the learner {self.learner}")
 
     def _fit(self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None) -> None:
-        held_out = vars(self).pop("_held_out", None)
+        held_out = self.__dict__.pop("_held_out", None)
         self._check_settings()
         seed = as_seed(self.random_state)
         if self.holdout is not None:

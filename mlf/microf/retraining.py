@@ -1,4 +1,4 @@
-"""The learners that fit new weights at each step, SVM-perf and expected F, and their choice of C."""
+"""The learners that fit new weights at each step, SVM-perf and expected F, and their C."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -27,8 +27,9 @@ T = TypeVar("T")
 class RetrainingLearner:
     """Trains on `X` and `Y`, at the cost for each label whose F is highest on `folds`.
 
-    Given `costs` apply to X as it is. The default ones were made for text, whose rows have length 1,
-    so for them X is scaled to match; that also keeps SVM-perf's penalised intercept in proportion.
+    Given `costs` apply to X as it is. The default ones were made for text, whose rows have length
+    1, so for them X is scaled to match. That also keeps SVM-perf's penalised intercept in
+    proportion.
     """
 
     def __init__(
@@ -89,7 +90,8 @@ class RetrainingLearner:
     def warn_if_unconverged(self) -> None:
         if self.unconverged:
             warnings.warn(
-                f"the solver stopped at its iteration limit for {len(self.unconverged)} of "
+                f"the solver reached its iteration limit or lost precision for "
+                f"{len(self.unconverged)} of "
                 f"{self.Y.shape[1]} labels, whose classifiers may be poor; scale the features or "
                 "lower the cost",
                 ConvergenceWarning,

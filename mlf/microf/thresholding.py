@@ -38,7 +38,7 @@ class ThresholdLearner:
             logits = [each.linear(fold.X_valid) for each, fold in zip(models, folds, strict=True)]
             scores = np.concatenate(logits)
             f = cross_validate_shrinkage(scores, self.Y, metric, beta, seed, shrinkages)
-            return {metric: (f.max(), (scores, shrinkages[np.argmax(f)]))}
+            return {metric: (f.max(), (scores, shrinkages[int(np.argmax(f))]))}
 
         outcome = model._search(X, folds, judge, [metric], model.n_jobs)[metric]
         self.settings, (self.scores, self.shrinkage) = outcome.settings, outcome.learned
@@ -47,7 +47,7 @@ class ThresholdLearner:
         self.cuts = [
             Cuts.of(*pair, self.shared) for pair in zip(self.scores.T, self.Y.T, strict=True)
         ]
-        self.trained = Y.any(axis=0)
+        self.trained = Y.sum(axis=0) > 0
 
     def first_pass(self) -> list[Binary]:
         return [self.retrain(label, 0.0, 0.0) for label in range(len(self.cuts))]

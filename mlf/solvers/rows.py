@@ -20,10 +20,9 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, X: Matrix, *, unit_length: bool = False) -> Self:
-        """With `unit_length`, scale X by one factor so that its mean squared row length is 1."""
+        """With `unit_length`, scale X by one factor so that a typical row has length 1."""
         X = sparse.csr_array(X)
-        total = np.square(X.data, dtype=np.float64).sum() if unit_length else 0.0
-        scale = float(np.sqrt(X.shape[0] / total)) if total > 0 else 1.0
+        scale = 1 / _typical_length(X) if unit_length else 1.0
         ones = sparse.csr_array(np.ones((X.shape[0], 1), dtype=np.float32))
         X = sparse.hstack([X * scale, ones], format="csr", dtype=np.float32)
         occurs = np.bincount(X.indices) > 0
@@ -36,6 +35,18 @@ class Rows(NamedTuple):
         wide[self.features] = weights
         wide[:-1] *= self.scale
         return wide
+
+
+def _typical_length(X: Matrix) -> float:
+    """Return the rows' root mean square length, with each dense column counted as the median one.
+
+    Dense columns may come in any units, and the largest must not shrink the others to nothing.
+    """
+    squares = np.bincount(X.indices, np.square(X.data, dtype=np.float64)) / X.shape[0]
+    dense = np.bincount(X.indices, X.data != 0) > 0.9 * X.shape[0]
+    if dense.any():
+        squares[dense] = np.median(squares[dense])
+    return float(np.sqrt(squares.sum())) or 1.0
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -25,6 +25,8 @@ MAX_ITERATIONS = 5000
 _PLAIN_ITERATIONS = 10
 _MAX_IDLE = 20
 _STEP = 0.1
+_GAVE_UP = 2**31
+_MOST_CURVATURE = 1e14  # beyond, the dual rounds away a hundredth of the loss, and cycles
 _BURST = 200  # iterations between returns to Python, which is when Ctrl-C is seen
 
 
@@ -160,6 +162,8 @@ def _cut(
         size, lower = optimise(
             planes.gram, losses, C, planes.shares, factor, active, size, tolerance / 100
         )
+        if not -np.inf < lower < upper + tolerance:  # rounding has broken the dual
+            return _GAVE_UP, False
         if done >= plain_until and upper - lower <= tolerance:
             return done, True
         place = _free_place(planes, losses)
@@ -178,6 +182,8 @@ def _cut(
                 return done, True
         _add_plane(rows, signs, flipped, planes, place)
         planes.errors[place, 0], planes.errors[place, 1] = misses, false_alarms
+        if C * planes.gram[place, place] > _MOST_CURVATURE:
+            return _GAVE_UP, False
         losses[place] = loss_of(loss, n_rows, n_positives, misses, false_alarms)
     return done, False
 

@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from mlf.arrays import Floats, Ints, Labels
-
-_DIGIT_BITS = 11
+from mlf.arrays import Floats, Labels
 
 
 class Loss(NamedTuple):
@@ -37,74 +35,97 @@ def most_violated(
     """Mark the rows to flip for the largest loss - sum(y_i score_i over those rows) / n.
 
     Return that violation, and how many positives and negatives are flipped. The best labelling
-    flips the a lowest positives and the b highest negatives. For each a the violation is concave
-    in b, so a binary search finds b. Scores are ranked in single precision.
+    flips the a positives and the b negatives of lowest margin y * score. Margins are ranked in
+    single precision, by a radix sort, so the whole search takes linear time.
     """
     n_rows, n_positives = len(scores), np.count_nonzero(truth)
-    n_negatives = n_rows - n_positives
-    order = _by_class_and_margin(scores, truth)
-    positives, negatives = order[:n_positives], order[n_positives:]
-    gains = np.zeros(n_negatives + 1)  # of flipping the b highest negatives
-    for b in range(n_negatives):
-        gains[b + 1] = gains[b] + scores[negatives[b]]
+    margins = np.empty(n_rows, dtype=np.float32)
+    next_positive, next_negative = 0, n_positives
+    for i in range(n_rows):
+        place = next_positive if truth[i] else next_negative
+        margins[place] = scores[i] if truth[i] else -scores[i]
+        next_positive += truth[i]
+        next_negative += 1 - truth[i]
+    positives, negatives = _sorted(margins[:n_positives]), _sorted(margins[n_positives:])
+    misses, false_alarms = _best_counts(loss, positives, negatives)
 
-    weight = 1 + loss.beta**2
-    above = weight * n_positives + loss.numerator
-    below = weight * n_positives + loss.denominator
-    best, misses, false_alarms, paid = 0.0, 0, 0, 0.0
-    for a in range(n_positives + 1):
-        if a > 0:
-            paid += scores[positives[a - 1]]
-        # One more false alarm adds rise / (n * run) to the loss.
-        rise = 1.0 if loss.error_rate else n_rows * (above - weight * a) * below / above
-        low, high = 0, n_negatives
-        while low < high:
-            b = (low + high) >> 1
-            run = 1.0 if loss.error_rate else (below - a + b) * (below - a + b + 1)
-            if rise + scores[negatives[b]] * run > 0:
-                low = b + 1
-            else:
-                high = b
-        violation = loss_of(loss, n_rows, n_positives, a, low) + (gains[low] - paid) / n_rows
-        if violation > best:
-            best, misses, false_alarms = violation, a, low
-
-    flipped[:] = False
-    for row in positives[:misses]:
-        flipped[row] = True
-    for row in negatives[:false_alarms]:
-        flipped[row] = True
-    return best, misses, false_alarms
+    # By class: the highest margin to flip, and how many of the rows that have just that margin.
+    edges, ties = np.full(2, -np.inf, dtype=np.float32), np.zeros(2, dtype=np.int64)
+    for side, ranked, count in ((0, negatives, false_alarms), (1, positives, misses)):
+        if count > 0:
+            edges[side] = ranked[count - 1]
+            ties[side] = count - np.searchsorted(ranked, edges[side])
+    paid = 0.0
+    for i in range(n_rows):
+        side = np.int64(truth[i])
+        margin = (2 * side - 1) * scores[i]
+        flipped[i] = np.float32(margin) < edges[side]
+        if np.float32(margin) == edges[side] and ties[side] > 0:
+            flipped[i] = True
+            ties[side] -= 1
+        paid += margin * flipped[i]
+    violation = loss_of(loss, n_rows, n_positives, misses, false_alarms) - paid / n_rows
+    return violation, misses, false_alarms
 
 
 @njit(cache=True, nogil=True)
-def _by_class_and_margin(scores: Floats, truth: Labels) -> Ints:
-    """Return the positives and then the negatives, each by rising y * score: a radix sort."""
-    n_rows = len(scores)
-    margins = np.empty(n_rows, dtype=np.float32)
-    for i in range(n_rows):
-        margins[i] = scores[i] if truth[i] else -scores[i]
-    bits = margins.view(np.int32)
-    # From the top, a key has the class (1 bit), the margin in an order-keeping code (32) and the
-    # row (31).
-    keys, spare = np.empty(n_rows, dtype=np.int64), np.empty(n_rows, dtype=np.int64)
-    for i in range(n_rows):
-        code = (np.int64(bits[i]) ^ ((np.int64(bits[i]) >> 31) | 0x80000000)) & 0xFFFFFFFF
-        keys[i] = (np.int64(not truth[i]) << 63) | (code << 31) | i
-    mask = (1 << _DIGIT_BITS) - 1
-    places = np.empty(mask + 1, dtype=np.uint32)
-    for shift in range(31, 64, _DIGIT_BITS):
-        places[:] = 0
-        for i in range(n_rows):
-            places[(keys[i] >> shift) & mask] += 1
+def _best_counts(loss: Loss, positives: Floats, negatives: Floats) -> tuple[int, int]:
+    """Return the best a and b, given each class's margins in rising order.
+
+    For each a the violation is concave in b, so b walks from its last place to the peak. The values
+    of a for which a given negative is worth flipping form an interval, so over all a the walk
+    passes each negative at most twice.
+    """
+    n_positives, n_rows = len(positives), len(positives) + len(negatives)
+    weight = 1 + loss.beta**2
+    above = weight * n_positives + loss.numerator
+    below = weight * n_positives + loss.denominator
+
+    def worth_flipping(a: int, b: int) -> bool:
+        """Return whether one false alarm more than b adds more to the loss than it costs."""
+        if loss.error_rate:
+            return negatives[b] < 1
+        rise = n_rows * (above - weight * a) * below
+        return negatives[b] * above * (below - a + b) * (below - a + b + 1) < rise
+
+    best, misses, false_alarms, paid, b = 0.0, 0, 0, 0.0, 0
+    for a in range(n_positives + 1):
+        if a > 0:
+            paid += positives[a - 1]
+        while b < len(negatives) and worth_flipping(a, b):
+            paid += negatives[b]
+            b += 1
+        while b > 0 and not worth_flipping(a, b - 1):
+            b -= 1
+            paid -= negatives[b]
+        violation = loss_of(loss, n_rows, n_positives, a, b) - paid / n_rows
+        if violation > best:
+            best, misses, false_alarms = violation, a, b
+    return misses, false_alarms
+
+
+@njit(cache=True, nogil=True)
+def _sorted(values: Floats) -> Floats:
+    """Sort float32 values in place, a byte at a time from the lowest."""
+    source, target = values.view(np.uint32), np.empty(len(values), dtype=np.uint32)
+    places = np.zeros((4, 256), dtype=np.uint32)
+    for bits in source:
+        for byte in range(4):
+            places[byte, _digit(bits, byte)] += 1
+    for byte in range(4):
         total = 0
-        for digit in range(mask + 1):
-            places[digit], total = total, total + places[digit]
-        for i in range(n_rows):
-            digit = (keys[i] >> shift) & mask
-            spare[places[digit]] = keys[i]
-            places[digit] += 1
-        keys, spare = spare, keys
-    for i in range(n_rows):
-        keys[i] &= 0x7FFFFFFF
-    return keys.view(np.uint64)
+        for digit in range(256):
+            places[byte, digit], total = total, total + places[byte, digit]
+        for bits in source:
+            digit = _digit(bits, byte)
+            target[places[byte, digit]] = bits
+            places[byte, digit] += 1
+        source, target = target, source
+    return values
+
+
+@njit(cache=True, nogil=True)
+def _digit(bits: int, byte: int) -> int:
+    """Return a byte of a float32, in a code whose order is that of the numbers."""
+    code = np.int64(bits) ^ (-(np.int64(bits) >> 31) | 0x80000000)
+    return int(code >> 8 * byte) & 255

@@ -1,0 +1,52 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import mlf
+
+
+@pytest.mark.parametrize("learner", ["thresholds", "svmperf", "expected-f"])
+def test_trains_a_model_that_predicts_like_any_other(mlf_cli, tagged_csv, learner):
+    mlf_cli("split", tagged_csv, "--train", "train.csv", "--test", "test.csv")
+    options = "--learner", learner, "--order", "random", "--held-out", "test.csv", "--plot", "f.SVG"
+    result = mlf_cli("optimize-microf", "train.csv", "-o", "m.mlf", *options)
+    assert "held-out micro-F after each loop" in result.err
+    assert "<svg" in Path("f.SVG").read_text()
+    mlf_cli("predict", "m.mlf", "test.csv", "-o", "p.jsonl", "--scores")
+    score = json.loads(mlf_cli("evaluate", "p.jsonl", "test.csv", "--json").out)["micro_f1"]
+    assert score > 0.8
+    assert mlf.load("m.mlf").classifier.trace_["held_out"][-1] == pytest.approx(score)
+    assert "use mlf predict" in mlf_cli("predict-gfm", "m.mlf", "test.csv", status=2).err
+    assert "beta 1" in mlf_cli("predict", "m.mlf", "test.csv", "--beta", 2, status=2).err
+
+
+def test_flags_override_the_config(mlf_cli, tagged_csv):
+    Path("c.yaml").write_text("learner: svmperf\ncost: [1, 10]\nmax_loops: 5\nbeta: 2\n")
+    mlf_cli("optimize-microf", tagged_csv, "-o", "m.mlf", "--config", "c.yaml", "--max-loops", 1)
+    model = mlf.load("m.mlf").classifier
+    assert (model.learner, model.cost, model.beta, model.n_loops_) == ("svmperf", [1, 10], 2, 1)
+
+
+def test_infinite_shrinkage_survives_saving(mlf_cli, tagged_csv):
+    mlf_cli("optimize-microf", tagged_csv, "-o", "m.mlf", "--shrinkage", "inf")
+    assert mlf.load("m.mlf").classifier.n_updates_ == 0
+    assert "inf" in mlf_cli("inspect", "m.mlf", "--json").out
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--beta", "0"], "beta"),
+        (["--max-loops", "0"], "loops"),
+        (["--cost", "1"], "does not apply"),
+        (["--plot", "f.txt"], ".png"),
+        (["--plot", "missing/f.png"], "missing"),
+        (["--holdout", "0.2", "--valid", "d.svm"], "give one"),
+        (["--held-out", "none.csv"], "none.csv"),
+    ],
+)
+def test_bad_options_write_nothing(mlf_cli, options, cause):
+    Path("d.svm").write_text("1 1:1\n2 2:1\n" * 5)
+    assert cause in mlf_cli("optimize-microf", "d.svm", "-o", "m.mlf", *options, status=2).err
+    assert not Path("m.mlf").exists()

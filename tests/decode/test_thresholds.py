@@ -1,0 +1,63 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+from mlf.decode.thresholds import (
+    choose_shrinkage,
+    macro_thresholds,
+    micro_thresholds,
+    shared_threshold,
+)
+from mlf.metrics import macro_f, micro_f
+
+
+def small_cases():
+    """Yield scores with ties, and labels that may be always or never on."""
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        Y = rng.random((6, 3)) < rng.choice([0, 0.3, 0.6, 1], size=3)
+        yield (rng.integers(-2, 2, size=Y.shape) + Y).astype(np.float32), Y
+
+
+def every_cut(scores):
+    return np.r_[-np.inf, np.unique(scores)]
+
+
+@pytest.mark.parametrize("beta", [0.5, 1, 3])
+def test_thresholds_match_exhaustive_search(beta):
+    for scores, Y in small_cases():
+        cuts = list(product(*map(every_cut, scores.T)))
+        for search, measure, candidates in (
+            (micro_thresholds, micro_f, cuts),
+            (macro_thresholds, macro_f, cuts),
+            (shared_threshold, micro_f, every_cut(scores)),
+        ):
+            best = max(measure(Y, scores > np.array(t), beta) for t in candidates)
+            assert measure(Y, scores > search(scores, Y, beta), beta) == pytest.approx(best)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_neighbouring_floats_are_told_apart(dtype):
+    low = np.nextafter(dtype(1), dtype(2))
+    scores, Y = np.array([[low], [np.nextafter(low, dtype(2))]]), np.array([[False], [True]])
+    for search in (shared_threshold, micro_thresholds, macro_thresholds):
+        np.testing.assert_array_equal(scores > search(scores, Y), Y)
+
+
+@pytest.mark.parametrize("search", [micro_thresholds, macro_thresholds])
+def test_shrinkage_moves_each_label_by_its_positives(search):
+    rng = np.random.default_rng(1)
+    Y = rng.permuted(np.arange(200)[:, None] < [10, 90], axis=0)
+    scores = rng.normal(size=Y.shape) + 2 * Y + [0, 1]
+    own, shared = search(scores, Y), shared_threshold(scores, Y)
+    np.testing.assert_allclose(search(scores, Y, 1, 10), shared + (own - shared) * [0.5, 0.9])
+    np.testing.assert_array_equal(search(scores, Y, 1, np.inf), shared)
+
+
+def test_shrinkage_is_strong_only_where_the_labels_are_alike():
+    rng = np.random.default_rng(2)
+    Y = rng.random((300, 60)) < 0.05
+    scores = rng.normal(size=Y.shape) + 2 * Y
+    assert choose_shrinkage(scores, Y) >= 10
+    assert choose_shrinkage(scores + 3 * rng.normal(size=60), Y) == 0
