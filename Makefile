@@ -4,7 +4,12 @@ BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 PINS = pyproject.toml constraints.txt
 
-.PHONY: demo test lint clean
+TABLES = wang-1 wang-2 wang-3 wang-4 wang-5 pillai-1 pillai-2 pillai-fig1
+RESULTS ?= results
+# Options of mlf run, such as RUN="--dataset bibtex" or RUN="--scheduler ADDRESS".
+RUN ?=
+
+.PHONY: demo test lint clean quick tables report $(TABLES)
 
 # Train and predict on a small synthetic corpus, and print the ablation table.
 demo: $(VENV)/.base
@@ -19,6 +24,29 @@ lint: $(VENV)/.full
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# A few minutes' sample of the tables.
+quick: $(VENV)/.base
+	$(BIN)/mlf run configs/quick.yaml -o runs/quick $(RUN)
+	$(BIN)/mlf report runs/quick -o runs/quick/tables.html
+	$(BIN)/mlf report runs/quick
+
+# Compute the cells that $(RESULTS) lacks. A failed cell fails make, after the report.
+tables: $(VENV)/.full
+	$(BIN)/mlf run $(TABLES:%=configs/%.yaml) -o $(RESULTS) $(RUN); \
+	status=$$?; [ $$status -gt 1 ] || $(MAKE) report || exit; exit $$status
+
+$(TABLES): $(VENV)/.full
+	$(BIN)/mlf run configs/$@.yaml -o $(RESULTS) $(RUN)
+	$(BIN)/mlf report $(RESULTS)/$@.plan
+
+# From the stored cells alone: no data and no training.
+PLANS = $(wildcard $(TABLES:%=$(RESULTS)/%.plan))
+report: $(VENV)/.base
+	$(BIN)/mlf report $(PLANS) -o $(RESULTS)/tables.md
+	$(BIN)/mlf report $(PLANS) -o $(RESULTS)/tables.tex
+	$(BIN)/mlf report $(PLANS) -o $(RESULTS)/tables.csv
+	$(BIN)/mlf report $(PLANS) -o $(RESULTS)/tables.html --plots $(RESULTS)/plots
 
 clean:
 	rm -rf $(VENV) demo build *.egg-info

@@ -33,6 +33,8 @@ COMMANDS = {
     "predict": "predict:predict",
     "predict-gfm": "predict:predict_gfm",
     "evaluate": "evaluate:evaluate",
+    "run": "run:run",
+    "report": "report:report",
 }
 
 log = logging.getLogger("mlf")

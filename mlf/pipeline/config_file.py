@@ -1,7 +1,7 @@
 """Reading a YAML config into a pydantic model, with the line of any fault."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar, get_args
 
@@ -32,29 +32,13 @@ def load_config(
     where the schema wants one, and a column called no or 007 keeps its name.
     """
     flags = flags or {}
-    document = _Document(path)
-    try:
-        return schema.model_validate({**document.read(), **flags})
-    except ValidationError as failure:
-        # Of a union's alternatives, the one that got furthest is the one that was meant.
-        first = failure.errors()[0]["loc"][:1]
-        rivals = [error for error in failure.errors() if error["loc"][:1] == first]
-        unknown = [error for error in failure.errors() if error["type"] == "extra_forbidden"]
-        error = max(unknown or rivals, key=lambda error: len(error["loc"]))
-    if error["loc"] and error["loc"][0] in flags:
-        flag = "--" + str(error["loc"][0]).replace("_", "-")
-        raise InputError(_describe(error, flag, schema))
-    place: Place = ()
-    for step in error["loc"]:  # which also holds the names of unions' alternatives
-        place = (*place, step) if (*place, step) in document.lines else place
-    keys = [step for step in (place or error["loc"]) if isinstance(step, str)]
-    name = shown(keys[-1]) if keys else "the config"
-    raise InputError(_describe(error, name, schema), path, document.lines.get(place))
+    document = Document(path)
+    return document.check(schema, {**document.read(), **flags}, flags=flags)
 
 
-def _describe(error: Any, name: str, schema: type[BaseModel]) -> str:
+def _describe(error: Any, name: str, schema: type[BaseModel], also: Sequence[str]) -> str:
     if error["type"] == "extra_forbidden":
-        keys = _keys_at(schema, error["loc"][:-1])
+        keys = [*_keys_at(schema, error["loc"][:-1]), *also]
         return f"unknown key {name}{suggestion(str(error['loc'][-1]), keys)}"
     if error["type"] == "missing":
         return f"the key {error['loc'][-1]} is missing"
@@ -82,14 +66,47 @@ def _keys_at(annotation: Any, place: Place) -> list[str]:
 
 
 @dataclass
-class _Document:
+class Document:
     """Builds plain values from YAML's nodes, so that no tag can construct an object."""
 
     path: PathLike | None
     lines: dict[Place, int] = field(default_factory=dict)
     n_values: int = 0
 
+    def check(
+        self,
+        schema: type[Schema],
+        values: Any,
+        at: Place = (),
+        *,
+        flags: Collection[str] = (),
+        also: Sequence[str] = (),
+    ) -> Schema:
+        """Return the `values` found `at` a place, checked. The keys `also` are valid there too."""
+        try:
+            return schema.model_validate(values)
+        except ValidationError as failure:
+            # Of a union's alternatives, the one that got furthest is the one that was meant.
+            first = failure.errors()[0]["loc"][:1]
+            rivals = [error for error in failure.errors() if error["loc"][:1] == first]
+            unknown = [error for error in failure.errors() if error["type"] == "extra_forbidden"]
+            error = max(unknown or rivals, key=lambda error: len(error["loc"]))
+        if error["loc"] and error["loc"][0] in flags:
+            flag = "--" + str(error["loc"][0]).replace("_", "-")
+            raise InputError(_describe(error, flag, schema, also))
+        place = at
+        for step in error["loc"]:  # which also holds the names of unions' alternatives
+            place = (*place, step) if (*place, step) in self.lines else place
+        keys = [step for step in (place or error["loc"]) if isinstance(step, str)]
+        name = shown(keys[-1]) if keys else "the config"
+        raise self.fault(_describe(error, name, schema, also), place)
+
+    def fault(self, cause: str, place: Place) -> InputError:
+        """Return an error that names the line of `place`."""
+        return InputError(cause, self.path, self.lines.get(place))
+
     def read(self) -> dict[str, Any]:
+        """Return the file's values: mappings, lists, strings and None."""
         if self.path is None:
             return {}
         text = ""

@@ -1,0 +1,14 @@
+title: "Pillai et al., Fig. 1: micro-F during one run on Reuters"
+datasets: [{name: reuters, keep_words: 18157}]
+methods: # the first seed of Table II
+  micro-F:
+    model: microf
+    learner: svmperf
+    holdout: 0.2
+    cost: [0.1, 1, 10, 100, 1000]
+    standardize: false
+    objective: micro-f
+table:
+  measure: micro_f1
+  counts: [loops, updates]
+  plots: [trace]

@@ -1,0 +1,20 @@
+title: "Wang et al., Table I: the data sets"
+# The other tables of Wang et al. take their data sets from here.
+datasets:
+  - bibtex
+  - name: ohsumed
+    note: The paper's 13,929 abstracts, with a random 20% for testing and text features of our own.
+  - name: rcv1-1
+    published: rcv1
+    comparable: false
+    note: 103 labels here, 101 in the paper.
+  - name: tmc2007-500
+    comparable: false
+    note: Not in the paper.
+  - name: imdb-meka
+    comparable: false
+    note: MEKA's set with a random 20% for testing, not the paper's own crawl.
+table:
+  show: datasets
+  published: wang-1
+  notes: ["The paper's IMDB, WISE and WIPO are missing: mlf cannot fetch them."]

@@ -1,0 +1,38 @@
+title: "Wang et al., Table II: L1 (L), support inference (S), calibration (C) and GFM (G)"
+extends: wang-1.yaml
+methods:
+  BR Standard: {model: br, l1_ratio: 0, decode: mode, calibration: none}
+  BR SG: {model: br, l1_ratio: 0, decode: gfm-support, calibration: none}
+  BR L: {model: br, decode: mode, calibration: none}
+  BR LS: {model: br, decode: support-mode, calibration: none}
+  BR LG: {model: br, decode: gfm-samples, calibration: none}
+  BR LSG: {model: br, decode: gfm-support, calibration: none}
+  BR LSCG: {model: br, decode: gfm, calibration: pooled}
+  BR LSCG per-size: {model: br, decode: gfm, calibration: per-size}
+  CRF LS: {model: crf, l1_ratio: 0, decode: support-mode, calibration: none}
+  CRF LSG: {model: crf, l1_ratio: 0, decode: gfm-support, calibration: none}
+  CRF LSCG: {model: crf, l1_ratio: 0, decode: gfm, calibration: pooled}
+  CRF LSCG per-size: {model: crf, l1_ratio: 0, decode: gfm, calibration: per-size}
+  PCC Standard: {model: pcc, l1_ratio: 0, decode: mode, calibration: none}
+  PCC SG: {model: pcc, l1_ratio: 0, decode: gfm-support, calibration: none}
+  PCC L: {model: pcc, decode: mode, calibration: none}
+  PCC LS: {model: pcc, decode: support-mode, calibration: none}
+  PCC LG: {model: pcc, decode: gfm-samples, calibration: none}
+  PCC LSG: {model: pcc, decode: gfm-support, calibration: none}
+  PCC LSCG: {model: pcc, decode: gfm, calibration: pooled}
+  PCC LSCG per-size: {model: pcc, decode: gfm, calibration: per-size}
+  CBM Standard: {model: cbm, l1_ratio: 0, decode: mode, calibration: none}
+  CBM SG: {model: cbm, l1_ratio: 0, decode: gfm-support, calibration: none}
+  CBM L: {model: cbm, decode: mode, calibration: none, seeds: [0, 1, 2]}
+  CBM LS: {model: cbm, decode: support-mode, calibration: none, seeds: [0, 1, 2]}
+  CBM LG: {model: cbm, decode: gfm-samples, calibration: none, seeds: [0, 1, 2]}
+  CBM LSG: {model: cbm, decode: gfm-support, calibration: none, seeds: [0, 1, 2]}
+  CBM LSCG: {model: cbm, decode: gfm, calibration: pooled, seeds: [0, 1, 2]}
+  CBM LSCG per-size: {model: cbm, decode: gfm, calibration: per-size, seeds: [0, 1, 2]}
+table:
+  columns: [Standard, SG, L, LS, LG, LSG, LSCG, LSCG per-size]
+  published: wang-2
+  notes:
+    - Each column is tuned for its own decision rule. As in the paper, the CRF has no L1.
+    - LSCG pools all set sizes in one calibration; the last column, which the paper lacks, fits one for each size.
+    - "The paper's IMDB, WISE and WIPO are missing: mlf cannot fetch them."

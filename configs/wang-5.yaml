@@ -1,0 +1,24 @@
+title: "Wang et al., Table V: comparison with other methods"
+extends: wang-1.yaml
+methods:
+  BR SVM + L2: {model: liblinear, loss: svm, penalty: l2}
+  BR SVM + L1: {model: liblinear, loss: svm, penalty: l1}
+  BR LR + L2: {model: liblinear, loss: logistic, penalty: l2}
+  BR LR + L1: {model: liblinear, loss: logistic, penalty: l1}
+  BR SVM + L2, tuned threshold: {model: liblinear, loss: svm, penalty: l2, tune_threshold: true}
+  LIFT: {model: lift, seeds: [0, 1, 2]}
+  SPEN + L2: {model: spen, seeds: [0, 1, 2]}
+  PDsparse+L1L2: {model: pd-sparse}
+  CFT: {model: cft, seeds: [0, 1, 2]}
+  CLEMS: {model: clems, seeds: [0, 1, 2]}
+  LSF: {model: lsf, decode: gfm-support, calibration: none}
+  BR+LSCG: {model: br, decode: gfm, calibration: pooled}
+  CRF+LSCG: {model: crf, l1_ratio: 0, decode: gfm, calibration: pooled}
+  CBM+LSCG: {model: cbm, decode: gfm, calibration: pooled, seeds: [0, 1, 2]}
+  mlf auto: {model: auto}
+table:
+  published: wang-5
+  plots: [size, time]
+  notes:
+    - The paper has neither the SVM with a tuned threshold nor mlf auto.
+    - "The paper's IMDB, WISE and WIPO are missing: mlf cannot fetch them."

@@ -1,0 +1,47 @@
+"""Running jobs on dask.distributed. Workers send their cells back: they write nothing."""
+
+import logging
+from collections.abc import Generator, Iterator
+
+from mlf import __version__
+from mlf.errors import InputError
+from mlf.experiments.compute import Outcome, compute
+from mlf.experiments.jobs import Job
+from mlf.experiments.revisions import REVISIONS
+
+log = logging.getLogger("mlf")
+
+
+def run_on_cluster(jobs: Iterator[Job], address: str) -> Generator[tuple[Job, Outcome], None, None]:
+    """Yield each job with its outcome as it ends. The scheduler repeats a dead worker's jobs."""
+    try:
+        from distributed import Client, as_completed
+    except ImportError:
+        raise InputError("--scheduler needs dask: pip install 'mlf[cluster]'") from None
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no dask scheduler answers there: {error}", address) from None
+    with client:
+        if not client.nthreads():
+            log.info("waiting for the scheduler's first worker")
+        version = (__version__, REVISIONS)
+        waiting = {
+            client.submit(_compute, job, version, priority=-rank, pure=False): job
+            for rank, job in enumerate(jobs)
+        }
+        for future in as_completed(list(waiting), loop=client.loop):
+            job = waiting.pop(future)
+            try:
+                outcome = future.result()
+            except Exception as error:
+                outcome = Outcome.failed(job, f"{type(error).__name__}: {error}")
+            future.release()
+            yield job, outcome
+
+
+def _compute(job: Job, version: tuple[str, dict[str, int]]) -> Outcome:
+    """Take one thread, which is what dask counts a task as."""
+    if version != (__version__, REVISIONS):
+        return Outcome.failed(job, f"the worker has another version of mlf ({__version__})")
+    return compute(job)

@@ -1,0 +1,241 @@
+"""The experiment config: data sets, named methods and seeds."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from mlf.baselines.registry import BASELINE_OPTIONS
+from mlf.data.catalogue import CATALOGUE
+from mlf.data.cells import shown, suggestion
+from mlf.data.load import locate
+from mlf.errors import InputError
+from mlf.estimator import RULES
+from mlf.experiments.plan import Layout
+from mlf.experiments.revisions import FACTS
+from mlf.experiments.sources import Source
+from mlf.pipeline.config import FEATURE_KEYS, MODEL_KEYS, OneOrMore, TrainingConfig
+from mlf.pipeline.config_file import MAX_DEPTH, Document, Place
+
+DATA_KEYS = ("format", "labels", "text", "features", "label_separator", "keep_words", *FEATURE_KEYS)
+
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Name = Annotated[str, Field(min_length=1)]
+
+
+class _Keys(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class _File(_Keys):
+    extends: Name | None = None
+    title: str | None = None
+    datasets: OneOrMore[Any] = []
+    seeds: OneOrMore[Seed] = [0]
+    methods: dict[str, dict[str, Any]] = {}
+    table: Layout = Layout()
+
+
+class _DataEntry(_Keys):
+    name: Name
+    train: Name | None = None
+    test: Name | None = None
+    valid: Name | None = None
+    subsets: OneOrMore[str] | None = None
+    published: str | None = None
+    comparable: bool = True
+    note: str | None = None
+
+
+class _MethodEntry(_Keys):
+    """The keys of a method that are no part of its settings, and the model, which decides them."""
+
+    model: Literal[*MODEL_KEYS, *BASELINE_OPTIONS] = "br"  # type: ignore[valid-type]
+    seed: Seed | None = None
+    seeds: OneOrMore[Seed] | None = None
+    rules: OneOrMore[Literal[*RULES]] | None = None  # type: ignore[valid-type]
+    datasets: OneOrMore[str] | None = None
+
+
+@dataclass(frozen=True)
+class Data:
+    """A data set of the table. The runs on several `sources` are pooled."""
+
+    name: str
+    sources: list[Source]
+    settings: dict[str, Any]
+    published: str
+    comparable: bool
+    note: str | None
+
+
+@dataclass(frozen=True)
+class Method:
+    """Checked settings, with the seeds and the data sets to run them on."""
+
+    name: str
+    settings: dict[str, Any]
+    seeds: list[int]
+    datasets: list[str]
+    config: str
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A checked experiment config."""
+
+    path: Path
+    title: str
+    datasets: list[Data]
+    methods: list[Method]
+    table: Layout
+
+
+def load_experiment(path: str) -> Experiment:
+    """Read an experiment config. Any fault is refused with its line."""
+    file, origins = _read(Path(path))
+    document = origins["datasets"]
+    if not file.datasets:
+        raise document.fault("the key datasets is missing", ())
+    datasets: dict[str, Data] = {}
+    for number, entry in enumerate(file.datasets):
+        place: Place = ("datasets", number)
+        place = place if place in document.lines else place[:1]
+        data = _data(document, entry if isinstance(entry, dict) else {"name": entry}, place)
+        if datasets.setdefault(data.name, data) is not data:
+            raise document.fault(f"the data set {shown(data.name)} is listed twice", place)
+    methods: dict[str, Method] = {}
+    for name, entry in file.methods.items():
+        for method in _methods(origins["methods"], name, entry, file.seeds, list(datasets)):
+            if methods.setdefault(method.name, method) is not method:
+                cause = f"two methods are named {shown(method.name)}"
+                raise InputError(cause, method.config, method.line)
+    _check_table(origins["table"], file.table, list(methods.values()))
+    if file.table.show == "datasets":
+        methods = {FACTS: Method(FACTS, {"model": FACTS}, [0], list(datasets), path)}
+    title = file.title or Path(path).stem
+    return Experiment(Path(path), title, [*datasets.values()], [*methods.values()], file.table)
+
+
+def _read(path: Path, depth: int = 0) -> tuple[_File, dict[str, Document]]:
+    """Return a config's keys over those of the one that it extends, and where each stands."""
+    document = Document(path)
+    file = document.check(_File, document.read())
+    origins = dict.fromkeys(_File.model_fields, document)
+    if file.extends is None:
+        return file, origins
+    if depth == MAX_DEPTH:
+        raise document.fault("the configs extend one another in a circle", ("extends",))
+    base, base_origins = _read(Path(os.path.normpath(path.parent / file.extends)), depth + 1)
+    inherited = base.model_fields_set - file.model_fields_set
+    origins |= {key: base_origins[key] for key in inherited}
+    return file.model_copy(update={key: getattr(base, key) for key in inherited}), origins
+
+
+def _data(document: Document, values: dict[str, Any], place: Place) -> Data:
+    reading = {key: value for key, value in values.items() if key in DATA_KEYS}
+    own = {key: value for key, value in values.items() if key not in reading}
+    entry = document.check(_DataEntry, own, place, also=DATA_KEYS)
+    settings = document.check(TrainingConfig, reading, place).given(*DATA_KEYS)
+    specs = {
+        role: _spec(document, spec, (*place, role))
+        for role in ("train", "test", "valid")
+        if (spec := getattr(entry, role))
+    }
+    if entry.subsets and specs:
+        raise document.fault("give subsets or files, not both", place)
+    if entry.train or entry.test:
+        if not (entry.train and entry.test):
+            raise document.fault("give both train and test; mlf split makes them", place)
+        sources = [Source(**specs)]
+    else:
+        names = entry.subsets or [entry.name]
+        for name in names:
+            if name not in CATALOGUE:
+                advice = "; for files write {name: NAME, train: FILE, test: FILE}"
+                hint = suggestion(name, list(CATALOGUE)) or advice
+                raise document.fault(f"there is no known data set {shown(name)}{hint}", place)
+        sources = [Source(f"{name}:train", f"{name}:test", **specs) for name in names]
+    published = entry.published or entry.name
+    return Data(entry.name, sources, settings, published, entry.comparable, entry.note)
+
+
+def _spec(document: Document, spec: str, place: Place) -> str:
+    """Return a known split as it is, and a file's path from the config's folder."""
+    beside = Path(document.path or "").parent / Path(spec).expanduser()
+    if beside.is_file():
+        return str(beside.absolute())
+    name, _, split = spec.partition(":")
+    if name in CATALOGUE and split in ("train", "test"):
+        return spec
+    try:
+        locate(spec if name in CATALOGUE or split else beside)
+    except InputError as error:
+        raise document.fault(str(error), place) from None
+    raise document.fault(f"{beside} is not a file", place)
+
+
+def _methods(
+    document: Document, name: str, values: dict[str, Any], seeds: list[int], datasets: list[str]
+) -> list[Method]:
+    place = ("methods", name)
+    for key, advice in (("valid", "to the data set"), ("jobs", "on the command line, as --jobs")):
+        if key in values:
+            raise document.fault(f"{key} belongs {advice}", (*place, key))
+    own = {key: value for key, value in values.items() if key in _MethodEntry.model_fields}
+    rest = {key: value for key, value in values.items() if key not in own}
+    if isinstance(own.get("model"), str):
+        own["model"] = own["model"].lower()
+    entry = document.check(_MethodEntry, own, place)
+    for pair in (("seed", "seeds"), ("decode", "rules")):
+        if all(key in values for key in pair):
+            raise document.fault(f"give {pair[0]} or {pair[1]}, not both", (*place, pair[1]))
+    if entry.rules and "decode" not in MODEL_KEYS.get(entry.model, ()):
+        raise document.fault(f"the model {entry.model} has no rules", (*place, "rules"))
+    for other in entry.datasets or ():
+        if other not in datasets:
+            cause = f"{shown(other)} is not among the datasets{suggestion(other, datasets)}"
+            raise document.fault(cause, (*place, "datasets"))
+    settings = _settings(document, entry.model, rest, place)
+    seeds = list(dict.fromkeys(entry.seeds or (seeds if entry.seed is None else [entry.seed])))
+    line = document.lines.get(place)
+    named = {f"{name} {rule}": settings | {"decode": rule} for rule in entry.rules or ()}
+    return [
+        Method(each, chosen, seeds, entry.datasets or datasets, str(document.path), line)
+        for each, chosen in (named or {name: settings}).items()
+    ]
+
+
+def _settings(document: Document, model: str, values: dict[str, Any], at: Place) -> dict[str, Any]:
+    also = list(_MethodEntry.model_fields)
+    if model in MODEL_KEYS:
+        config = document.check(TrainingConfig, {"model": model, **values}, at, also=also)
+        return config.given(*(key for key in TrainingConfig.model_fields if key != "seed"))
+    reading = {key: value for key, value in values.items() if key in DATA_KEYS}
+    own = {key: value for key, value in values.items() if key not in reading}
+    options = document.check(BASELINE_OPTIONS[model], own, at, also=[*also, *DATA_KEYS])
+    features = document.check(TrainingConfig, reading, at).given(*DATA_KEYS)
+    return {"model": model, **options.model_dump(exclude_defaults=True), **features}
+
+
+def _check_table(document: Document, table: Layout, methods: list[Method]) -> None:
+    names = [method.name for method in methods]
+    if table.show == "datasets":
+        if names:
+            raise document.fault("a table that shows the datasets takes no methods", ("methods",))
+        return
+    if not names:
+        raise document.fault("the key methods is missing or empty", ())
+    if table.show == "sizes" and len(table.columns) != 2:
+        cause = "a table of sizes needs two columns: the base and what is compared with it"
+        raise document.fault(cause, ("table",))
+    if table.reference is not None and table.reference not in names:
+        cause = f"{shown(table.reference)} is not a method{suggestion(table.reference, names)}"
+        raise document.fault(cause, ("table", "reference"))
+    for method in methods:
+        if table.columns and table.split(method.name) is None:
+            cause = f"the name {shown(method.name)} does not end in one of the table's columns"
+            raise InputError(cause, method.config, method.line)

@@ -1,0 +1,46 @@
+"""The files of one data set, and a digest of them that needs no parsing."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from mlf.data.arff_header import label_file
+from mlf.data.catalogue import CATALOGUE
+from mlf.data.fetch import is_fetched
+from mlf.data.load import locate
+from mlf.errors import InputError
+
+
+@dataclass(frozen=True)
+class Source:
+    """Each part is an absolute path or a known split, so that any machine can find it."""
+
+    train: str
+    test: str
+    valid: str | None = None
+
+    def is_here(self) -> bool:
+        """Tell whether it can be read without a download."""
+        names = (spec.partition(":")[0] for spec in self._specs())
+        return all(name not in CATALOGUE or is_fetched(name) for name in names)
+
+    def size(self) -> int:
+        """Return the bytes of the training file."""
+        return locate(self.train).stat().st_size
+
+    def digest(self) -> str:
+        """Return a SHA-256 of the files' bytes, whatever their names."""
+        files = [locate(spec) for spec in self._specs()]
+        files += [xml for file in files if (xml := label_file(file))]
+        return hashlib.sha256(b"".join(map(_file_digest, files))).hexdigest()
+
+    def _specs(self) -> list[str]:
+        return [spec for spec in (self.train, self.test, self.valid) if spec]
+
+
+def _file_digest(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+    except OSError as error:
+        raise InputError(error.strerror or "cannot be read", path) from None
