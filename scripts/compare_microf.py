@@ -1,6 +1,6 @@
-"""Print the tables of docs/micro-f.md: the learners by cross-validation, the default on test rows.
+"""Compare the micro-F learners by nested cross-validation on the training rows.
 
-python scripts/compare_microf.py [cv] [test]
+python scripts/compare_microf.py [LEARNER...]
 """
 
 import sys
@@ -11,13 +11,12 @@ from bench_common import print_table
 
 from mlf import MicroFClassifier
 from mlf.data.features import Featurizer
-from mlf.data.load import load_data, load_like
+from mlf.data.load import load_data
 from mlf.metrics import micro_f
 from mlf.microf.classifier import LEARNERS
 from mlf.tuning.folds import fold_numbers
 
 SETS = ("reuters", "rcv1-1", "yeast", "scene", "emotions")
-OTHER_SETS = ("tmc2007-500", "ohsumed")
 N_OUTER_FOLDS = 3
 
 
@@ -37,9 +36,9 @@ def cross_validated(data, learner):
     return micro_f(data.Y, predicted)
 
 
-def compare_learners():
+def compare_learners(learners):
     sets, rows = [load_data(f"{name}:train") for name in SETS], []
-    for learner in LEARNERS:
+    for learner in learners:
         start = time.process_time()
         scores = [cross_validated(data, learner) for data in sets]
         figures = [f"{f:.3f}" for f in (*scores, np.mean(scores))]
@@ -47,17 +46,5 @@ def compare_learners():
     print_table(["Learner", *SETS, "Mean", "CPU seconds"], rows)
 
 
-def score_default():
-    scores = []
-    for name in (*SETS, *OTHER_SETS):
-        train = load_data(f"{name}:train")
-        test = load_like(f"{name}:test", train)
-        unseen = [label for label in test.label_names if label not in train.label_names]
-        predicted = np.pad(predictions(train, test), ((0, 0), (0, len(unseen))))
-        scores.append(f"{micro_f(test.labels_as([*train.label_names, *unseen]), predicted):.3f}")
-    print_table([*SETS, *OTHER_SETS], [scores])
-
-
 if __name__ == "__main__":
-    for table in sys.argv[1:] or ("cv", "test"):
-        {"cv": compare_learners, "test": score_default}[table]()
+    compare_learners(sys.argv[1:] or LEARNERS)

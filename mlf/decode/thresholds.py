@@ -1,4 +1,4 @@
-"""Thresholds on label scores that maximise micro-F or macro-F. A label is on above its threshold.
+"""Thresholds on label scores that maximise an F-measure. A label is on above its threshold.
 
 A rare label's own threshold overfits, so each search offers shrinkage: a label with P positives
 moves P / (P + shrinkage) of the way from the best shared threshold to its own.
@@ -54,6 +54,22 @@ def shared_threshold(scores: Floats, Y: Labels, beta: float = 1.0) -> float:
     """Return the one threshold for all labels that has the highest micro-F."""
     # A NumPy scalar, since a Python float would be rounded when compared with float32 scores.
     return np.float64(Cuts.of(scores.ravel(), Y.ravel()).best(beta))
+
+
+def instance_threshold(scores: Floats, Y: Labels, beta: float = 1.0) -> float:
+    """Return the one threshold for all labels that has the highest instance-F."""
+    # As the threshold falls past a score, that score's row changes its F by a known amount.
+    order = np.argsort(-scores, axis=1)
+    hits = np.pad(np.take_along_axis(Y, order, axis=1).cumsum(axis=1), ((0, 0), (1, 0)))
+    f = metrics.f_from_counts(hits, hits[:, -1:], np.arange(Y.shape[1] + 1), beta)
+    ranked = np.take_along_axis(scores, order, axis=1).ravel()
+    falling = np.argsort(-ranked)
+    ranked, gains = ranked[falling].astype(np.float64), np.diff(f).ravel()[falling].cumsum()
+    below = np.append(ranked[1:], ranked[-1] - 1)
+    best = np.argmax(np.where(below < ranked, gains, -np.inf))
+    if gains[best] <= 0:
+        return ranked[0]
+    return np.minimum((ranked[best] + below[best]) / 2, np.nextafter(ranked[best], -np.inf))
 
 
 def micro_thresholds(
@@ -121,7 +137,7 @@ def _own_and_shared(scores: Floats, Y: Labels, metric: str, beta: float) -> tupl
 def _dinkelbach(cuts: list[Cuts], beta: float) -> Floats:
     # For a trial value f, numerator - f * denominator splits by label. Its maximiser has a micro-F
     # above f unless f is the maximum, so f rises to it in a few rounds.
-    n_true = sum(label.hits[-1] for label in cuts)
+    n_true = np.sum([label.hits[-1] for label in cuts])
     f = 0.0
     while True:
         picks = [(c, np.argmax((1 + beta**2) * c.hits - f * c.n_predicted)) for c in cuts]

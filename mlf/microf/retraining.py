@@ -45,8 +45,10 @@ class RetrainingLearner:
         n_jobs: int | None = None,
     ) -> None:
         self.solve: Callable[..., Any] = expected_f.solve
+        self.solve_again = self.solve  # from a start that is needed no more
         if name == "svmperf":
             self.solve = partial(svmperf.solve, max_bytes=PLANE_BYTES // Y.shape[1])
+            self.solve_again = partial(self.solve, consume=True)
         rows_of = partial(Rows.of, unit_length=costs is None)
         self.rows, self.Y, self.loss = rows_of(X), Y, loss
         self.folds = [(self.rows if f.X_train is X else rows_of(f.X_train), f) for f in folds]
@@ -80,8 +82,8 @@ class RetrainingLearner:
         if self.solutions[label] is not None:
             loss = self.loss._replace(numerator=numerator, denominator=denominator)
             start = self.solutions[label] if self.warm_start else None
-            truth = self.Y[:, label].copy()
-            self.solutions[label] = self.solve(self.rows, truth, loss, self.costs[label], start)
+            truth, cost = self.Y[:, label].copy(), self.costs[label]
+            self.solutions[label] = self.solve_again(self.rows, truth, loss, cost, start)
         return self._binary(label)
 
     def chosen(self) -> dict[str, Any]:

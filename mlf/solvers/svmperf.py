@@ -44,7 +44,7 @@ class Planes(NamedTuple):
         """Return a copy of the given planes, with free places up to `capacity`."""
         taken = _free_planes(capacity, self.scores.shape[1])
         for source, copy in zip(self[:-1], taken[:-1], strict=True):
-            copy[: len(places)] = source[places]
+            np.take(source, places, axis=0, out=copy[: len(places)], mode="clip")  # unbuffered
         taken.gram[: len(places), : len(places)] = self.gram[np.ix_(places, places)]
         taken.shares[0] += max(0.0, 1 - taken.shares.sum())
         return taken
@@ -78,21 +78,26 @@ def solve(
     cost: float,
     start: Solution | None = None,
     *,
+    consume: bool = False,
     max_bytes: int = 2**27,
     tolerance: float = TOLERANCE,
 ) -> Solution:
     """Return a classifier whose objective is within C * `tolerance` of the least.
 
-    `start` is a solution for the same rows and label, under any loss and cost. The result keeps
-    as many planes as fit in `max_bytes`.
+    `start` is a solution for the same rows and label, under any loss and cost. With `consume`,
+    its planes are changed in place, since to copy them can take longer than to solve. The result
+    keeps as many planes as fit in `max_bytes`.
     """
+    best: Floats
     if start is None:
         planes, best = _free_planes(32, len(truth)), np.zeros((2, len(truth)))
         planes.idle[0], planes.shares[0] = 0, 1.0  # the empty set, which says ξ >= 0
         planes.flipped[0], planes.scores[0] = False, 0.0
     else:
-        n_planes = len(start.planes.idle)
-        planes, best = start.planes.take(np.arange(n_planes), n_planes + 32), start.point.copy()
+        planes, best = start.planes, start.point.copy()
+        if not consume:
+            kept = np.flatnonzero(planes.idle >= 0)
+            planes = planes.take(kept, len(kept) + 32)
     # Where only N_k and D_k have drifted, the old classifier stands if it meets the tolerance. One
     # from another problem may meet it too, for a rare label, by being close to 0 and no more.
     drifted = (
@@ -105,15 +110,17 @@ def solve(
     done, converged = 0, False
     while not converged and done < MAX_ITERATIONS:
         if planes.idle.min() >= 0:
-            planes = planes.take(np.arange(len(planes.idle)), len(planes.idle) * 3 // 2)
+            planes = planes.take(np.arange(len(planes.idle)), len(planes.idle) * 3 // 2 + 8)
         limit = min(done + _BURST, MAX_ITERATIONS)
         done, converged = _cut(
             rows, truth, loss, 100.0 * cost, tolerance, planes, best, done, plain_until, limit
         )
-    used = np.flatnonzero(planes.idle >= 0)[1:]
-    used = used[np.lexsort((-planes.shares[used], planes.idle[used]))]
-    used = used[: max_bytes // (planes.scores[0].nbytes + planes.flipped[0].nbytes)]
-    return Solution(best, planes.take(np.r_[0, used], len(used) + 1), cost, loss, done, converged)
+    room = max_bytes // (planes.scores[0].nbytes + planes.flipped[0].nbytes)
+    if len(planes.idle) > room + 1:
+        used = np.flatnonzero(planes.idle >= 0)[1:]
+        used = used[np.lexsort((-planes.shares[used], planes.idle[used]))]
+        planes = planes.take(np.r_[0, used[:room]], room + 1)
+    return Solution(best, planes, cost, loss, done, converged)
 
 
 def _free_planes(capacity: int, n_rows: int) -> Planes:
@@ -146,7 +153,7 @@ def _cut(
     On hard ones that point zigzags, so later cuts are made a short step from the best point
     toward it (as in Franc and Sonnenburg's OCAS). Objectives are divided by C.
     """
-    n_rows, capacity, n_positives = len(truth), len(planes.idle), np.count_nonzero(truth)
+    n_rows, capacity, n_positives = len(truth), len(planes.idle), int(np.count_nonzero(truth))
     signs = np.where(truth, 1.0, -1.0) / n_rows
     losses = np.full(capacity, -1e300)  # a free place is never violated
     factor, active, size = np.empty((capacity, capacity)), np.empty(capacity, dtype=np.int64), 0

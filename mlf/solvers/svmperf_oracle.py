@@ -38,7 +38,7 @@ def most_violated(
     flips the a positives and the b negatives of lowest margin y * score. Margins are ranked in
     single precision, by a radix sort, so the whole search takes linear time.
     """
-    n_rows, n_positives = len(scores), np.count_nonzero(truth)
+    n_rows, n_positives = len(scores), int(np.count_nonzero(truth))
     margins = np.empty(n_rows, dtype=np.float32)
     next_positive, next_negative = 0, n_positives
     for i in range(n_rows):
@@ -57,7 +57,7 @@ def most_violated(
             ties[side] = count - np.searchsorted(ranked, edges[side])
     paid = 0.0
     for i in range(n_rows):
-        side = np.int64(truth[i])
+        side = 1 if truth[i] else 0
         margin = (2 * side - 1) * scores[i]
         flipped[i] = np.float32(margin) < edges[side]
         if np.float32(margin) == edges[side] and ties[side] > 0:

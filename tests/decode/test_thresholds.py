@@ -5,11 +5,12 @@ import pytest
 
 from mlf.decode.thresholds import (
     choose_shrinkage,
+    instance_threshold,
     macro_thresholds,
     micro_thresholds,
     shared_threshold,
 )
-from mlf.metrics import macro_f, micro_f
+from mlf.metrics import instance_f, macro_f, micro_f
 
 
 def small_cases():
@@ -61,3 +62,14 @@ def test_shrinkage_is_strong_only_where_the_labels_are_alike():
     scores = rng.normal(size=Y.shape) + 2 * Y
     assert choose_shrinkage(scores, Y) >= 10
     assert choose_shrinkage(scores + 3 * rng.normal(size=60), Y) == 0
+
+
+@pytest.mark.parametrize("beta", [0.5, 1.0])
+def test_instance_threshold_beats_every_other(beta):
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        Y = rng.random((6, 4)) < rng.choice([0, 0.2, 0.6, 1])
+        scores = (rng.normal(size=Y.shape) + Y).round(rng.integers(2)).astype("f")
+        best = max(instance_f(Y, scores > cut, beta) for cut in [-np.inf, *scores.ravel()])
+        chosen = scores > instance_threshold(scores, Y, beta)
+        assert instance_f(Y, chosen, beta) == pytest.approx(best)

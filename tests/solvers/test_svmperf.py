@@ -125,13 +125,16 @@ def test_error_rate_is_liblinears_hinge_svm(cost):
     np.testing.assert_allclose(weights, np.r_[svm.coef_[0], svm.intercept_], atol=2e-3)
 
 
+@pytest.mark.parametrize("consume", [False, True])
 @pytest.mark.parametrize("max_bytes", [0, 10_000, 2**27])
-def test_warm_starts_meet_the_tolerance_across_costs_and_losses(max_bytes):
+def test_warm_starts_meet_the_tolerance_across_costs_and_losses(max_bytes, consume):
     X, truth = problem(300, 40, 4)
     solution = None
     steps = [(0.1, Loss()), (10.0, Loss()), (10.0, Loss(False, 1.0, 300.0, 400.0))]
     for cost, loss in [*steps, (10.0, Loss(False, 1.0, 100.0, 420.0)), (1.0, Loss(True))]:
-        weights, solution = fitted(X, truth, loss, cost, solution, max_bytes=max_bytes)
+        weights, solution = fitted(
+            X, truth, loss, cost, solution, max_bytes=max_bytes, consume=consume
+        )
         exact, _ = fitted(X, truth, loss, cost, tolerance=1e-6)
         excess = objective(X, truth, loss, cost, weights) - objective(X, truth, loss, cost, exact)
         assert -1e-5 < excess < svmperf.TOLERANCE
