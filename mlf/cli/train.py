@@ -44,6 +44,7 @@ def train_br(**options: Any) -> None:
 @click.option("--pairs/--no-pairs", default=None, help="crf: weights for pairs of labels.")
 @tunable("--n-components", "cbm: components of the mixture. Default: tuned.")
 @tunable("--n-iter", "cbm: EM iterations. Default: tuned.")
+@tunable("--blend", "cbm: pull toward a BR model, 0 to 1. Default: tuned.")
 @click.option("--form", type=choice("direct", "factored"), help="lsf: how sizes are modelled.")
 def train(**options: Any) -> None:
     """Train any of the probabilistic models.

@@ -35,6 +35,7 @@ training_options = together(
 )
 feature_options = together(
     click.option("--weighting", type=choice("tfidf", "counts"), help="Default: tfidf."),
+    click.option("--lead", type=float, help="Extra count of a text's first words. Default: tuned."),
     click.option("--word-pairs/--no-word-pairs", default=None, help="Add neighbouring words."),
     click.option("--min-count", type=int, help="Texts that must hold a word. Default: 1."),
     click.option("--standardize/--no-standardize", default=None, help="Dense numbers; default on."),

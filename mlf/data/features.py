@@ -36,6 +36,7 @@ class Featurizer(BaseEstimator):
     ----------
     language : the stemmer's language, or "none". Stop words are dropped in English only.
     weighting : "tfidf" is (1 + log count) × idf with each text at unit length; or "counts".
+    lead : how many extra times a text's first word counts, fading over the next ones. None is 0.
     word_pairs : whether neighbouring words are terms too.
     min_count, min_pair_count : how many training texts must hold a word, and a pair.
     standardize : whether dense numeric columns get mean 0 and variance 1.
@@ -50,6 +51,7 @@ class Featurizer(BaseEstimator):
         *,
         language: str = "english",
         weighting: str = "tfidf",
+        lead: float | None = None,
         word_pairs: bool = False,
         min_count: int = 1,
         min_pair_count: int = 2,
@@ -57,6 +59,7 @@ class Featurizer(BaseEstimator):
     ) -> None:
         self.language = language
         self.weighting = weighting
+        self.lead = lead
         self.word_pairs = word_pairs
         self.min_count = min_count
         self.min_pair_count = min_pair_count
@@ -99,7 +102,8 @@ class Featurizer(BaseEstimator):
         ]
 
     def _count(self, texts: list[str]) -> tuple[Matrix, list[str]]:
-        return count_terms(texts, self.language, set(self.stop_words_), pairs=self.word_pairs)
+        stop_words, lead = set(self.stop_words_), self.lead or 0.0
+        return count_terms(texts, self.language, stop_words, pairs=self.word_pairs, lead=lead)
 
     def _fit_text(self, data: Dataset) -> Matrix:
         self.reads_text_ = data.texts is not None

@@ -10,13 +10,14 @@ import Stemmer
 from scipy import sparse
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from mlf.arrays import Ints, Matrix
+from mlf.arrays import Floats, Ints, Matrix
 from mlf.errors import InputError
 
 # scikit-learn's list, less the words in it that can be what a text is about.
 _TOPICAL = "amount back bill bottom call cry describe detail empty fill find fire found front full"
 _TOPICAL += " interest mill mine move name part serious show side system thick thin top"
 STOP_WORDS = ENGLISH_STOP_WORDS - set(_TOPICAL.split())
+LEAD_WORDS = 10  # about the length of a title
 
 
 class _Spacing(dict[int, str]):
@@ -44,11 +45,17 @@ def check_language(language: str) -> None:
 
 
 def count_terms(
-    texts: Sequence[str], language: str, stop_words: Collection[str], *, pairs: bool
+    texts: Sequence[str],
+    language: str,
+    stop_words: Collection[str],
+    *,
+    pairs: bool,
+    lead: float = 0.0,
 ) -> tuple[Matrix, list[str]]:
     """Return how often each text holds each term, and the terms.
 
     A term is a stem or, with `pairs`, two stems that are neighbours once stop words are gone.
+    A term with k words before it counts 1 + `lead` exp(-k / `LEAD_WORDS`) times.
     """
     numbers: dict[str, int] = defaultdict(count().__next__)
     sequence: list[int] = []
@@ -67,12 +74,16 @@ def count_terms(
     rows = np.repeat(np.arange(len(texts), dtype=np.int32), np.diff(ends))[found >= 0]
     found = found[found >= 0]
     terms = list(columns)
-    counts = _tally(rows, found, (len(texts), len(terms)))
+    places = np.arange(len(rows)) - np.searchsorted(rows, np.arange(len(texts)))[rows]
+    weights = (1 + lead * np.exp(-places / LEAD_WORDS)).astype(np.float32)
+    counts = _tally(weights, rows, found, (len(texts), len(terms)))
     if pairs:
         same_text = rows[1:] == rows[:-1]
         keys = (found[:-1].astype(np.int64) * len(terms) + found[1:])[same_text]
         distinct, which = np.unique(keys, return_inverse=True)
-        more = _tally(rows[1:][same_text], which, (len(texts), len(distinct)))
+        more = _tally(
+            weights[:-1][same_text], rows[1:][same_text], which, (len(texts), len(distinct))
+        )
         counts = sparse.hstack([counts, more], "csr")
         left, right = np.divmod(distinct, max(1, len(terms)))
         terms += [
@@ -81,5 +92,5 @@ def count_terms(
     return counts, terms
 
 
-def _tally(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Matrix:
-    return sparse.csr_array((np.ones(len(rows), dtype=np.float32), (rows, columns)), shape=shape)
+def _tally(weights: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> Matrix:
+    return sparse.csr_array((weights, (rows, columns)), shape=shape)

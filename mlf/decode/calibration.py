@@ -38,7 +38,9 @@ class Tally:
 
     @classmethod
     def total(cls, parts: Sequence["Tally"]) -> "Tally":
-        return cls(np.sum([p.table for p in parts], axis=0), np.sum([p.rows for p in parts], axis=0))
+        return cls(
+            np.sum([p.table for p in parts], axis=0), np.sum([p.rows for p in parts], axis=0)
+        )
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ def _table(values: Floats) -> Floats:
 
 
 def _size_groups(rows: Ints, least: float) -> list[slice]:
-    """Return runs of sizes that share a fit. The empty set is another kind of event: it is alone."""
+    """Return runs of sizes that share a fit. The empty set, another kind of event, is alone."""
     firsts, pending = [0, 1], 0
     for size in range(1, len(rows)):
         pending += rows[size]

@@ -124,12 +124,12 @@ class ProbabilisticModel(Classifier):
                 trained.model_, trained.settings_ = models[repr(settings)], settings
                 trained.cv_score_ = outcome.score if outcome else None
                 learned = outcome.learned if outcome else Learned()
-                trained.decoder_ = Decoder(support, *learned, n_samples, seed)
+                trained.decoder_ = Decoder(support, learned[0], learned[1], n_samples, seed)
                 copies.append(trained)
         return copies
 
     def _fit(self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None) -> None:
-        vars(self).update(vars(self._fit_for(X, Y, folds, [Goal(self.RULES[0])])[0]))
+        self.__dict__.update(vars(self._fit_for(X, Y, folds, [Goal(self.RULES[0])])[0]))
 
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
         return self.decoder_.decide(self.model_, X, rule, beta or 1.0, scores)

@@ -1,21 +1,57 @@
 """The conditional Bernoulli mixture (CBM)."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import log_softmax
 
 from mlf.arrays import Labels, Matrix
 from mlf.estimator import as_seed, check_positive
 from mlf.models.base import ProbabilisticModel
-from mlf.models.em import Mixture, label_clusters, run_em
+from mlf.models.em import label_clusters, run_em
+from mlf.models.mixture import Mixed, blend_logits
 from mlf.progress import progress
+from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
+from mlf.solvers.logistic import fit_logistic
 from mlf.tuning.folds import N_FOLDS
-from mlf.tuning.penalties import PenaltyGrid, candidates
+from mlf.tuning.penalties import PenaltyGrid, best_of, candidates, check_share
 from mlf.tuning.search import Attempt, Outcome, Path, Settings
+
+DEFAULTS: dict[str, list[Any]] = {
+    "n_components": [5, 20, 50],
+    "n_iter": [1, 2, 4, 8, 16, 32],
+    "blend": [0.0, 0.35, 0.7],
+}
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """A trained CBM. `experts` holds the first component's labels, then the next one's.
+
+    With a `background` BR model q, p(y) is proportional to sum_k π_k p_k(y)^(1 - b) q(y)^b for
+    b = `blend`, which is again a mixture of products of Bernoulli distributions.
+    """
+
+    gate: Linear
+    experts: Linear
+    background: Linear | None = None
+    blend: float = 0.0
+
+    @property
+    def width(self) -> int:
+        return len(self.experts.intercept)
+
+    def given(self, X: Matrix) -> Mixed:
+        scores = self.gate(X)
+        logits = self.experts(X).reshape(*scores.shape, -1)
+        if self.background:
+            scores += blend_logits(logits, self.background(X), self.blend)
+        return Mixed(log_softmax(scores, axis=1), logits)
 
 
 class BernoulliMixture(ProbabilisticModel):
@@ -27,6 +63,9 @@ class BernoulliMixture(ProbabilisticModel):
         K. Data with fewer label sets get one component for each at most.
     n_iter
         The number of EM iterations.
+    blend
+        How far, from 0 to 1, each component is pulled toward a BR model of all rows. 0 is the
+        model of Wang et al.
     """
 
     model_: Mixture
@@ -36,6 +75,7 @@ class BernoulliMixture(ProbabilisticModel):
         *,
         n_components: Any = None,
         n_iter: Any = None,
+        blend: Any = None,
         strength: Any = None,
         l1_ratio: Any = None,
         cv: int = N_FOLDS,
@@ -47,20 +87,59 @@ class BernoulliMixture(ProbabilisticModel):
         )
         self.n_components = n_components
         self.n_iter = n_iter
+        self.blend = blend
+
+    def _values(self, name: str) -> list[Any]:
+        check = check_share if name == "blend" else partial(check_positive, whole=True)
+        return sorted(set(candidates(name, getattr(self, name), check) or DEFAULTS[name]))
+
+    def _given_settings(self, grid: PenaltyGrid) -> Settings | None:
+        penalty, own = super()._given_settings(grid), {key: self._values(key) for key in DEFAULTS}
+        if penalty is None or any(len(values) > 1 for values in own.values()):
+            return None
+        return {**penalty, **{key: values[0] for key, values in own.items()}}
+
+    def _plan(self, grid: PenaltyGrid, attempt: Attempt) -> Outcome:
+        """Tune in turn: the penalty on one component (BR), K and the blend, λ again, and EM."""
+        sizes, iterations, blends = map(self._values, DEFAULTS)
+        start = super()._given_settings(grid)
+        start = start or grid.search(attempt, {"n_components": 1, "n_iter": 1, "blend": 0}).settings
+
+        def vary(base: Settings, key: str, values: list[Any], whole: bool = True) -> Outcome:
+            return attempt([{**base, key: value} for value in values], whole)
+
+        starts = [{**start, "n_components": size, "n_iter": iterations[0]} for size in sizes]
+        best = best_of([vary(each, "blend", blends) for each in starts])
+        near = grid.strengths or [2 * start["strength"], start["strength"] / 2]
+        if others := [strength for strength in near if strength != start["strength"]]:
+            best = best_of([best, vary(best.settings, "strength", others)])
+        if len(iterations) > 1:
+            best = best_of([best, vary(best.settings, "n_iter", iterations, bool(self.n_iter))])
+        return best
 
     def _walk(self, X: Matrix, Y: Labels, path: Path, n_jobs: int) -> Iterator[Mixture]:
-        settings, done = path[0], 0
-        shares = label_clusters(Y, settings["n_components"], as_seed(self.random_state))
-        penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], len(Y))
-        iterations = run_em(X, Y, shares, penalty, n_jobs)
+        shares = label_clusters(Y, path[0]["n_components"], as_seed(self.random_state))
+        columns, background = to_columns(X), None
+        em_penalty = background_penalty = None
         for settings in path:
+            penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], len(Y))
+            blend = float(settings["blend"])
+            if (blend or shares.shape[1] == 1) and penalty != background_penalty:
+                background = fit_logistic(columns, Y, penalty, start=background, n_jobs=n_jobs)
+                background_penalty = penalty
+            if background and shares.shape[1] == 1:
+                yield Mixture(Linear.constant(np.zeros(1), X.shape[1]), background)
+                continue
+            if penalty != em_penalty:
+                iterations, em_penalty, done = run_em(X, Y, shares, penalty, n_jobs), penalty, 0
             for _ in progress(range(done, settings["n_iter"]), desc="EM"):
-                mixture = next(iterations)
+                gate, experts = next(iterations)
             done = settings["n_iter"]
-            yield mixture
+            yield Mixture(gate, experts, background if blend else None, blend)
 
     def _weights(self) -> tuple[Matrix, NDArray[np.intp]]:
-        gate, experts = self.model_.gate, self.model_.experts
-        n_components = len(gate.intercept)
-        owners = np.r_[np.full(n_components, -1), np.tile(self.classes_, n_components)]
-        return Linear.stack([gate, experts]).coef, owners
+        model = self.model_
+        parts = [model.gate, model.experts, *([model.background] if model.background else [])]
+        n_components = len(model.gate.intercept)
+        by_label = np.tile(self.classes_, n_components + len(parts) - 2)
+        return Linear.stack(parts).coef, np.r_[np.full(n_components, -1), by_label]

@@ -1,6 +1,6 @@
 """Another library's classifier as a model of independent labels."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,7 +73,7 @@ class ForeignModel(ProbabilisticModel):
         return attempt([{}])
 
     def _walk(self, X: Matrix, Y: Labels, path: Path, n_jobs: int) -> Iterator[ForeignClassifiers]:
-        varying = Y.any(axis=0) & ~Y.all(axis=0)
+        varying = np.asarray(Y.any(axis=0) & ~Y.all(axis=0))
         targets = Y[:, varying].astype(np.intp)
         tags = get_tags(self.estimator)
         at_once = tags.target_tags.multi_output or (

@@ -8,9 +8,18 @@ import numpy as np
 from mlf.arrays import Floats, Ints, Labels, Matrix
 from mlf.decode.sampling import choose, sample_labels
 from mlf.decode.support import normalise
-from mlf.models.independent import softplus
 from mlf.solvers.columns import csr_parts
-from mlf.solvers.lanes import LANES, at, exp_negative, kernel, larger, load, spread, store
+from mlf.solvers.lanes import (
+    LANES,
+    at,
+    exp_negative,
+    kernel,
+    larger,
+    load,
+    softplus_lanes,
+    spread,
+    store,
+)
 
 # The search for the mode can take time exponential in the labels when a distribution is nearly
 # flat. After so many sets it settles for the best one seen.
@@ -26,7 +35,7 @@ class Mixed:
 
     def _log_empty(self) -> Floats:
         """Return log p(component, y is empty)."""
-        return (self.log_shares - softplus(self.logits).sum(axis=2)).astype(np.float32)
+        return (self.log_shares - _log_totals(self.logits)).astype(np.float32)
 
     def log_proba(self, sets: Matrix) -> Floats:
         highest, mass = _score_sets(self._log_empty(), self.logits, *csr_parts(sets)[:2])
@@ -34,12 +43,39 @@ class Mixed:
         return highest.T
 
     def mode(self) -> Labels:
-        likelier = softplus(-np.abs(self.logits)).sum(axis=2, dtype=np.float64)
+        likelier = _log_totals(-np.abs(self.logits)).astype(np.float64)
         return _modes(self.log_shares - likelier, self.logits)
 
     def sample(self, n_samples: int, seed: int) -> Matrix:
         rng = np.random.default_rng(seed)
         return sample_labels(self.logits, choose(normalise(self.log_shares), n_samples, rng), rng)
+
+
+def blend_logits(logits: Floats, background: Floats, blend: float) -> Floats:
+    """Make each p_k, in place, p_k^(1 - blend) q^blend; return its log mass, up to a constant."""
+    before = _log_totals(logits)
+    logits *= 1 - blend
+    logits += blend * background[:, None]
+    return _log_totals(logits) - (1 - blend) * before
+
+
+@kernel
+def _log_totals(logits: Floats) -> Floats:
+    """Return the sum of softplus(logits) over labels."""
+    n_rows, n_components, n_labels = logits.shape
+    totals = np.zeros((n_rows, n_components), np.float32)
+    z = np.full(-(-n_labels // LANES) * LANES, -np.inf, np.float32)
+    sums = np.empty(LANES, np.float32)
+    for i in range(n_rows):
+        for k in range(n_components):
+            for label in range(n_labels):
+                z[label] = logits[i, k, label]
+            total = spread(0.0)
+            for block in range(len(z) // LANES):
+                total += softplus_lanes(load(z, block))
+            store(sums, 0, total)
+            totals[i, k] = sums.sum()
+    return totals
 
 
 @kernel
@@ -99,7 +135,7 @@ def _modes(log_peaks: Floats, logits: Floats) -> Labels:
         for _ in range(MOST_SETS):
             if best >= upcoming.sum():
                 break
-            k = upcoming.argmax()
+            k = int(upcoming.argmax())
             if cheapest[k, 0] < 0:
                 cheapest[k] = np.argsort(np.abs(z[k]))
             cost, node = heapq.heappop(heaps[k])
@@ -113,7 +149,8 @@ def _modes(log_peaks: Floats, logits: Floats) -> Labels:
             for label in np.flatnonzero(y):
                 for other in range(n_components):
                     terms[other] += z[other, label]
-            if (proba := np.exp(terms).sum()) > best:
+            proba = np.exp(terms).sum()
+            if proba > best:
                 best = proba
                 for label in range(n_labels):
                     modes[i, label] = y[label]

@@ -98,4 +98,4 @@ class ClassifierChain(ProbabilisticModel):
         return {**super()._chosen(), "label_weights": int(self.model_.links.nnz)}
 
     def _weights(self) -> tuple[Matrix, NDArray[np.intp]]:
-        return self.model_.linear.coef, self.model_.order
+        return self.model_.linear.coef, self.model_.order.astype(np.intp)

@@ -29,7 +29,7 @@ MODEL_KEYS = {
     "br": (*_PENALTY, *_DECODING),
     "pcc": (*_PENALTY, *_DECODING, "order", "beam_width"),
     "crf": (*_PENALTY, *_DECODING, "pairs"),
-    "cbm": (*_PENALTY, *_DECODING, "n_components", "n_iter"),
+    "cbm": (*_PENALTY, *_DECODING, "n_components", "n_iter", "blend"),
     "lsf": (*_PENALTY, *_DECODING, "form"),
     "microf": (
         *_PENALTY,
@@ -38,7 +38,7 @@ MODEL_KEYS = {
     ),
     "auto": ("metric", "beta", "budget"),
 }
-FEATURE_KEYS = ("language", "weighting", "word_pairs", "min_count", "standardize")
+FEATURE_KEYS = ("language", "weighting", "lead", "word_pairs", "min_count", "standardize")
 
 
 class TrainingConfig(BaseModel):
@@ -60,6 +60,7 @@ class TrainingConfig(BaseModel):
 
     language: str | None = None
     weighting: Literal["tfidf", "counts"] | None = None
+    lead: Annotated[float, Field(ge=0, le=1000)] | None = None
     word_pairs: bool | None = None
     min_count: Count | None = None
     keep_words: Count | None = None
@@ -78,6 +79,7 @@ class TrainingConfig(BaseModel):
     pairs: bool | None = None
     n_components: OneOrMore[Count] | None = None
     n_iter: OneOrMore[Count] | None = None
+    blend: OneOrMore[Share] | None = None
     form: Literal["direct", "factored"] | None = None
 
     learner: Literal["svmperf", "expected-f", "thresholds"] | None = None

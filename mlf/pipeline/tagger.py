@@ -16,6 +16,7 @@ from mlf.data.memory import as_dataset
 from mlf.data.selection import keep_columns, select_words
 from mlf.errors import InputError
 from mlf.estimator import Classifier, Decisions, Fold
+from mlf.pipeline import lead
 from mlf.tuning.folds import N_FOLDS, make_folds
 
 
@@ -84,9 +85,10 @@ class Tagger(BaseEstimator):
         if not train.labels.nnz:
             raise InputError("no row has a label", train.source)
         Y = train.Y
-        featurizer = clone(self.featurizer)
-        X = featurizer.fit_transform(train)
+        featurizer, X = self._fit_features(train)
         origin = {"data": train.source, "rows": len(train), "data_digest": train.digest}
+        if featurizer.reads_text_:
+            origin["lead"] = featurizer.lead or 0.0
         held_out = None
         if valid is not None:
             held_out = featurizer.transform(valid), valid.labels_as(train.label_names)
@@ -94,6 +96,19 @@ class Tagger(BaseEstimator):
                 raise InputError("no row has a label of the training data", valid.source)
             origin["valid_digest"] = valid.digest
         return Prepared(featurizer, X, Y, train.label_names, held_out, origin)
+
+    def _fit_features(self, train: Dataset) -> tuple[Featurizer, Matrix]:
+        """Return a fitted copy of the featurizer, with its lead tuned if open, and the features."""
+        plain = clone(self.featurizer)
+        X = plain.fit_transform(train)
+        is_open = plain.lead is None and plain.weighting == "tfidf" and plain.reads_text_
+        if not is_open or len(train) < lead.LEAST_ROWS:
+            return plain, X
+        weighted = clone(plain).set_params(lead=lead.LEAD)
+        X_weighted = weighted.fit_transform(train)
+        if lead.lead_helps(X, X_weighted, train.Y, self.classifier.n_jobs):
+            return weighted, X_weighted
+        return plain, X
 
     def _adopt(self, prepared: Prepared) -> None:
         """Take over the features and choose the words, which is all that `_transform` needs."""

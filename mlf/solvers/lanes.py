@@ -14,7 +14,7 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model
 
 LANES = 8
 Lanes: TypeAlias = Any
@@ -22,6 +22,8 @@ Lanes: TypeAlias = Any
 kernel: Callable[..., Any] = numba.njit(cache=True, nogil=True, error_model="numpy")
 # A step of a kernel. It allocates nothing, so it can do without reference counts.
 inline: Callable[..., Any] = numba.njit(forceinline=True, error_model="numpy", _nrt=False)
+
+intrinsic: Callable[..., Any] = numba.extending.intrinsic
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)

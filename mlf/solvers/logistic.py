@@ -45,7 +45,6 @@ def fit_logistic(
     penalty: Penalty,
     *,
     row_weights: Floats | None = None,
-    offsets: Floats | None = None,
     start: Linear | None = None,
     limits: Ints | None = None,
     tol: float = TOLERANCE,
@@ -57,8 +56,6 @@ def fit_logistic(
     Parameters
     ----------
     row_weights : (n_rows,) or (n_rows, n_labels)
-    offsets : (n_rows, n_labels)
-        A fixed part of z.
     start
         A warm start.
     limits : (n_labels,)
@@ -85,7 +82,6 @@ def fit_logistic(
             _lanes_of(targets, labels),
             _lanes_of(s, labels),
             _lanes_of(upper[None], labels),
-            _lanes_of(np.empty((0, n_labels)) if offsets is None else offsets, labels),
             weights,
             intercept,
             *penalty,
@@ -104,7 +100,7 @@ def fit_logistic(
 
 
 def _class_weights(targets: Labels | Floats, s: Floats) -> tuple[Floats, Floats]:
-    complement = ~targets if targets.dtype == np.bool_ else 1 - targets
+    complement = np.logical_not(targets) if targets.dtype == np.bool_ else 1 - targets
     positive, negative = (np.einsum("il,il->l", t, s) for t in (targets, complement))
     return positive.astype(np.float64), negative.astype(np.float64)
 
@@ -163,7 +159,6 @@ def _newton(
     targets: Floats,
     s: Floats,
     upper: Floats,
-    offsets: Floats,
     weights: Floats,
     intercept: Floats,
     l1: float,
@@ -174,8 +169,6 @@ def _newton(
     """Improve a block's `weights` and `intercept` in place; return whether all lanes converged."""
     step = new_step(X.n_rows, len(weights))
     scores = block_scores(X, weights, intercept)
-    for i in range(len(offsets)):
-        store(scores, i, load(scores, i) + load(offsets, i))
     limits = load(upper, 0)  # 0 in a lane that is spare or done
     loss = _loss(scores, step.change, spread(0.0), targets, s)
     penalty = spread(0.0)

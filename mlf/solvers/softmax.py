@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from mlf.arrays import Floats, Ints, Matrix
+from mlf.arrays import Floats, Ints, Labels, Matrix
 from mlf.parallel import thread_map
 from mlf.solvers.columns import Columns, csr_parts, to_columns
 from mlf.solvers.descent import block_scores, descend, new_step
@@ -45,7 +45,7 @@ class _Block(NamedTuple):
 
 def fit_softmax(
     X: Columns,
-    targets: Floats,
+    targets: Labels | Floats,
     penalty: Penalty,
     *,
     sets: Matrix | None = None,
@@ -99,7 +99,7 @@ class _Problem:
     def __init__(
         self,
         X: Columns,
-        targets: Floats,
+        targets: Labels | Floats,
         penalty: Penalty,
         sets: Matrix | None,
         pairs: PairTerms | None,
@@ -144,17 +144,19 @@ class _Problem:
         return self._loss(blocks, False)[0] + sum(self.penalty.of(b.weights) for b in blocks)
 
     def step(self, blocks: list[_Block], stiffness: float) -> tuple[list[_Block], float, float]:
-        """Return the next point, its objective, and the stiffness that the loss showed on the way."""
+        """Return the next point, its objective, and the stiffness that the loss showed."""
         loss, gradients, curvatures = self._loss(blocks, True)
 
         def solve(k: int) -> tuple[_Block, Floats]:
             arrays = (*blocks[k], gradients[k], curvatures[k])
-            *block, sums = _propose(self.columns[k], *arrays, self.widths[k], stiffness, *self.penalty)
+            *block, sums = _propose(
+                self.columns[k], *arrays, self.widths[k], stiffness, *self.penalty
+            )
             return _Block(*block), sums
 
         solved = thread_map(solve, range(len(blocks)), self.n_jobs)
         proposal = [block for block, _ in solved]
-        slope, bend, penalty = np.sum([sums for _, sums in solved], axis=(0, 2), dtype=np.float64)
+        slope, bend, penalty = np.array([sums for _, sums in solved], np.float64).sum(axis=(0, 2))
         new_loss = self._loss(proposal, False)[0]
         needed = 2 * (new_loss - loss - slope) / bend if bend > 1e-6 * loss else stiffness
         return proposal, new_loss + penalty, needed
@@ -166,7 +168,7 @@ class _Problem:
         bonus = blocks[-1].scores[:, 0].copy() if self.pairs else np.zeros(n_sets, np.float32)
         loss, means, by_set = partition(z, self.targets, *self.sets, bonus, derive, self.n_jobs)
         if self.pairs:
-            loss -= self.pairs.counts @ bonus.astype(np.float64)
+            loss -= float(self.pairs.counts @ bonus.astype(np.float64))
         if not derive:
             return loss, [], []
         gradients, curvatures = list(means - self.targets), list(means * (1 - means))

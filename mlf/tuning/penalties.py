@@ -11,7 +11,7 @@ from scipy import sparse
 from mlf.arrays import Matrix
 from mlf.errors import InputError
 from mlf.estimator import check_positive
-from mlf.tuning.search import Attempt, Outcome, Path, Settings
+from mlf.tuning.search import Attempt, Outcome, Settings
 
 PATH_LENGTH = 14
 

@@ -74,3 +74,16 @@ def test_python_and_the_command_agree_on_tables(mlf_cli, tagged_csv, columns):
     assert np.allclose(model.predict_proba(frame[columns[::-1]]), expected, atol=1e-5)
     if "text" not in columns:
         assert np.allclose(model.predict_proba(frame[columns].to_numpy()), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("place", "lead"), [(0, 8), (-1, 0)])
+def test_the_first_words_count_more_only_where_that_helps(mlf_cli, tmp_path, place, lead):
+    rng, lines = np.random.default_rng(0), []
+    for _ in range(300):
+        tag = rng.integers(4)
+        parts = [rng.integers(40, size=40), 10 * tag + rng.integers(10, size=6)]
+        words = np.concatenate(parts if place else parts[::-1])
+        lines.append(f"__label__{tag} " + " ".join(f"w{word}" for word in words) + "\n")
+    (tmp_path / "notes.txt").write_text("".join(lines))
+    mlf_cli("train-br", "notes.txt", "-o", "m.mlf", "--l1-ratio", 0.5)
+    assert json.loads(mlf_cli("inspect", "m.mlf", "--json").out)["lead"] == lead
