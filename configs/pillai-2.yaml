@@ -8,6 +8,7 @@ methods:
     holdout: 0.2
     cost: [0.1, 1, 10, 100, 1000]
     standardize: false
+    lead: 0
     objective: error-rate
   macro-F: {<<: *protocol, objective: macro-f}
   micro-F: {<<: *protocol, objective: micro-f}

@@ -7,6 +7,7 @@ methods: # the first seed of Table II
     holdout: 0.2
     cost: [0.1, 1, 10, 100, 1000]
     standardize: false
+    lead: 0
     objective: micro-f
 table:
   measure: micro_f1

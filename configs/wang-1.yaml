@@ -3,7 +3,9 @@ title: "Wang et al., Table I: the data sets"
 datasets:
   - bibtex
   - name: ohsumed
-    note: The paper's 13,929 abstracts, with a random 20% for testing and text features of our own.
+    note: >-
+      The paper's 13,929 abstracts, with a random 20% for testing. The text features are our own,
+      the same for every method; they may weight a text's first words more.
   - name: rcv1-1
     published: rcv1
     comparable: false

@@ -33,6 +33,7 @@ table:
   columns: [Standard, SG, L, LS, LG, LSG, LSCG, LSCG per-size]
   published: wang-2
   notes:
+    - Our CBM tunes a pull toward BR (blend), which the paper's does not have.
     - Each column is tuned for its own decision rule. As in the paper, the CRF has no L1.
     - LSCG pools all set sizes in one calibration; the last column, which the paper lacks, fits one for each size.
     - "The paper's IMDB, WISE and WIPO are missing: mlf cannot fetch them."

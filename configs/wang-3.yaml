@@ -11,4 +11,5 @@ table:
   published: wang-3
   plots: [size]
   notes:
+    - Our CBM tunes a pull toward BR (blend), which the paper's does not have.
     - "The paper's IMDB, WISE and WIPO are missing: mlf cannot fetch them."

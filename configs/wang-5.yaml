@@ -9,7 +9,7 @@ methods:
   LIFT: {model: lift, seeds: [0, 1, 2]}
   SPEN + L2: {model: spen, seeds: [0, 1, 2]}
   PDsparse+L1L2: {model: pd-sparse}
-  CFT: {model: cft, seeds: [0, 1, 2]}
+  CFT: {model: cft}
   CLEMS: {model: clems, seeds: [0, 1, 2]}
   LSF: {model: lsf, decode: gfm-support, calibration: none}
   BR+LSCG: {model: br, decode: gfm, calibration: pooled}
@@ -20,5 +20,6 @@ table:
   published: wang-5
   plots: [size, time]
   notes:
+    - Our CBM tunes a pull toward BR (blend), which the paper's does not have.
     - The paper has neither the SVM with a tuned threshold nor mlf auto.
     - "The paper's IMDB, WISE and WIPO are missing: mlf cannot fetch them."

@@ -106,6 +106,12 @@ def _compute(job: Job, threads: int, outcome: Outcome) -> None:
             threads=threads,
             hardware=_hardware(),
         )
+        if predicted is None:
+            results = measures.of_data(prepared, tagger.kept_, truth)
+        else:
+            results = measures.of_model(classifier, X, truth, predicted, settings.get("beta", 1.0))
+            if "lead" in prepared.origin:
+                results["chosen"]["lead"] = prepared.origin["lead"]
         outcome.cells[task.key] = Cell(
             mlf_version=__version__,
             dataset=job.dataset,
@@ -114,11 +120,7 @@ def _compute(job: Job, threads: int, outcome: Outcome) -> None:
             seed=job.seed,
             revision=REVISIONS[settings["model"]],
             time=cost,
-            **(
-                measures.of_data(prepared, tagger.kept_, truth)
-                if predicted is None
-                else measures.of_model(classifier, X, truth, predicted, settings.get("beta", 1.0))
-            ),
+            **results,
         )
 
 
