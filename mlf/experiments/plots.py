@@ -131,7 +131,8 @@ def _scatter(results: Results, axis: str, cost: Callable[[Cell], float]) -> Iter
     for axes, (name, own) in zip(grid, points.items(), strict=True):
         for method, (x, y) in own.items():
             colour, marker = _look(results, method)
-            (handles[method],) = axes.plot(x, y, marker, c=colour, ms=6, mec="white", mew=0.4)
+            size = 11 if marker == "*" else 7
+            (handles[method],) = axes.plot(x, y, marker, c=colour, ms=size, mec="w", mew=0.4)
         xs = [x for x, _ in own.values()]
         axes.set(title=name, xscale="log", xlabel=axis, xlim=(min(xs) / 2, max(xs) * 2))
         axes.set_ylabel(f"{SCORES[measure][0]}, %")

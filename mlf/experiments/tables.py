@@ -35,7 +35,7 @@ def make_tables(results: Results) -> list[Table]:
     for data in results.plan.datasets:
         if data.note or not data.comparable:
             verdict = "" if data.comparable else " is not comparable"
-            notes.append(f"{data.name}{verdict}: {data.note}" if data.note else data.name + verdict)
+            notes.append(data.name + verdict + (f": {data.note}" if data.note else "."))
     notes += [*layout.notes, _provenance(results)]
     return tables
 
