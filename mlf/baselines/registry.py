@@ -36,6 +36,8 @@ class _Options(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    cv: Annotated[int, Field(ge=2)] | None = None
+
 
 class _Liblinear(_Options):
     loss: Literal["svm", "logistic"] = "svm"
@@ -55,6 +57,7 @@ class _Lift(_Options):
 
 class _Clems(_Options):
     dimensions: _Count | None = None
+    strength: _Grid | None = None
 
 
 class _FilterTree(_Options):
@@ -64,6 +67,7 @@ class _FilterTree(_Options):
 
 class _Spen(_Options):
     hidden: _Count | None = None
+    strength: _Grid | None = None
 
 
 BASELINE_OPTIONS: dict[str, type[BaseModel]] = {

@@ -68,7 +68,7 @@ def instance_threshold(scores: Floats, Y: Labels, beta: float = 1.0) -> float:
     below = np.append(ranked[1:], ranked[-1] - 1)
     best = np.argmax(np.where(below < ranked, gains, -np.inf))
     if gains[best] <= 0:
-        return ranked[0]
+        return ranked[0] + 1
     return np.minimum((ranked[best] + below[best]) / 2, np.nextafter(ranked[best], -np.inf))
 
 

@@ -45,7 +45,7 @@ class RetrainingLearner:
         n_jobs: int | None = None,
     ) -> None:
         self.solve: Callable[..., Any] = expected_f.solve
-        self.solve_again = self.solve  # from a start that is needed no more
+        self.solve_again: Callable[..., Any] = self.solve  # from a start that is needed no more
         if name == "svmperf":
             self.solve = partial(svmperf.solve, max_bytes=PLANE_BYTES // Y.shape[1])
             self.solve_again = partial(self.solve, consume=True)
