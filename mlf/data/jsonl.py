@@ -8,7 +8,7 @@ from typing import Any
 
 from mlf.data.cells import folded, shown
 from mlf.data.dataset import Dataset
-from mlf.data.limits import MAX_COLUMNS
+from mlf.data.limits import MAX_BATCH_CELLS, MAX_COLUMNS
 from mlf.data.lines import Lines, batched
 from mlf.data.options import ReadOptions
 from mlf.data.table import LABEL_NAMES, Table
@@ -51,11 +51,17 @@ def read_jsonl(lines: Lines, source: str, options: ReadOptions) -> Iterator[Data
     table = None
     label_keys = {folded(name) for name in options.labels or LABEL_NAMES}
     for numbers, records in json_records(lines, source):
+        for number, record in zip(numbers, records, strict=True):
+            width = sum(len(v) if isinstance(v, list | dict) else 1 for v in record.values())
+            if width > MAX_COLUMNS:
+                raise InputError(f"past the limit of {MAX_COLUMNS:,} columns", source, number)
         rows = [_flat(record, label_keys) for record in records]
         keys = list(dict.fromkeys(key for row in rows for key in row))
+        width = len(table.names if table else keys)
+        if width > MAX_COLUMNS or width * len(rows) > MAX_BATCH_CELLS:
+            advice = "give sparse features in the LIBSVM format, or words as text"
+            raise InputError(f"{width:,} keys are too many to be columns; {advice}", source)
         if table is None:
-            if len(keys) > MAX_COLUMNS or len(keys) * len(rows) > 50 * MAX_COLUMNS:
-                raise InputError(f"{len(keys):,} keys are too many to be columns", source)
             lists = any(isinstance(row[k], list) for row in rows for k in row.keys() & label_keys)
             sample = [[_cell(row.get(key)) for row in rows] for key in keys]
             chosen = _spread(options, keys)

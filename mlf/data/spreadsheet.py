@@ -134,6 +134,8 @@ def _rows(
     for number, row in records:
         if len(row) < width or (len(row) > width and "".join(row[width:]).strip()):
             cause = f"the row has {len(row)} fields but the header has {width}"
+            if width < len(row) <= len(names):
+                cause += "; a column after its last name holds a value, so name or clear it"
             raise InputError(cause, source, number)
         row = row[: len(names)] + [""] * (len(names) - len(row))
         if row[0].strip() != names[0] or [cell.strip() for cell in row] != names:

@@ -44,7 +44,9 @@ def _fields(lines: Lines, source: str) -> Iterator[tuple[int, list[str]]]:
         while len(row) > (width or 3) and not row[-1].strip():
             row.pop()
         cause = None
-        if not width and not "".join(row[1:]).strip():
+        if len(row) == 1:
+            cause = "the line has no tab; tabs divide the fields, and this format has no title"
+        elif not width and not "".join(row[1:]).strip():
             cause = "the first row has neither labels nor text; this format has no title"
         elif len(row) != (width or min(len(row), 3)):
             cause = f"the row has {len(row)} tab-separated fields, not {width or '2 or 3'}"

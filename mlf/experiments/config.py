@@ -19,6 +19,7 @@ from mlf.experiments.sources import Source
 from mlf.pipeline.config import FEATURE_KEYS, MODEL_KEYS, OneOrMore, TrainingConfig
 from mlf.pipeline.config_file import MAX_DEPTH, Document, Place
 
+MAX_CELLS = 100_000
 DATA_KEYS = ("format", "labels", "text", "features", "label_separator", "keep_words", *FEATURE_KEYS)
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -108,10 +109,15 @@ def load_experiment(path: str) -> Experiment:
         if datasets.setdefault(data.name, data) is not data:
             raise document.fault(f"the data set {shown(data.name)} is listed twice", place)
     methods: dict[str, Method] = {}
+    n_cells = 0
     for name, entry in file.methods.items():
         for method in _methods(origins["methods"], name, entry, file.seeds, list(datasets)):
             if methods.setdefault(method.name, method) is not method:
                 cause = f"two methods are named {shown(method.name)}"
+                raise InputError(cause, method.config, method.line)
+            n_cells += len(method.seeds) * len(method.datasets)
+            if n_cells > MAX_CELLS:
+                cause = f"the experiment is past the limit of {MAX_CELLS:,} cells"
                 raise InputError(cause, method.config, method.line)
     _check_table(origins["table"], file.table, list(methods.values()))
     if file.table.show == "datasets":

@@ -123,6 +123,7 @@ def test_shards_do_each_cell_once_in_any_order(run, stored):
         ("test.csv", "absent.csv", "absent.csv: no such file"),
         (", test: test.csv", "", "give both train and test"),
         ("test.csv", "test.csv, lables: x", "did you mean labels?"),
+        ("seeds: [0, 1]", "seeds:\xa0[0, 1]", "line 2 has a no-break space"),
         ("seeds: [0, 1]", "extends: trial.yaml", "in a circle"),
         ("seeds: [0, 1]", "table: {columns: [mode, gfm]}", "line 6: the name micro does not end"),
         ("seeds: [0, 1]", "table: {reference: mikro}", "did you mean micro?"),
@@ -133,6 +134,11 @@ def test_a_wrong_config_is_refused_before_any_work(run, config, old, new, messag
     config.write_text(config.read_text().replace(old, new))
     assert message in run(status=2).err
     assert not Path("out").exists()
+
+
+def test_an_experiment_past_the_limit_is_refused(run, monkeypatch):
+    monkeypatch.setattr("mlf.experiments.config.MAX_CELLS", 4)
+    assert "line 6: the experiment is past the limit of 4 cells" in run(status=2).err
 
 
 def test_a_selection_that_matches_nothing_is_refused(run):
