@@ -11,6 +11,7 @@ from mlf.decode.marginals import Marginals
 from mlf.solvers.lanes import kernel
 
 CALIBRATIONS = ("none", "pooled", "per-size")
+UNNORMALISED = "per-size, unnormalised"  # fitted to marginals not renormalised over the support
 LEAST_ROWS = 30  # sizes share a fit until so many rows have one of them
 
 # Probabilities are binned by the leading bits of their float32 form: 16 bins for each halving,
@@ -55,13 +56,15 @@ class Calibrator:
         if kind == "none":
             return cls(kind, np.empty((0, len(EDGES)), np.float32))
         curves = np.empty((len(tally.rows), len(EDGES)), np.float32)
-        for sizes in _size_groups(tally.rows, LEAST_ROWS if kind == "per-size" else np.inf):
+        for sizes in _size_groups(tally.rows, np.inf if kind == "pooled" else LEAST_ROWS):
             curves[sizes] = _isotonic_curve(tally.table[sizes].sum(axis=0))
         return cls(kind, curves)
 
     def __call__(self, marginals: Marginals) -> Marginals:
         if self.kind == "none":
             return marginals
+        if self.kind == UNNORMALISED:
+            marginals = marginals.unnormalised()
         curves = self.curves.reshape(len(self.curves), len(EDGES))
         sizes = np.minimum(marginals.sizes, len(curves) - 1)
         empty = _look_up(_table(marginals.empty[:, None]), np.zeros(1, np.intp), curves)[:, 0]

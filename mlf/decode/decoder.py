@@ -1,6 +1,6 @@
 """The decision rules, applied to a trained model in batches of rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -51,7 +51,9 @@ class Decoder:
         values = np.empty((X.shape[0], len(parts[0].labels)), np.float32)
         np.concatenate([part.values for part in parts], out=values)
         empty = np.concatenate([part.empty for part in parts])
-        return Marginals(values, parts[0].labels, parts[0].sizes, empty, parts[0].n_labels)
+        masses = [part.mass for part in parts if part.mass is not None]
+        mass = np.concatenate(masses) if masses else None
+        return replace(parts[0], values=values, empty=empty, mass=mass)
 
     def _batches(self, model: Conditional, n_rows: int, rule: str) -> list[slice]:
         sets = self.support.sets

@@ -11,7 +11,8 @@ from mlf.arrays import Floats, Ints, Labels
 class Marginals:
     """p(y_l = 1, |y| = s | x) for the pairs (l, s) that can occur, and p(y is empty | x).
 
-    `values` is rows by pairs, and pair j is (`labels[j]`, `sizes[j]`).
+    `values` is rows by pairs, and pair j is (`labels[j]`, `sizes[j]`). After support inference,
+    `mass` is the probability that each row's model gave to the whole support.
     """
 
     values: Floats
@@ -19,9 +20,18 @@ class Marginals:
     sizes: Ints
     empty: Floats
     n_labels: int
+    mass: Floats | None = None
 
     def take(self, rows: slice | Ints) -> "Marginals":
-        return replace(self, values=self.values[rows], empty=self.empty[rows])
+        mass = None if self.mass is None else self.mass[rows]
+        return replace(self, values=self.values[rows], empty=self.empty[rows], mass=mass)
+
+    def unnormalised(self) -> "Marginals":
+        """Undo the renormalisation over the support, short of letting a row's values vanish."""
+        if self.mass is None:
+            return self
+        mass = np.maximum(self.mass, 0.01)
+        return replace(self, values=self.values * mass[:, None], empty=self.empty * mass, mass=None)
 
     def by_label(self) -> Floats:
         """Return p(y_l = 1 | x), rows by labels."""

@@ -43,7 +43,8 @@ class Support:
         shape = (len(self.counts), len(labels))
         to_pairs = sparse.csr_array((self.sets.data, pair, self.sets.indptr), shape=shape)
         empty = proba[:, self.sizes == 0].sum(axis=1)
-        return Marginals(proba @ to_pairs, labels, sizes, empty, self.sets.shape[1])
+        mass = (np.exp(np.minimum(log_proba.max(axis=1), 0)) / proba.max(axis=1)).astype(np.float32)
+        return Marginals(proba @ to_pairs, labels, sizes, empty, self.sets.shape[1], mass)
 
 
 def _keys(Y: Labels) -> NDArray[np.void]:

@@ -1,12 +1,11 @@
 """Fitting calibrators and a threshold on held-out marginals, and scoring them honestly."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from mlf.arrays import Floats, Labels
-from mlf.decode.calibration import CALIBRATIONS, Calibrator, Tally
+from mlf.decode.calibration import CALIBRATIONS, UNNORMALISED, Calibrator, Tally
 from mlf.decode.gfm import gfm
 from mlf.decode.marginals import Marginals
 from mlf.metrics import f_from_counts, row_f
@@ -31,30 +30,40 @@ class HeldOut:
         self.parts, self.beta, self.n_jobs = parts, beta, n_jobs
         self.truth = np.concatenate([Y for _, Y in parts])
         self._row_f: dict[str, Floats] = {}
+        self._counted: dict[bool, list[Tally]] = {}
 
-    @cached_property
-    def _tallies(self) -> list[Tally]:
-        largest = max(int(marginals.sizes.max(initial=1)) for marginals, _ in self.parts)
-        return thread_map(lambda part: Tally.of(*part, largest), self.parts, self.n_jobs)
+    def _tallies(self, kind: str) -> list[Tally]:
+        raw = kind == UNNORMALISED
+        if raw not in self._counted:
+            largest = max(int(marginals.sizes.max(initial=1)) for marginals, _ in self.parts)
+
+            def count(part: tuple[Marginals, Labels]) -> Tally:
+                return Tally.of(part[0].unnormalised() if raw else part[0], part[1], largest)
+
+            self._counted[raw] = thread_map(count, self.parts, self.n_jobs)
+        return self._counted[raw]
 
     def calibrator(self, kind: str) -> Calibrator:
         """Return the calibrator of all parts."""
-        return Calibrator.fit(self.settle(kind), Tally.total(self._tallies))
+        kind = self.settle(kind)
+        return Calibrator.fit(kind, Tally.total(self._tallies(kind)))
 
     def calibrated(self, kind: str, part: int) -> Marginals:
         """Return one part's marginals, calibrated without its help."""
         marginals = self.parts[part][0]
         if kind == "none" or len(self.parts) == 1:
             return marginals
-        others = self._tallies[:part] + self._tallies[part + 1 :]
+        others = [tally for k, tally in enumerate(self._tallies(kind)) if k != part]
         return Calibrator.fit(kind, Tally.total(others))(marginals)
 
     def row_f(self, kind: str) -> Floats:
         """Return each row's F under GFM after calibration of this kind."""
-        kind = self.settle(kind)
+        return self._scored(self.settle(kind))
+
+    def _scored(self, kind: str) -> Floats:
         if kind not in self._row_f:
             if kind != "none":
-                self._tallies  # noqa: B018 - counted once, before the threads need them
+                self._tallies(kind)  # counted once, before the threads need them
 
             def predict(part: int) -> Labels:
                 return gfm(self.calibrated(kind, part), self.beta)[0]
@@ -64,10 +73,12 @@ class HeldOut:
         return self._row_f[kind]
 
     def settle(self, kind: str) -> str:
-        """Return `kind`, or for "auto" the kind with the best F, the simplest among equals."""
-        if kind != "auto":
-            return kind
-        return max(CALIBRATIONS, key=lambda each: self.row_f(each).mean())
+        """Return the form of `kind` with the best F, the simplest among equals."""
+        forms = list(CALIBRATIONS) if kind == "auto" else [kind]
+        mass = self.parts[0][0].mass
+        if "per-size" in forms and mass is not None and mass.mean() < 0.99:
+            forms.append(UNNORMALISED)
+        return max(forms, key=lambda form: self._scored(form).mean()) if forms[1:] else kind
 
     def label_proba(self, kind: str) -> Floats:
         """Return the calibrated probability of each label in each row."""

@@ -146,9 +146,9 @@ def _modes(log_peaks: Floats, logits: Floats) -> Labels:
                 y[cheapest[k, ranks[flip]]] ^= True
                 flip = parents[flip]
             terms = floors.copy()
-            for label in np.flatnonzero(y):
+            for on in np.flatnonzero(y):
                 for other in range(n_components):
-                    terms[other] += z[other, label]
+                    terms[other] += z[other, on]
             proba = np.exp(terms).sum()
             if proba > best:
                 best = proba

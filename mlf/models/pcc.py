@@ -85,14 +85,19 @@ class ClassifierChain(ProbabilisticModel):
     def _walk(self, X: Matrix, Y: Labels, path: Path, n_jobs: int) -> Iterator[Chain]:
         order, n_features = self._label_order(Y), X.shape[1]
         Y = Y[:, order]
-        blocks = [sparse.csr_array(X), sparse.csr_array(Y, dtype=np.float32)]
+        X = sparse.csr_array(X)
+        # Beside features of size 0.1, as in tf-idf, labels of size 1 would all but escape the
+        # penalty, and the chain would lean on true labels that prediction does not have.
+        size = min(1.0, float(np.sqrt(np.square(X.data, dtype=float).sum() / max(X.nnz, 1)))) or 1.0
+        blocks = [X, sparse.csr_array(Y, dtype=np.float32) * size]
         columns, linear = to_columns(sparse.hstack(blocks, format="csr")), None
         limits = n_features + np.arange(len(order))
         for settings in path:
             penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], len(Y))
             linear = fit_logistic(columns, Y, penalty, start=linear, limits=limits, n_jobs=n_jobs)
             own = Linear(linear.coef[:, :n_features], linear.intercept)
-            yield Chain(own, linear.coef[:, n_features:].T.tocsr(), order, int(self.beam_width))
+            links = linear.coef[:, n_features:].T.tocsr() * size
+            yield Chain(own, links, order, int(self.beam_width))
 
     def _chosen(self) -> dict[str, Any]:
         return {**super()._chosen(), "label_weights": int(self.model_.links.nnz)}

@@ -34,16 +34,16 @@ def csr_parts(X: Matrix) -> tuple[Ints, Ints, Floats]:
     """Return the three arrays of `X` in one fixed form, so that each kernel compiles once."""
     X = sparse.csr_array(X)
     return (
-        np.require(X.indptr, np.int64, "CW"),
-        np.require(X.indices, np.int32, "CW"),
-        np.require(X.data, np.float32, "CW"),
+        np.require(X.indptr, np.int64, ["C", "W"]),
+        np.require(X.indices, np.int32, ["C", "W"]),
+        np.require(X.data, np.float32, ["C", "W"]),
     )
 
 
 def to_columns(X: Matrix, rows: Ints | None = None) -> Columns:
     """Return the columns of `X`, or of the given rows of it."""
     rows = np.arange(X.shape[0]) if rows is None else rows
-    columns = Columns(*_transpose(*csr_parts(X), rows, X.shape[1]), len(rows))
+    columns = Columns._make((*_transpose(*csr_parts(X), rows, X.shape[1]), len(rows)))
     values = columns.values
     if len(values) and max(values.max(), -values.min()) > LARGEST_VALUE:
         raise InputError(f"a feature's values exceed {LARGEST_VALUE:g} in size; rescale it")
@@ -64,8 +64,8 @@ def _transpose(
     for length in lengths:
         first[length] += 1
     n_columns = 0
-    for length in range(len(chosen), 0, -1):
-        first[length], n_columns = n_columns, n_columns + first[length]
+    for m in range(len(chosen), 0, -1):
+        first[m], n_columns = n_columns, n_columns + first[m]
     features = np.empty(n_columns, np.int32)
     places = np.full(n_features, -1, np.int32)
     for feature, length in enumerate(lengths):

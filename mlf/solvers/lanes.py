@@ -21,7 +21,8 @@ Lanes: TypeAlias = Any
 
 kernel: Callable[..., Any] = numba.njit(cache=True, nogil=True, error_model="numpy")
 # A step of a kernel. It allocates nothing, so it can do without reference counts.
-inline: Callable[..., Any] = numba.njit(forceinline=True, error_model="numpy", _nrt=False)
+_INLINE: dict[str, Any] = {"forceinline": True, "error_model": "numpy", "_nrt": False}
+inline: Callable[..., Any] = numba.njit(**_INLINE)
 
 intrinsic: Callable[..., Any] = numba.extending.intrinsic
 

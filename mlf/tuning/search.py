@@ -4,6 +4,7 @@ A path is a list of settings in which each fit starts from the one before. A pla
 paths to try. Goals share the fits, yet each gets just the result that it would get alone.
 """
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
@@ -18,6 +19,7 @@ Model = TypeVar("Model")
 Goal = TypeVar("Goal", bound=Hashable)
 
 PATIENCE = 2  # a path has peaked after so many steps that did not beat its best
+LEAST_GAIN, FIRST_STEPS = 5e-4, 4  # past the first steps, a smaller gain is not worth going on for
 
 
 @dataclass(frozen=True)
@@ -95,10 +97,11 @@ class Search(Generic[Model, Goal]):
             models = thread_map(next, walkers[:n_whole], self.n_jobs)
             models += [next(walker) for walker in walkers[n_whole:]]
             for goal, (score, learned) in self.judge(models, goals).items():
-                if goal not in best or score > best[goal].score:
+                gain = score - best[goal].score if goal in best else math.inf
+                if gain > 0:
                     best[goal] = Outcome(score, path, step, learned)
                 # Under a strong penalty every model is alike: that plateau is no peak.
-                if best[goal].step == step or (best[goal].step == 0 and score == best[goal].score):
+                if gain > LEAST_GAIN * (step >= FIRST_STEPS) or gain == best[goal].step == 0:
                     moved[goal] = step
             bar.set_postfix(settings, refresh=False)
             bar.update()

@@ -51,7 +51,7 @@ def test_a_fit_for_each_size_mends_a_bias_that_one_fit_cannot():
         for kind in ("pooled", "per-size")
     )
     assert per_size < 0.5 * pooled
-    assert held_out.settle("auto") == "per-size"
+    assert held_out.settle("auto").startswith("per-size")
 
 
 def test_a_part_is_calibrated_without_its_own_labels():
@@ -59,3 +59,10 @@ def test_a_part_is_calibrated_without_its_own_labels():
     honest, garbled = (HeldOut([(first, y), (second, other)], 1.0) for y in (Y, Y[::-1]))
     assert np.array_equal(*(each.calibrated("pooled", 0).values for each in (honest, garbled)))
     assert not np.array_equal(*(each.calibrated("pooled", 1).values for each in (honest, garbled)))
+
+
+def test_unnormalised_marginals_sum_the_model_over_the_support_alone():
+    support = Support.of(np.array([[0, 0], [1, 0], [1, 1]], bool))
+    marginals = support.marginals(np.log([[0.1, 0.2, 0.3]])).unnormalised()
+    assert marginals.by_label()[0] == pytest.approx([0.5, 0.3])
+    assert marginals.empty == pytest.approx([0.1])
