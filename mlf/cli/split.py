@@ -28,9 +28,11 @@ def split(data: str, train: str, test: str, test_size: float, seed: int, **optio
         raise click.UsageError(f"--test-size must be between 0 and 1, not {test_size:g}.")
     check_output(train, data, test)
     check_output(test, data)
-    from mlf.data.load import load_data
+    from mlf.data.load import load_data, locate
     from mlf.data.split import choose_test_rows, write_split
 
+    if not (source := locate(data)).is_file() and not source.is_dir():
+        raise InputError("is a pipe, but split reads its data twice; save them to a file", data)
     rows = load_data(data, reading(options))
     if len(rows) < 2:
         raise InputError("one row cannot be split", data)

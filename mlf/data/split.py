@@ -1,5 +1,6 @@
 """Dividing one data file into training and test files of the same format."""
 
+import codecs
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -64,6 +65,10 @@ def write_split(data: Dataset, test: NDArray[np.bool_], train_path: str, test_pa
             raise InputError(f"the name says {implied}, but the data stay {kind}", path)
     with ExitStack() as stack:
         files = [stack.enter_context(write_text(path)) for path in (train_path, test_path)]
+        with open(data.source, "rb") as source:
+            if kind in tables and source.read(3) == codecs.BOM_UTF8:
+                for file in files:
+                    file.write("\ufeff")  # without it Excel assumes a local code page
         if kind == "xc":
             for file, count in zip(files, (len(test) - test.sum(), test.sum()), strict=True):
                 file.write(f"{count} {data.values.shape[1]} {len(data.label_names)}\n")

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -51,3 +52,16 @@ def test_outputs_may_not_clash_or_change_format(mlf_cli, tagged_csv):
             cause in mlf_cli("split", tagged_csv, "--train", "a.csv", "--test", test, status=2).err
         )
     assert list(Path().iterdir()) == [Path(tagged_csv.name)]
+
+
+def test_a_pipe_is_refused(mlf_cli):
+    os.mkfifo("pipe.csv")
+    arguments = ("split", "pipe.csv", "--train", "a.csv", "--test", "b.csv")
+    assert "is a pipe" in mlf_cli(*arguments, status=2).err
+
+
+def test_a_spreadsheets_byte_order_mark_is_kept(mlf_cli, tagged_csv):
+    tagged_csv.write_text(tagged_csv.read_text(), "utf-8-sig")
+    mlf_cli("split", tagged_csv, "--train", "a.csv", "--test", "b.csv")
+    for name in ("a.csv", "b.csv"):
+        assert tagged_csv.with_name(name).read_text("utf-8").startswith("\ufeffid,text")
