@@ -15,11 +15,14 @@ methods:
   BR+LSCG: {model: br, decode: gfm, calibration: pooled}
   CRF+LSCG: {model: crf, l1_ratio: 0, decode: gfm, calibration: pooled}
   CBM+LSCG: {model: cbm, decode: gfm, calibration: pooled, seeds: [0, 1, 2]}
+  LSF default: {model: lsf}
+  CRF default: {model: crf}
   mlf auto: {model: auto}
 table:
   published: wang-5
   plots: [size, time]
   notes:
     - Our CBM tunes a pull toward BR (blend), which the paper's does not have.
-    - The paper has neither the SVM with a tuned threshold nor mlf auto.
+    - The paper lacks the SVM with a tuned threshold and the last three rows.
+    - The rows marked default are what mlf train gives, with the elastic net and the calibration that validates best.
     - "The paper's IMDB, WISE and WIPO are missing: mlf cannot fetch them."

@@ -13,8 +13,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 from mlf.arrays import Floats, Labels, Matrix
 from mlf.errors import InputError
-
-RULES = ("mode", "support-mode", "gfm-samples", "gfm-support", "gfm", "threshold")
+from mlf.rules import RULES as RULES
 
 
 @dataclass(frozen=True)

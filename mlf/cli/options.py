@@ -7,11 +7,9 @@ from typing import Any
 import click
 
 from mlf.data.options import FORMATS, ReadOptions
+from mlf.rules import RULES as RULES
 
 Decorator = Callable[[Callable[..., Any]], Any]
-
-# mlf.estimator has the same list, but importing it takes longer than --help may.
-RULES = ("mode", "support-mode", "gfm-samples", "gfm-support", "gfm", "threshold")
 
 
 def together(*decorators: Decorator) -> Decorator:

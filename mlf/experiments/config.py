@@ -12,12 +12,12 @@ from mlf.data.catalogue import CATALOGUE
 from mlf.data.cells import shown, suggestion
 from mlf.data.load import locate
 from mlf.errors import InputError
-from mlf.estimator import RULES
 from mlf.experiments.plan import Layout
 from mlf.experiments.revisions import FACTS
 from mlf.experiments.sources import Source
 from mlf.pipeline.config import FEATURE_KEYS, MODEL_KEYS, OneOrMore, TrainingConfig
 from mlf.pipeline.config_file import MAX_DEPTH, Document, Place
+from mlf.rules import RULES
 
 MAX_CELLS = 100_000
 DATA_KEYS = ("format", "labels", "text", "features", "label_separator", "keep_words", *FEATURE_KEYS)

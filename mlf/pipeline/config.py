@@ -1,15 +1,17 @@
 """The training config, and the tagger that it describes."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
-from mlf.data.features import Featurizer
 from mlf.data.options import FORMATS, ReadOptions
-from mlf.data.text import check_language
-from mlf.estimator import RULES, Classifier
 from mlf.metrics import METRICS
-from mlf.pipeline.tagger import Tagger
+from mlf.rules import RULES
+
+# Checking a config imports neither scikit-learn nor numba, so a finished `mlf run` ends at once.
+if TYPE_CHECKING:
+    from mlf.estimator import Classifier
+    from mlf.pipeline.tagger import Tagger
 
 T = TypeVar("T")
 
@@ -108,6 +110,8 @@ class TrainingConfig(BaseModel):
         if value is not None and model and takers and model not in takers:
             raise ValueError(f"applies to {', '.join(takers)}, not to the model {model}")
         if key == "language" and value is not None:
+            from mlf.data.text import check_language
+
             check_language(value)
         if key == "jobs" and value == 0:
             raise ValueError("must be positive, or -1 for every core")
@@ -125,15 +129,18 @@ class TrainingConfig(BaseModel):
         return {k: v[0] if isinstance(v, list) and len(v) == 1 else v for k, v in values.items()}
 
 
-def build_tagger(config: TrainingConfig) -> Tagger:
+def build_tagger(config: TrainingConfig) -> "Tagger":
     """Return the unfitted tagger that `config` describes."""
+    from mlf.data.features import Featurizer
+    from mlf.pipeline.tagger import Tagger
+
     # The number of threads changes no result, so it is no part of how the model was made.
     settings = config.given(*(key for key in TrainingConfig.model_fields if key != "jobs"))
     featurizer = Featurizer(**config.given(*FEATURE_KEYS))
     return Tagger(_classifier(config), featurizer, keep_words=config.keep_words, settings=settings)
 
 
-def _classifier(config: TrainingConfig) -> Classifier:
+def _classifier(config: TrainingConfig) -> "Classifier":
     # Each model is imported on use, with the compiled kernels that it needs.
     common: dict[str, Any] = {"n_jobs": config.jobs, "random_state": config.seed}
     given = config.given(*MODEL_KEYS[config.model])

@@ -121,8 +121,8 @@ class Document:
             cause = "indent with spaces, not tabs" if "'\\t'" in problem else problem
             number = mark.line + 1 if mark else None
             if "\xa0" in text:
-                line = text.count("\n", 0, text.index("\xa0")) + 1
-                cause += f" (line {line} has a no-break space, which YAML takes for a letter)"
+                at = text.count("\n", 0, text.index("\xa0")) + 1
+                cause += f" (line {at} has a no-break space, which YAML takes for a letter)"
             raise InputError(f"not valid YAML: {cause}", self.path, number) from None
         except (yaml.YAMLError, ValueError, OverflowError) as error:
             raise InputError(f"not valid YAML: {str(error).splitlines()[0]}", self.path) from None

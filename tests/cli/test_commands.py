@@ -11,7 +11,6 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 import mlf
-from mlf import estimator
 from mlf.cli import options
 from mlf.cli.main import COMMANDS
 from mlf.data import lines, load
@@ -38,7 +37,6 @@ def test_help_imports_no_numerical_library():
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert set(COMMANDS) <= set(run.stdout.split())
     assert not {"numpy", "pydantic", "tqdm"} & set(run.stdout.split())
-    assert options.RULES == estimator.RULES
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["file"])

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +71,14 @@ def test_a_second_run_does_what_is_missing_or_changed(run, config, monkeypatch):
     assert left() == ["notes, seed 0: BR gfm", "notes, seed 1: BR gfm"]
     Path("test.csv").write_text(Path("test.csv").read_text() + "\nx4,oven,bread")
     assert "5 of 5 cells left" in run("--dry-run").err
+
+
+def test_a_finished_run_imports_nothing_slow(run):
+    run()
+    code = "import sys, mlf.cli.main as m; print(m.main(sys.argv[1:]), *sys.modules)"
+    command = [sys.executable, "-c", code, "run", "trial.yaml", "-o", "out"]
+    status, *modules = subprocess.run(command, capture_output=True, text=True).stdout.split()
+    assert status == "0" and not {"sklearn", "numba", "matplotlib"} & set(modules)
 
 
 def test_a_damaged_cell_is_redone_and_a_newer_one_is_kept(run, stored):
