@@ -23,9 +23,21 @@ def test_trains_a_model_that_predicts_like_any_other(mlf_cli, tagged_csv, learne
 
 def test_flags_override_the_config(mlf_cli, tagged_csv):
     Path("c.yaml").write_text("learner: svmperf\ncost: [1, 10]\nmax_loops: 5\nbeta: 2\n")
-    mlf_cli("optimize-microf", tagged_csv, "-o", "m.mlf", "--config", "c.yaml", "--max-loops", 1)
+    mlf_cli(
+        "optimize-microf",
+        tagged_csv,
+        "-o",
+        "m.mlf",
+        "--config",
+        "c.yaml",
+        "--max-loops",
+        1,
+        "--cv",
+        2,
+    )
     model = mlf.load("m.mlf").classifier
     assert (model.learner, model.cost, model.beta, model.n_loops_) == ("svmperf", [1, 10], 2, 1)
+    assert model.cv == 2
 
 
 def test_infinite_shrinkage_survives_saving(mlf_cli, tagged_csv):
