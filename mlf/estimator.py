@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from mlf.arrays import Floats, Labels, Matrix
+from mlf.arrays import Floats, Ints, Labels, Matrix
 from mlf.errors import InputError
 from mlf.rules import RULES as RULES
 
@@ -72,6 +72,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _rules(self) -> tuple[str, ...]:
         """Return the decision rules that this model serves, the one it was trained for first."""
         raise NotImplementedError
+
+    def _take_kinds(self, kinds: Ints) -> None:
+        """Note what each column of the next fit holds: its `Kind` in `mlf.data.features`."""
 
     def _chosen(self) -> dict[str, Any]:
         """Return what training settled, such as tuned hyperparameters, as JSON values."""

@@ -30,6 +30,7 @@ COMMANDS = {
     "train-br": "train:train_br",
     "train": "train:train",
     "optimize-microf": "optimize_microf:optimize_microf",
+    "auto": "auto:auto",
     "predict": "predict:predict",
     "predict-gfm": "predict:predict_gfm",
     "evaluate": "evaluate:evaluate",

@@ -37,6 +37,11 @@ def _positive(_: click.Context, __: click.Parameter, value: float | None) -> flo
 beta_option = click.option(
     "--beta", type=float, callback=_positive, help="Recall counts this many times as precision."
 )
+metric_option = click.option(
+    "--metric",
+    type=choice("instance-f1", "micro-f1", "macro-f1"),
+    help="The measure to maximise. Default: instance-f1.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 read_options = together(

@@ -79,7 +79,7 @@ class Training:
         names = list(dict.fromkeys([*self.data.label_names, *other.label_names]))
         return self.tagger._transform(other), other.labels_as(names)
 
-    def run(self) -> "Tagger":
+    def run(self, say_chosen: bool = True) -> "Tagger":
         """Train, write the model file and say what was chosen."""
         from mlf.store.model_file import save
 
@@ -88,7 +88,7 @@ class Training:
         save(self.tagger, self.output)
         size = f"{n_rows:,} rows, {n_features:,} features and {n_labels:,} labels"
         log.info("trained on %s in %.1f s", size, time.perf_counter() - self.started)
-        if chosen := self.tagger.classifier._chosen():
+        if say_chosen and (chosen := self.tagger.classifier._chosen()):
             log.info("chosen: %s", in_words(chosen))
         log.info("wrote %s (%s bytes)", self.output, f"{os.path.getsize(self.output):,}")
         return self.tagger

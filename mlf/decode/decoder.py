@@ -22,7 +22,7 @@ class Decoder:
 
     support: Support
     calibrator: Calibrator | None = None
-    threshold: float = 0.5
+    threshold: float | Floats = 0.5  # one for all labels, or one for each
     n_samples: int = 1000
     seed: int = 0
 

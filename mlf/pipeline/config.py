@@ -109,6 +109,8 @@ class TrainingConfig(BaseModel):
         takers = [name for name, keys in MODEL_KEYS.items() if key in keys]
         if value is not None and model and takers and model not in takers:
             raise ValueError(f"applies to {', '.join(takers)}, not to the model {model}")
+        if key == "keep_words" and value is not None and model == "auto":
+            raise ValueError("does not apply to auto, whose models choose their own words")
         if key == "language" and value is not None:
             from mlf.data.text import check_language
 
@@ -136,7 +138,10 @@ def build_tagger(config: TrainingConfig) -> "Tagger":
 
     # The number of threads changes no result, so it is no part of how the model was made.
     settings = config.given(*(key for key in TrainingConfig.model_fields if key != "jobs"))
-    featurizer = Featurizer(**config.given(*FEATURE_KEYS))
+    features = config.given(*FEATURE_KEYS)
+    if config.model == "auto":
+        features = {"word_pairs": True, "min_pair_count": 3, **features}
+    featurizer = Featurizer(**features)
     return Tagger(_classifier(config), featurizer, keep_words=config.keep_words, settings=settings)
 
 

@@ -98,7 +98,7 @@ class GFMClassifier(Classifier):
         return {
             **self.estimator_._chosen(),
             "calibration": decoder.calibrator.kind if decoder.calibrator else "none",
-            "threshold": round(decoder.threshold, 6),
+            "threshold": round(float(decoder.threshold), 6),
             "label_sets": len(decoder.support.counts),
         }
 

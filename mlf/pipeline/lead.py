@@ -6,7 +6,7 @@ from mlf.arrays import Labels, Matrix
 from mlf.estimator import Fold
 from mlf.models.br import BinaryRelevance
 from mlf.parallel import single_threaded_blas
-from mlf.tuning.folds import N_FOLDS, make_folds
+from mlf.tuning.folds import N_FOLDS, audit_rows, make_folds
 from mlf.tuning.goals import Goal, Judge
 
 LEAD = 8.0
@@ -20,7 +20,7 @@ def lead_helps(plain: Matrix, weighted: Matrix, Y: Labels, n_jobs: int | None) -
 
     The seed is fixed, so that every model of a comparison gets the same features.
     """
-    rows = np.random.default_rng(0).permutation(len(Y))[:MOST_ROWS]
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(~audit_rows(Y)))[:MOST_ROWS]
     n_folds = -(-N_FOLDS * ROWS_TO_JUDGE // len(rows))
     before, after = (
         _score(make_folds(X[rows], Y[rows])[:n_folds], n_jobs) for X in (plain, weighted)

@@ -128,6 +128,7 @@ class Tagger(BaseEstimator):
             n_folds, seed = given.get("cv") or N_FOLDS, given.get("random_state") or 0
             folds = make_folds(prepared.X, Y, n_folds, seed)
             folds = [self._select_within(fold) for fold in folds]
+        self.classifier._take_kinds(self.featurizer.kinds_)
         self.classifier._fit_with(X, Y, folds)
         return self
 

@@ -20,6 +20,11 @@ def fold_numbers(Y: Labels, n_folds: int, seed: int | None) -> Ints:
     return numbers
 
 
+def audit_rows(Y: Labels) -> Labels:
+    """Return a fixed fifth of the rows, which `auto` keeps from every choice, to score on them."""
+    return np.random.default_rng(5).permutation(len(Y)) % 5 == 0
+
+
 def make_folds(X: Matrix, Y: Labels, n_folds: int = N_FOLDS, seed: int | None = 0) -> list[Fold]:
     """Return `n_folds` folds, or one for each row if there are fewer rows."""
     if not isinstance(n_folds, int | np.integer) or n_folds < 2:

@@ -55,6 +55,8 @@ class Search(Generic[Model, Goal]):
         Yields the model for each step of a path, trained on a fold with so many threads.
     judge
         Takes a model for each fold and some goals; gives each goal's score and by-product.
+    go_on
+        Asked before each step but the very first; False ends the path.
     """
 
     def __init__(
@@ -63,8 +65,9 @@ class Search(Generic[Model, Goal]):
         walk: Callable[[Fold, Path, int], Iterator[Model]],
         judge: Callable[[Sequence[Model], Sequence[Goal]], dict[Goal, tuple[float, Any]]],
         n_jobs: int | None,
+        go_on: Callable[[], bool] = lambda: True,
     ) -> None:
-        self.folds, self.walk, self.judge = folds, walk, judge
+        self.folds, self.walk, self.judge, self.go_on = folds, walk, judge, go_on
         self.n_jobs = n_threads(n_jobs)
 
     def run(self, plan: Plan, goals: Sequence[Goal]) -> dict[Goal, Outcome]:
@@ -75,6 +78,8 @@ class Search(Generic[Model, Goal]):
             for goal in goals:
 
                 def attempt(path: Path, whole: bool = False, goal: Goal = goal) -> Outcome:
+                    if tried and not self.go_on():
+                        return Outcome(-math.inf, path, -1, None)
                     if repr(path) not in tried:
                         waiting = [each for each in goals if each not in results]
                         tried[repr(path)] = self._follow(path, whole, waiting, bar)
@@ -106,6 +111,6 @@ class Search(Generic[Model, Goal]):
             bar.set_postfix(settings, refresh=False)
             bar.update()
             goals = [goal for goal in goals if whole or step - moved[goal] < PATIENCE]
-            if not goals:
+            if not goals or not self.go_on():
                 break
         return best

@@ -1,0 +1,5 @@
+title: mlf auto, trained for each of two measures
+datasets: [bibtex, ohsumed, rcv1-1, reuters, yeast, scene, emotions]
+methods:
+  auto instance-f1: {model: auto}
+  auto micro-f1: {model: auto, metric: micro-f1}

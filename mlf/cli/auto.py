@@ -1,0 +1,45 @@
+"""`mlf auto`."""
+
+import time
+from typing import Any
+
+import click
+
+from mlf.cli.options import beta_option, metric_option
+from mlf.cli.output import in_words, print_table
+from mlf.cli.training import Training, training_options
+
+
+@click.command()
+@training_options
+@metric_option
+@beta_option
+@click.option("--budget", type=float, metavar="SECONDS", help="Leave out what would take longer.")
+def auto(**options: Any) -> None:
+    """Train the best model for a measure, with no settings.
+
+    It chooses the features' scaling, the models and the decision rule by cross-validation, and
+    estimates the score on rows that no choice saw. DATA is a file, or a split of a known data set
+    such as bibtex:train.
+    """
+    training = Training(model="auto", **options)
+    classifier: Any = training.tagger.classifier
+    if classifier.budget is not None:  # reading the data has used some of it
+        spent = time.perf_counter() - training.started
+        classifier.budget = max(0.95 * classifier.budget - spent, 1e-3)
+    chosen = training.run(say_chosen=False).classifier._chosen()
+
+    rows = [["model", "settings", "weight"]]
+    for name, settings in chosen["models"].items():
+        others = {key: value for key, value in settings.items() if key != "weight"}
+        rows.append([name, in_words(others), f"{settings['weight']:.2f}"])
+    print_table(rows, left=2)
+    cut = "; the budget cut the search short" if chosen["cut_short"] else ""
+    click.echo(f"\nkept {len(rows) - 1} of {chosen['models_tried']} models{cut}")
+    click.echo(f"calibration: {chosen['calibration']}; decision rule: {chosen['rule']}")
+    estimate = chosen["estimate"]
+    measure = classifier.metric.replace("f1", f"F{classifier.beta:g}")
+    click.echo(
+        f"estimated {measure}: {estimate['score']:.3f} ± {estimate['standard_error']:.3f}, "
+        f"on {estimate['rows']:,} rows that no choice saw"
+    )

@@ -1,0 +1,37 @@
+"""Choosing, on held-out marginals, the calibration and the decisions that suit a measure."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mlf.arrays import Floats
+from mlf.decode import thresholds
+from mlf.decode.calibration import CALIBRATIONS, Calibrator
+from mlf.decode.validation import HeldOut
+
+
+class Policy(NamedTuple):
+    """A rule with what it needs, and its cross-validated score."""
+
+    rule: str
+    calibrator: Calibrator
+    threshold: float | Floats
+    score: float
+
+
+def choose_policy(held_out: HeldOut, metric: str, seed: int) -> Policy:
+    """Return GFM for instance-F, and thresholds on the labels' probabilities for the others."""
+    if metric == "instance-f1":
+        threshold, score = held_out.threshold("auto")[0], held_out.row_f("auto").mean()
+        return Policy("gfm", held_out.calibrator("auto"), threshold, float(score))
+    Y, beta = held_out.truth, held_out.beta
+    scores = np.array(
+        [
+            thresholds.cross_validate_shrinkage(held_out.label_proba(kind), Y, metric, beta, seed)
+            for kind in CALIBRATIONS
+        ]
+    )
+    kind, shrinkage = np.unravel_index(scores.argmax(), scores.shape)
+    fit = thresholds.micro_thresholds if metric == "micro-f1" else thresholds.macro_thresholds
+    own = fit(held_out.label_proba(CALIBRATIONS[kind]), Y, beta, thresholds.SHRINKAGES[shrinkage])
+    return Policy("threshold", held_out.calibrator(CALIBRATIONS[kind]), own, float(scores.max()))

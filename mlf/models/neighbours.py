@@ -1,0 +1,44 @@
+"""Label probabilities from the votes of the most similar training rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logit
+
+from mlf.arrays import Floats, Labels, Matrix
+from mlf.models.independent import Independent
+
+N_NEIGHBOURS = 30
+MOST_ROWS = 20_000  # the model holds its rows, and every prediction passes over them
+PRIOR = 0.1  # the share of the vote that goes to the labels' overall frequencies
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """`rows` is features by training rows, which should have unit length; `labels` is theirs."""
+
+    rows: Matrix
+    labels: Matrix
+    frequencies: Floats
+    n_neighbours: int
+
+    @classmethod
+    def fit(cls, X: Matrix, Y: Labels, seed: int) -> "Neighbours":
+        kept = np.sort(np.random.default_rng(seed).permutation(len(Y))[:MOST_ROWS])
+        rows, labels = sparse.csr_array(X[kept].T), sparse.csr_array(Y[kept], dtype=np.float32)
+        return cls(rows, labels, (Y.sum(axis=0) + 0.5) / (len(Y) + 1), min(N_NEIGHBOURS, len(kept)))
+
+    @property
+    def width(self) -> int:
+        return max(self.labels.shape)
+
+    def given(self, X: Matrix) -> Independent:
+        similarity, k = (sparse.csr_array(X) @ self.rows).toarray(), self.n_neighbours
+        nearest = np.argpartition(similarity, -k, axis=1)[:, -k:]
+        weights = np.take_along_axis(similarity, nearest, axis=1).clip(0, 1e6).astype(float) ** 2
+        weights /= weights.sum(axis=1, keepdims=True) + 1e-12
+        parts = (weights.ravel(), nearest.ravel(), np.arange(0, nearest.size + 1, k))
+        votes = (sparse.csr_array(parts, shape=similarity.shape) @ self.labels).toarray()
+        total = weights.sum(axis=1, keepdims=True) + PRIOR
+        return Independent(logit((votes + PRIOR * self.frequencies) / total).astype(np.float32))
