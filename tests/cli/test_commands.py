@@ -170,7 +170,7 @@ def test_ctrl_c_exits_with_130(mlf_cli, tagged_csv, monkeypatch):
     assert "interrupted" in mlf_cli("inspect", tagged_csv, status=130).err
 
 
-def test_the_tutorial_runs(mlf_cli):
+def test_the_tutorial_runs(mlf_cli, capsys):
     page = (ROOT / "docs/tutorial.md").read_text("utf-8")
     for name, content in re.findall(r"(?s)`(\w+\.csv)`:\n\n```csv\n(.*?)```", page):
         Path(name).write_text(content, "utf-8")
@@ -180,6 +180,7 @@ def test_the_tutorial_runs(mlf_cli):
     assert len(commands) >= 5 and "t101,billing" in Path("tagged.csv").read_text()
     [code] = re.findall(r"(?s)```python\n(.*?)```", page)
     exec(code, {})
+    assert capsys.readouterr().out == "['account']\n"
 
 
 def test_the_demo_prints_the_ablation(tmp_path, capsys):
