@@ -42,9 +42,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Train on features `X` and a 0/1 matrix `y`, each sparse or dense."""
         return self._fit_with(X, y, None)
 
-    def predict(self, X: Any) -> NDArray[np.int32]:
+    def predict(self, X: Any) -> NDArray[np.int64]:
         """Return a 0/1 matrix, rows by labels."""
-        return self._decisions(X).labels.astype(np.int32)
+        return self._decisions(X).labels.astype(np.int64)
 
     def _fit_with(self, X: Any, y: Any, folds: Sequence[Fold] | None) -> Self:
         """Train; tune on `folds` if given, else on folds of the training rows."""

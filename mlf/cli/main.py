@@ -33,6 +33,7 @@ COMMANDS = {
     "auto": "auto:auto",
     "predict": "predict:predict",
     "predict-gfm": "predict:predict_gfm",
+    "decode": "decode:decode",
     "evaluate": "evaluate:evaluate",
     "run": "run:run",
     "report": "report:report",

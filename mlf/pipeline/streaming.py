@@ -10,7 +10,7 @@ import numpy as np
 
 from mlf.arrays import Matrix
 from mlf.data.dataset import Dataset, align, move_columns
-from mlf.data.load import read_batches
+from mlf.data.load import locate, read_batches
 from mlf.data.options import ReadOptions
 from mlf.errors import InputError
 from mlf.estimator import Classifier
@@ -49,7 +49,7 @@ def _for_bare(
     names = first.layout.labels if declared else [str(label) for label in range(n_labels)]
     if first.texts is not None and not first.columns:
         raise InputError("the model was trained on a matrix, so it cannot read text", first.source)
-    base = _first_index(spec, options, width) if first.columns is None else 0
+    base = _first_index(spec, options, width) if first.columns is None and first.first_index else 0
     # Names are matched here, so scikit-learn need not warn that a matrix has none.
     columns = list(model.__dict__.pop("feature_names_in_", first.columns or ()))
     if first.columns is not None:
@@ -71,6 +71,9 @@ def _for_bare(
 
 
 def _first_index(spec: str, options: ReadOptions, width: int) -> int:
+    if not locate(spec).is_file():  # a pipe cannot be read a second time
+        cause = "cannot tell from a pipe whether the features count from 0 or 1; give a file"
+        raise InputError(cause, spec)
     highest = 0
     for batch in read_batches(spec, options):
         if batch.first_index == 0:

@@ -66,7 +66,7 @@ class Tagger(BaseEstimator):
         self.keep_words = keep_words
         self.settings = settings
 
-    def predict(self, X: Any) -> NDArray[np.int32]:
+    def predict(self, X: Any) -> NDArray[np.int64]:
         """Return a 0/1 matrix, rows by `label_names_`."""
         return self.classifier.predict(self._transform(as_dataset(X, self.featurizer)))
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Matrix
+from mlf.arrays import Floats, Ints, Labels, Matrix
 from mlf.errors import InputError
 from mlf.solvers.lanes import kernel
 
@@ -48,6 +48,20 @@ def to_columns(X: Matrix, rows: Ints | None = None) -> Columns:
     if len(values) and max(values.max(), -values.min()) > LARGEST_VALUE:
         raise InputError(f"a feature's values exceed {LARGEST_VALUE:g} in size; rescale it")
     return columns
+
+
+@kernel
+def keep_rows(X: Columns, kept: Labels) -> Columns:
+    """Return the same columns with only the `kept` rows."""
+    numbers, starts = np.cumsum(kept) - 1, np.zeros_like(X.starts)
+    rows, values = np.empty(len(X.rows) + 1, np.uint32), np.empty(len(X.rows) + 1, np.float32)
+    end = 0
+    for j in range(len(X.features)):
+        for k in range(X.starts[j], X.starts[j + 1]):
+            rows[end], values[end] = numbers[X.rows[k]], X.values[k]
+            end += kept[X.rows[k]]
+        starts[j + 1] = end
+    return Columns(starts, rows[:end], values[:end], X.centres, X.features, X.places, kept.sum())
 
 
 @kernel

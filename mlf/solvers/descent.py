@@ -41,24 +41,29 @@ class Step(NamedTuple):
 
     The caller fills `gradient` and `curvature` (g and h, rows by lanes; h above 0). `descend`
     leaves the columns that it moved at the start of `active`, their weights in the same rows of
-    `proposal`, and u in `change`.
+    `proposal`, and u in `change`. `pairs` is its own: two blocks of lanes for each row.
     """
 
     gradient: Floats
     curvature: Floats
     change: Floats
+    pairs: Floats
     active: Ints
     proposal: Floats
     means: Floats
     variances: Floats
 
 
-@kernel
 def new_step(n_rows: int, n_columns: int) -> Step:
-    by_row = np.zeros((3, n_rows, LANES), np.float32)
+    """Allocate with NumPy, which asks for huge pages where numba does not."""
+    space = np.zeros((5 * n_rows + 2) * LANES, np.float32)
+    space = space[-space.ctypes.data % 64 // 4 :][: 5 * n_rows * LANES]  # from a cache line's start
+    pairs, by_row = space[: 2 * n_rows * LANES], space[2 * n_rows * LANES :].reshape(3, -1, LANES)
     by_column = np.empty((3, n_columns, LANES), np.float32)
     active = np.empty(n_columns, np.int32)
-    return Step(by_row[0], by_row[1], by_row[2], active, by_column[0], by_column[1], by_column[2])
+    return Step(
+        by_row[0], by_row[1], by_row[2], pairs, active, by_column[0], by_column[1], by_column[2]
+    )
 
 
 @kernel
@@ -76,11 +81,11 @@ def block_scores(X: Columns, weights: Floats, intercept: Floats) -> Floats:
 
 
 @inline
-def _moments(X: Columns, j: int, curvature: Floats, total: Lanes) -> tuple[Lanes, Lanes]:
+def _moments(X: Columns, j: int, pairs: Floats, total: Lanes) -> tuple[Lanes, Lanes]:
     """Return column j's h-weighted mean, and its weighted sum of squares about that mean."""
     first = second = spread(0.0)
     for k in range(at(X.starts, j), at(X.starts, j + 1)):
-        weighted = at(X.values, k) * load(curvature, at(X.rows, k))
+        weighted = at(X.values, k) * load(pairs, 2 * at(X.rows, k) + 1)
         first += weighted
         second += at(X.values, k) * weighted
     mean = first / total
@@ -104,11 +109,13 @@ def descend(
     and finds the working set; later sweeps visit that set, until in each lane the gain still to
     come is `negligible` or a small share of the gain so far.
     """
-    residual, curvature = step.change, step.curvature  # the residual is g + h X (v - w)
+    # Each row's residual, g + h X (v - w), shares a cache line with its h.
+    pairs, curvature = step.pairs, step.curvature
     residual_sum = total = spread(0.0)
     for i in range(X.n_rows):
-        store(residual, i, load(step.gradient, i))
-        residual_sum += load(residual, i)
+        store(pairs, 2 * i, load(step.gradient, i))
+        store(pairs, 2 * i + 1, load(curvature, i))
+        residual_sum += load(step.gradient, i)
         total += load(curvature, i)
     gain = 0.5 * residual_sum * residual_sum / total
     previous = to_come = spread(0.0)
@@ -121,14 +128,14 @@ def descend(
             place = visit if sweep else n_active
             w = load(step.proposal, place) if sweep else load(weights, j)
             start, end = at(X.starts, j), at(X.starts, j + 1)
-            slope = sparse_dot(X.rows, X.values, start, end, residual)
+            slope = sparse_dot(X.rows, X.values, start, end, pairs, 2)
             feature = spread(at(X.features, j))
             if sweep == 0:
                 # The test leaves out the intercept's part of the slope, which is 0 at the optimum.
                 pull = larger(magnitude(w), magnitude(slope) - l1)
                 if not any_less(0.0, if_less(feature, limits, pull, 0.0)):
                     continue
-                mean, variance = _moments(X, j, curvature, total)
+                mean, variance = _moments(X, j, pairs, total)
                 step.active[place] = j
                 store(step.means, place, mean)
                 store(step.variances, place, variance)
@@ -143,9 +150,9 @@ def descend(
                 progress += 0.5 * (variance + l2) * delta * delta
                 residual_sum += delta * mean * total
                 for k in range(start, end):
-                    i = at(X.rows, k)
+                    i = 2 * at(X.rows, k)
                     push = at(X.values, k) * delta
-                    store(residual, i, load(residual, i) + push * load(curvature, i))
+                    store(pairs, i, load(pairs, i) + push * load(pairs, i + 1))
 
         # Sweeps gain less and less; the rest of a geometric series estimates what is to come.
         gain += progress
@@ -157,7 +164,6 @@ def descend(
     shift = 0.0 - residual_sum / total
     for i in range(X.n_rows):
         # Undoing the residual's definition saves a pass over X.
-        store(
-            residual, i, (load(residual, i) - load(step.gradient, i)) / load(curvature, i) + shift
-        )
+        u = (load(pairs, 2 * i) - load(step.gradient, i)) / load(curvature, i)
+        store(step.change, i, u + shift)
     return n_active, shift, gain + to_come

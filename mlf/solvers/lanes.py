@@ -211,17 +211,17 @@ def softplus_lanes(z: Lanes) -> Lanes:
 
 
 @inline
-def sparse_dot(indices: Any, values: Any, start: int, end: int, dense: Any) -> Lanes:
-    """Return the sum over k from `start` to `end` of `values[k] * dense[indices[k]]`."""
+def sparse_dot(indices: Any, values: Any, start: int, end: int, dense: Any, stride: int) -> Lanes:
+    """Return the sum over k from `start` to `end` of `values[k] * dense[stride * indices[k]]`."""
     a = b = c = d = spread(0.0)  # four sums, so that no addition waits for the one before
     k = start
     while k + 4 <= end:
-        a += at(values, k) * load(dense, at(indices, k))
-        b += at(values, k + 1) * load(dense, at(indices, k + 1))
-        c += at(values, k + 2) * load(dense, at(indices, k + 2))
-        d += at(values, k + 3) * load(dense, at(indices, k + 3))
+        a += at(values, k) * load(dense, stride * at(indices, k))
+        b += at(values, k + 1) * load(dense, stride * at(indices, k + 1))
+        c += at(values, k + 2) * load(dense, stride * at(indices, k + 2))
+        d += at(values, k + 3) * load(dense, stride * at(indices, k + 3))
         k += 4
     while k < end:
-        a += at(values, k) * load(dense, at(indices, k))
+        a += at(values, k) * load(dense, stride * at(indices, k))
         k += 1
     return (a + b) + (c + d)

@@ -149,7 +149,7 @@ def _multiply(
             for k in range(coef_indptr[function], coef_indptr[function + 1]):
                 block[coef_indices[k], lane] = coef_data[k]
         for i in range(n_rows):
-            store(sums, 0, sparse_dot(indices, data, indptr[i], indptr[i + 1], block))
+            store(sums, 0, sparse_dot(indices, data, indptr[i], indptr[i + 1], block, 1))
             for lane, function in enumerate(functions):
                 out[i, function] = sums[lane]
         for lane, function in enumerate(functions):

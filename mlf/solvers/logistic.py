@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mlf.arrays import Floats, Ints, Labels
 from mlf.parallel import thread_map
-from mlf.solvers.columns import Columns
+from mlf.solvers.columns import Columns, keep_rows
 from mlf.solvers.descent import MAX_SWEEPS, Step, block_scores, descend, new_step
 from mlf.solvers.lanes import (
     LANES,
@@ -37,6 +37,8 @@ from mlf.solvers.linear import Linear, Penalty, from_block, to_block
 
 TOLERANCE = 3e-4
 MAX_STEPS = 200
+# So many rows outgrow the processor's fast caches. A fit to a sample saves the first steps.
+MANY_ROWS, SAMPLE = 25_000, 1 / 6
 
 
 def fit_logistic(
@@ -75,10 +77,24 @@ def fit_logistic(
     varying = varying[np.argsort(-np.minimum(positive, negative)[varying], kind="stable")]
     upper = np.full(n_labels, np.inf) if limits is None else limits
 
+    if start is None and X.n_rows >= MANY_ROWS:
+        kept = np.random.default_rng(0).random(X.n_rows) < SAMPLE
+        start = fit_logistic(
+            keep_rows(X, kept),
+            targets[kept],
+            Penalty(penalty.l1 * SAMPLE**0.5, penalty.l2 * SAMPLE**0.5),
+            row_weights=s[kept],
+            limits=limits,
+            tol=1e-2,
+            max_steps=20,
+            n_jobs=n_jobs,
+        )
+
     def solve(labels: Ints) -> tuple[Linear, bool]:
         weights, intercept = to_block(start or prior, labels, X)
         done = _newton(
             X,
+            new_step(X.n_rows, len(weights)),
             _lanes_of(targets, labels),
             _lanes_of(s, labels),
             _lanes_of(upper[None], labels),
@@ -156,6 +172,7 @@ def _penalty_change(
 @kernel
 def _newton(
     X: Columns,
+    step: Step,
     targets: Floats,
     s: Floats,
     upper: Floats,
@@ -167,7 +184,6 @@ def _newton(
     max_steps: int,
 ) -> bool:
     """Improve a block's `weights` and `intercept` in place; return whether all lanes converged."""
-    step = new_step(X.n_rows, len(weights))
     scores = block_scores(X, weights, intercept)
     limits = load(upper, 0)  # 0 in a lane that is spare or done
     loss = _loss(scores, step.change, spread(0.0), targets, s)

@@ -19,7 +19,7 @@ from sklearn.exceptions import ConvergenceWarning
 from mlf.arrays import Floats, Ints, Labels, Matrix
 from mlf.parallel import thread_map
 from mlf.solvers.columns import Columns, csr_parts, to_columns
-from mlf.solvers.descent import block_scores, descend, new_step
+from mlf.solvers.descent import Step, block_scores, descend, new_step
 from mlf.solvers.lanes import LANES, at, kernel, larger, load, magnitude, spread, store
 from mlf.solvers.linear import Linear, Penalty, from_block, to_block
 from mlf.solvers.partition import partition
@@ -148,7 +148,8 @@ class _Problem:
         loss, gradients, curvatures = self._loss(blocks, True)
 
         def solve(k: int) -> tuple[_Block, Floats]:
-            arrays = (*blocks[k], gradients[k], curvatures[k])
+            space = new_step(self.columns[k].n_rows, len(blocks[k].weights))
+            arrays = (space, *blocks[k], gradients[k], curvatures[k])
             *block, sums = _propose(
                 self.columns[k], *arrays, self.widths[k], stiffness, *self.penalty
             )
@@ -193,6 +194,7 @@ def _extrapolate(point: list[_Block], previous: list[_Block], momentum: float) -
 @kernel
 def _propose(
     X: Columns,
+    step: Step,
     weights: Floats,
     intercept: Floats,
     scores: Floats,
@@ -204,7 +206,6 @@ def _propose(
     l2: float,
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Return a block after one step, and by lane: g.u, u.h.u and the new penalty."""
-    step = new_step(X.n_rows, len(weights))
     for i in range(X.n_rows):
         g = load(gradient, i)
         store(step.gradient, i, g)

@@ -7,6 +7,7 @@ paths to try. Goals share the fits, yet each gets just the result that it would 
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 from mlf.estimator import Fold
@@ -46,6 +47,10 @@ class Attempt(Protocol):
 Plan: TypeAlias = Callable[[Attempt], Outcome]
 
 
+class _Untried(Exception):
+    """A plan wants a path that has not been followed yet."""
+
+
 class Search(Generic[Model, Goal]):
     """Cross-validation of paths.
 
@@ -72,20 +77,29 @@ class Search(Generic[Model, Goal]):
 
     def run(self, plan: Plan, goals: Sequence[Goal]) -> dict[Goal, Outcome]:
         """Return the outcome of `plan` for each goal."""
-        tried: dict[str, dict[Goal, Outcome]] = {}
+        tried: dict[tuple[str, Goal], Outcome] = {}
         results: dict[Goal, Outcome] = {}
+
+        def recall(goal: Goal, path: Path, whole: bool = False) -> Outcome:
+            if (repr(path), goal) not in tried:
+                raise _Untried(path, whole)
+            return tried[repr(path), goal]
+
+        # Each round replays the plans up to their next path, which the goals that want it share.
         with progress(desc="tuning") as bar:
-            for goal in goals:
-
-                def attempt(path: Path, whole: bool = False, goal: Goal = goal) -> Outcome:
-                    if tried and not self.go_on():
-                        return Outcome(-math.inf, path, -1, None)
-                    if repr(path) not in tried:
-                        waiting = [each for each in goals if each not in results]
-                        tried[repr(path)] = self._follow(path, whole, waiting, bar)
-                    return tried[repr(path)][goal]
-
-                results[goal] = plan(attempt)
+            while waiting := [goal for goal in goals if goal not in results]:
+                wanted: dict[str, tuple[Path, bool, list[Goal]]] = {}
+                for goal in waiting:
+                    try:
+                        results[goal] = plan(partial(recall, goal))
+                    except _Untried as untried:
+                        path, whole = untried.args
+                        wanted.setdefault(repr(path), (path, whole, []))[2].append(goal)
+                for key, (path, whole, askers) in wanted.items():
+                    found = dict.fromkeys(askers, Outcome(-math.inf, path, -1, None))
+                    if not tried or self.go_on():
+                        found = self._follow(path, whole, askers, bar)
+                    tried |= {(key, goal): outcome for goal, outcome in found.items()}
         return results
 
     def _follow(self, path: Path, whole: bool, goals: list[Goal], bar: Any) -> dict[Goal, Outcome]:

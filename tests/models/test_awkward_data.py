@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from mlf.pipeline.auto import AutoClassifier
 from scipy import sparse
 from sklearn.base import clone
 
 import mlf
 from mlf.errors import InputError
 from mlf.metrics import instance_f
+from mlf.pipeline.auto import AutoClassifier
 
 PENALTY = {"strength": [0.01, 0.001], "l1_ratio": 0.5, "cv": 3}
 ESTIMATORS = {

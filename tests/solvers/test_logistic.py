@@ -79,6 +79,16 @@ def test_a_warm_start_and_threads_lead_to_the_same_optimum():
     assert (fit_logistic(columns, Y, penalty, n_jobs=3).coef != cold.coef).nnz == 0
 
 
+def test_a_start_from_a_sample_of_many_rows_leads_to_the_same_optimum(monkeypatch):
+    X, Y = problem(5, n_rows=900)
+    penalty = Penalty.elastic_net(0.001, 0.5, len(Y))
+    cold = fit_logistic(to_columns(X), Y, penalty)
+    monkeypatch.setattr("mlf.solvers.logistic.MANY_ROWS", 100)
+    warm = fit_logistic(to_columns(X), Y, penalty)
+    values = [objectives(X, Y, f.coef.toarray(), f.intercept, penalty) for f in (cold, warm)]
+    assert values[0] == pytest.approx(values[1], rel=1e-3) and (cold.coef != warm.coef).nnz
+
+
 def test_a_label_uses_no_feature_past_its_limit():
     X, Y = problem(3)
     limits, penalty = 5 + np.arange(Y.shape[1]), Penalty(0.0, 1.0)

@@ -1,0 +1,79 @@
+"""`mlf decode`."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from mlf.cli.options import beta_option, metric_option, read_options, reading
+from mlf.cli.output import in_words
+from mlf.errors import InputError
+from mlf.files import check_output
+
+log = logging.getLogger("mlf")
+
+
+@click.command()
+@click.argument("probabilities")
+@click.option("-o", "--output", metavar="FILE", help="JSON Lines, or CSV. Default: stdout.")
+@click.option(
+    "--valid",
+    nargs=2,
+    required=True,
+    metavar="PROBABILITIES DATA",
+    help="The tool's probabilities for rows that it did not train on, and those rows' labels.",
+)
+@metric_option
+@beta_option
+@click.option("--scores", is_flag=True, help="Add each label's calibrated probability.")
+@read_options
+def decode(
+    probabilities: str,
+    output: str | None,
+    valid: tuple[str, str],
+    metric: str | None,
+    beta: float | None,
+    scores: bool,
+    **options: Any,
+) -> None:
+    """Decide label sets from another tool's probabilities.
+
+    PROBABILITIES is a matrix of rows by labels: .npy, sparse .npz, CSV or TSV, or the JSON Lines
+    of predict --scores. Columns are matched by name, or else by the order of the data's labels.
+    """
+    if output is not None:
+        check_output(output, probabilities, *valid)
+    from mlf.data.load import load_data
+    from mlf.data.predictions import write_predictions
+    from mlf.data.probabilities import read_probabilities
+    from mlf.pipeline.decoding import Decoding
+
+    asked, known = read_probabilities(probabilities), read_probabilities(valid[0])
+    labels_only = replace(reading(options), text=(), features=(), categories=())
+    data = load_data(valid[1], labels_only, known_labels=known.names or ())
+    names, Y = known.truth(data)
+    if not Y.any():
+        raise InputError("no row has a label", data.source)
+    if missing := [name for name in data.label_names if name not in names]:
+        log.warning(
+            "%s has no column for %d labels, such as %r", valid[0], len(missing), missing[0]
+        )
+    values = asked.in_order(known.names or names, valid[0])
+
+    metric = metric or "instance-f1"
+    decoding = Decoding.fit(known.values, Y, metric, beta or 1.0)
+    if decoding.model.slope <= 0:
+        cause = f"the probabilities do not rise with the labels of {data.source}"
+        raise InputError(f"{cause}; are the rows and columns in the same order?", valid[0])
+    if known.names is None:
+        log.info("the columns are taken as %s", in_words(names))
+    log.info(
+        "support inference: %s; calibration: %s; rule: %s; %s on the validation rows: %.3f",
+        "no" if decoding.model.largest_size else "yes",
+        decoding.policy.calibrator.kind,
+        decoding.policy.rule,
+        metric.replace("f1", f"F{decoding.beta:g}"),
+        decoding.policy.score,
+    )
+    write_predictions(output, names, [(asked.ids, decoding.decide(values, scores))])

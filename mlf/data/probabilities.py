@@ -1,0 +1,180 @@
+"""Label probabilities that another tool wrote: NumPy files, tables, or JSON Lines of scores."""
+
+import zipfile
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mlf.arrays import Floats, Labels
+from mlf.data.cells import folded, shown, suggestion
+from mlf.data.dataset import Dataset
+from mlf.data.jsonl import json_records
+from mlf.data.limits import MAX_LABEL_CELLS
+from mlf.data.lines import Lines, plain_name, read_lines
+from mlf.data.numerals import Numerals, looks_numeric
+from mlf.data.spreadsheet import open_sheet
+from mlf.errors import InputError
+from mlf.files import from_spreadsheet_text
+
+_SCORE = "score:"  # how `mlf predict --scores` names the columns of a CSV file
+
+
+@dataclass(frozen=True)
+class Probabilities:
+    """Rows by labels. `names` is None where the file does not name its columns."""
+
+    source: str
+    values: Floats
+    names: tuple[str, ...] | None = None
+    ids: list[Any] | None = None
+    lines: Sequence[int] | None = None
+
+    def in_order(self, names: Sequence[str], of: str) -> Floats:
+        """Return the columns in the order of `names`, which are those `of` another file."""
+        if self.values.shape[1] != len(names):
+            cause = f"there are {self.values.shape[1]} labels, but {of} has {len(names)}"
+            raise InputError(cause, self.source)
+        if self.names is None:
+            return self.values
+        places = {folded(name): at for at, name in enumerate(self.names)}
+        places |= {name: at for at, name in enumerate(self.names)}
+        for name in names:
+            if name not in places and folded(name) not in places:
+                raise InputError(f"there is no column {shown(name)}, as in {of}", self.source)
+        return self.values[:, [places.get(name, places.get(folded(name), 0)) for name in names]]
+
+    def truth(self, data: Dataset) -> tuple[tuple[str, ...], Labels]:
+        """Return each column's name as `data` spells it, and the true labels of the same rows."""
+        n_rows = len(self.values)
+        if n_rows != len(data):
+            raise InputError(f"{n_rows} rows, but {data.source} has {len(data)}", self.source)
+        names = self._own_names(data) if self.names else _names_by_place(self, data)
+        for line, ours, theirs in zip(
+            self.lines or (), self.ids or (), data.ids or (), strict=False
+        ):
+            if str(ours).strip() != str(theirs).strip():
+                cause = f"the id is {ours!r}, but that row of {data.source} has {theirs!r}"
+                raise InputError(cause, self.source, line)
+        return names, data.labels_as(names)
+
+    def _own_names(self, data: Dataset) -> tuple[str, ...]:
+        own = self.names or ()
+        spelling = {folded(name): name for name in data.label_names if name not in own}
+        names = tuple(n if n in data.label_names else spelling.get(folded(n), n) for n in own)
+        if not set(names).isdisjoint(data.label_names):
+            return names
+        if own == tuple(map(str, range(len(own)))):  # as pandas names the columns of a matrix
+            return _names_by_place(self, data)
+        cause = f"no column is named like a label of {data.source}"
+        raise InputError(cause + suggestion(own[0], list(data.label_names)), self.source)
+
+
+def _names_by_place(probabilities: Probabilities, data: Dataset) -> tuple[str, ...]:
+    width, names = probabilities.values.shape[1], data.label_names
+    if len(names) == width:
+        return names
+    # Numbered labels may be missing from a few rows, but the count must clearly start at 0 or 1.
+    numbers = {int(name) if name.isdecimal() and len(name) < 10 else -1 for name in names}
+    starts = [s for s in (0, 1) if numbers and s <= min(numbers) and max(numbers) < s + width]
+    if len(starts) == 1:
+        return tuple(map(str, range(starts[0], starts[0] + width)))
+    cause = f"{width} unnamed columns, but {data.source} has {len(names)} labels"
+    raise InputError(f"{cause}; name the columns in the header of a CSV file", probabilities.source)
+
+
+def read_probabilities(path: str) -> Probabilities:
+    """Read a file by its suffix, and refuse any value outside 0 to 1."""
+    suffix = plain_name(path).suffix.lower()
+    if suffix in (".npy", ".npz"):
+        found = Probabilities(path, _read_numpy(path, suffix))
+    else:
+        with closing(read_lines(path)) as lines:
+            is_json = suffix in (".jsonl", ".ndjson", ".json")
+            found = (_read_jsonl if is_json else _read_table)(lines, path)
+    if found.values.size == 0:
+        raise InputError("the file has no rows", path)
+    wrong = ~((found.values >= 0) & (found.values <= 1 + 1e-6))
+    if wrong.any():
+        row, column = divmod(int(wrong.argmax()), wrong.shape[1])
+        value, name = (
+            found.values[row, column],
+            shown(found.names[column]) if found.names else column + 1,
+        )
+        fault = "is missing" if np.isnan(value) else f"is {value:g}, not a probability from 0 to 1"
+        if found.lines:
+            raise InputError(f"the value in column {name} {fault}", path, found.lines[row])
+        raise InputError(f"the value in row {row + 1}, column {name} {fault}", path)
+    return found
+
+
+def _read_numpy(path: str, suffix: str) -> Floats:
+    try:
+        array = sparse.load_npz(path) if suffix == ".npz" else np.load(path, mmap_mode="r")
+        if array.ndim != 2 or array.dtype.kind not in "biuf":
+            raise ValueError(f"it has the shape {array.shape} and the type {array.dtype}")
+        if array.shape[0] * array.shape[1] > MAX_LABEL_CELLS:
+            raise ValueError(f"it is past the limit of {MAX_LABEL_CELLS:,} cells")
+        if sparse.issparse(array):
+            array = array if array.format in ("csr", "csc") else array.tocsr()
+            array.check_format(full_check=True)
+            array = array.toarray()
+    except OSError as error:
+        raise InputError(error.strerror or str(error), path) from None
+    except (ValueError, LookupError, EOFError, AttributeError, zipfile.BadZipFile) as error:
+        writer = "scipy.sparse.save_npz" if suffix == ".npz" else "numpy.save"
+        raise InputError(f"not a matrix of numbers from {writer}: {error}", path) from None
+    return np.array(array, np.float32)
+
+
+def _read_jsonl(lines: Lines, source: str) -> Probabilities:
+    numbers, ids, rows, names = [], [], [], None
+    for batch in json_records(lines, source):
+        for number, record in zip(*batch, strict=True):
+            scores = record.get("scores")
+            if not isinstance(scores, dict) or {*map(type, scores.values())} - {int, float}:
+                raise InputError('expected "scores" with a number for each label', source, number)
+            names = names or tuple(scores)
+            if scores.keys() != set(names):
+                raise InputError("the labels are not those of the first row", source, number)
+            numbers.append(number)
+            ids.append(record.get("id"))
+            rows.append(np.array([min(max(scores[name], -1e30), 1e30) for name in names], "f"))
+    return Probabilities(source, np.array(rows), names, None if None in ids else ids, numbers)
+
+
+def _read_table(lines: Lines, source: str) -> Probabilities:
+    lines = ((number, line) for number, line in lines if line.strip(",;\t\n "))
+    head = list(islice(lines, 1))
+    first = head[0][1].strip() if head else ""
+    mark = next((mark for mark in ";\t" if mark in first), "," if "," in first else None)
+    cells = [cell.strip() for cell in first.split(mark)]
+    # Whole numbers can be the names of labels; a fraction cannot.
+    unnamed = all(map(looks_numeric, cells)) and (
+        not "".join(cells).isdecimal() or len(set(cells)) < len(cells)
+    )
+    lines = chain(head, lines)
+    if unnamed:
+        if mark is None:
+            mark, lines = "\t", ((number, "\t".join(line.split()) + "\n") for number, line in lines)
+        header = mark.join(f"number {place + 1}" for place in range(len(cells)))
+        lines = chain([(0, f"sep={mark}\n"), (0, header + "\n")], lines)
+    sheet = open_sheet(lines, source, ())
+    records = list(sheet.rows)
+    if not records:
+        raise InputError("the file has no rows", source)
+    numbers, columns = [n for n, _ in records], list(zip(*(row for _, row in records), strict=True))
+    by_name = {name: column for name, column in zip(sheet.names, columns, strict=True) if name}
+    ids = next((by_name.pop(name) for name in list(by_name) if folded(name) == "id"), None)
+    scored = {n[len(_SCORE) :]: c for n, c in by_name.items() if n.lower().startswith(_SCORE)}
+    by_name = scored or by_name
+    numerals = Numerals(list(by_name.values()), source, semicolons=sheet.delimiter == ";")
+    values = np.array([numerals.parse(column, n, numbers) for n, column in by_name.items()], "f").T
+    names = None if unnamed else tuple(by_name)
+    return Probabilities(
+        source, values, names, [*map(from_spreadsheet_text, ids)] if ids else None, numbers
+    )
