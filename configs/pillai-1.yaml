@@ -8,6 +8,9 @@ datasets:
     subsets: [rcv1-1, rcv1-2, rcv1-3, rcv1-4, rcv1-5]
     comparable: false
     note: The mean over five subsets, with 103 labels here and 101 in the paper.
+  - name: ohsumed
+    comparable: false
+    note: Wang et al.'s 23 disease categories, not the paper's heart-disease subtree.
   - name: tmc2007-500
     comparable: false
     note: 500 features, not the paper's 30,438.

@@ -10,12 +10,6 @@ datasets:
     published: rcv1
     comparable: false
     note: 103 labels here, 101 in the paper.
-  - name: tmc2007-500
-    comparable: false
-    note: Not in the paper.
-  - name: imdb-meka
-    comparable: false
-    note: MEKA's set with a random 20% for testing, not the paper's own crawl.
 table:
   show: datasets
   published: wang-1

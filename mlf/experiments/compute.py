@@ -148,6 +148,9 @@ class _Together:
     def get_params(self, deep: bool) -> dict[str, Any]:
         return self.classifiers[0].get_params(deep)
 
+    def _take_kinds(self, kinds: Any) -> None:
+        """These models treat all columns alike."""
+
     def _fit_with(self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None) -> None:
         fit_together(self.classifiers, X, Y, folds)
 
