@@ -1,5 +1,6 @@
 """Label probabilities that another tool wrote: NumPy files, tables, or JSON Lines of scores."""
 
+import logging
 import zipfile
 from collections.abc import Sequence
 from contextlib import closing
@@ -20,6 +21,8 @@ from mlf.data.numerals import Numerals, looks_numeric
 from mlf.data.spreadsheet import open_sheet
 from mlf.errors import InputError
 from mlf.files import from_spreadsheet_text
+
+log = logging.getLogger("mlf")
 
 _SCORE = "score:"  # how `mlf predict --scores` names the columns of a CSV file
 
@@ -152,7 +155,7 @@ def _read_table(lines: Lines, source: str) -> Probabilities:
     head = list(islice(lines, 1))
     first = head[0][1].strip() if head else ""
     mark = next((mark for mark in ";\t" if mark in first), "," if "," in first else None)
-    cells = [cell.strip() for cell in first.split(mark)]
+    cells = [cell.strip(' "') for cell in first.rstrip(",;").split(mark)]
     # Whole numbers can be the names of labels; a fraction cannot.
     unnamed = all(map(looks_numeric, cells)) and (
         not "".join(cells).isdecimal() or len(set(cells)) < len(cells)
@@ -172,6 +175,10 @@ def _read_table(lines: Lines, source: str) -> Probabilities:
     ids = next((by_name.pop(name) for name in list(by_name) if folded(name) == "id"), None)
     scored = {n[len(_SCORE) :]: c for n, c in by_name.items() if n.lower().startswith(_SCORE)}
     by_name = scored or by_name
+    words = [n for n, c in by_name.items() if any(c) and not any(map(looks_numeric, c))]
+    if words and len(words) < len(by_name):
+        log.warning("%s: leaving out the column %s, which has no number", source, ", ".join(words))
+        by_name = {name: column for name, column in by_name.items() if name not in words}
     numerals = Numerals(list(by_name.values()), source, semicolons=sheet.delimiter == ";")
     values = np.array([numerals.parse(column, n, numbers) for n, column in by_name.items()], "f").T
     names = None if unnamed else tuple(by_name)

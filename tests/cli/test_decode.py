@@ -61,6 +61,8 @@ WRITERS = {
     "unnamed.csv": lambda path, rows: np.savetxt(path, PROBA[rows], "%.4f", ","),
     "numbered.csv": lambda path, rows: pd.DataFrame(PROBA[rows]).to_csv(path),
     "named.tsv": lambda path, rows: table(rows).to_csv(path, sep="\t", index=False),
+    "remarks.csv": lambda path, rows: table(rows).assign(note="seen").to_csv(path),
+    "quoted.csv": lambda path, rows: np.savetxt(path, PROBA[rows], '"%.4f"', ",", ",\n"),
     "sheet.csv": write_spreadsheet,
     "scores.jsonl": write_jsonl,
 }
