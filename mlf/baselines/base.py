@@ -80,7 +80,9 @@ def tune(
     return {**best.settings, **threshold, "cv_instance_f": best.score}
 
 
-def ladder(name: str, listed: Sequence[float] | None, first: float, step: float) -> Plan:
+def ladder(
+    name: str, listed: Sequence[float] | None, first: float, step: float, **fixed: Any
+) -> Plan:
     """Return the plan that tries the `listed` values, or else climbs from `first` to a peak of F.
 
     Multiplying by `step` weakens the penalty.
@@ -88,10 +90,10 @@ def ladder(name: str, listed: Sequence[float] | None, first: float, step: float)
 
     def plan(attempt: Attempt) -> Outcome:
         if listed:
-            return attempt([{name: value} for value in listed], True)
+            return attempt([{name: value, **fixed} for value in listed], True)
 
         def rung(power: int) -> Outcome:
-            return attempt([{name: float(f"{first * step**power:.2g}")}])
+            return attempt([{name: float(f"{first * step**power:.2g}"), **fixed}])
 
         best = start = rung(0)
         for direction in (1, -1):

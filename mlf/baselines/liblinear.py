@@ -9,12 +9,14 @@ import numpy as np
 from liblinear.liblinear import liblinear as library
 from liblinear.liblinearutil import parameter, problem, train
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from mlf.arrays import Floats, Labels, Matrix
-from mlf.baselines.base import LADDER_STEP, Baseline, ladder, mean_row_square, tune
+from mlf.baselines.base import LADDER_STEP, Baseline, ladder, mean_row_square, row_squares, tune
 from mlf.estimator import Fold
 from mlf.solvers.linear import Linear
-from mlf.tuning.search import Path
+from mlf.tuning.penalties import best_of
+from mlf.tuning.search import Attempt, Outcome, Path, Plan, Settings
 
 # LIBLINEAR's -s, and a C that is a little too small for rows of length 1.
 SOLVERS = {
@@ -23,6 +25,7 @@ SOLVERS = {
     ("logistic", "l2"): (0, 300.0),
     ("logistic", "l1"): (6, 10.0),
 }
+HINGE = 3  # the SVMs above square their loss
 
 # The solvers shuffle with C's rand(), of which a process has one. So they run one at a time.
 _RAND = threading.Lock()
@@ -30,7 +33,11 @@ _RAND = threading.Lock()
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Liblinear(Baseline):
-    """One C for all labels, and a threshold of 0 or one that is tuned together with C."""
+    """One C for all labels, and a threshold of 0, as in the paper.
+
+    `tune_threshold` asks for the strongest baseline instead. The threshold is tuned with C, on the
+    rows as given and at unit length, and for an L2 SVM under both hinge losses.
+    """
 
     loss: str = "svm"
     penalty: str = "l2"
@@ -38,25 +45,42 @@ class Liblinear(Baseline):
     cost: Sequence[float] | None = None
 
     def _train(self, X: Matrix, Y: Labels, folds: Sequence[Fold]) -> dict[str, Any]:
-        solver, first = SOLVERS[self.loss, self.penalty]
-        first /= mean_row_square(X) ** (1 if self.penalty == "l2" else 0.5)
-        if self.tune_threshold:  # the penalty need not be weak for scores to reach the threshold
-            first /= LADDER_STEP**2
-
         def walk(fold: Fold, path: Path, n_jobs: int) -> Iterator[Floats]:
             for step in path:
-                linear = fit_labels(
-                    fold.X_train, fold.Y_train, solver, step["cost"], self.random_state
-                )
-                yield linear(fold.X_valid)
+                linear = self._fit_labels(fold.X_train, fold.Y_train, step)
+                yield linear(_scaled(fold.X_valid, step))
 
-        plan = ladder("cost", self.cost, first, LADDER_STEP)
+        def plan(attempt: Attempt) -> Outcome:
+            return best_of([climb(attempt) for climb in self._ladders(X)])
+
         chosen = tune(folds, walk, plan, 1, tune_threshold=self.tune_threshold)
-        self.linear_ = fit_labels(X, Y, solver, chosen["cost"], self.random_state)
+        self.linear_ = self._fit_labels(X, Y, chosen)
         return chosen
 
+    def _ladders(self, X: Matrix) -> Iterator[Plan]:
+        solver, first = SOLVERS[self.loss, self.penalty]
+        unit = mean_row_square(X) ** (1 if self.penalty == "l2" else 0.5)
+        if not self.tune_threshold:
+            yield ladder("cost", self.cost, first / unit, LADDER_STEP)
+            return
+        first /= 6  # the penalty need not be weak for scores to reach the threshold
+        squares = row_squares(X)
+        has_unit_rows = np.allclose(squares[squares > 0], 1, atol=0.01)
+        for each in (solver, HINGE) if (self.loss, self.penalty) == ("svm", "l2") else (solver,):
+            yield ladder("cost", self.cost, first / unit, 2, solver=each, unit_rows=False)
+            if not has_unit_rows:
+                yield ladder("cost", self.cost, first, 2, solver=each, unit_rows=True)
+
+    def _fit_labels(self, X: Matrix, Y: Labels, settings: Settings) -> Linear:
+        solver = settings.get("solver", SOLVERS[self.loss, self.penalty][0])
+        return fit_labels(_scaled(X, settings), Y, solver, settings["cost"], self.random_state)
+
     def _scores(self, X: Matrix) -> Floats:
-        return self.linear_(X)
+        return self.linear_(_scaled(X, self.chosen_))
+
+
+def _scaled(X: Matrix, settings: Settings) -> Matrix:
+    return normalize(sparse.csr_array(X)) if settings.get("unit_rows") else X
 
 
 def fit_labels(X: Matrix, Y: Labels, solver: int, cost: float, seed: int) -> Linear:

@@ -31,3 +31,10 @@ def test_a_tuned_threshold_repairs_a_strong_penalty():
     )
     scores = [instance_f(truth[200:], each.predict(X[200:]) == 1) for each in (plain, tuned)]
     assert scores[1] > scores[0] + 0.1
+
+
+def test_tuning_scales_rows_whose_length_is_noise():
+    truth, lengths = X[:, :3] > 0.7, 10 ** np.random.default_rng(1).uniform(-2, 2, (300, 1))
+    model = liblinear.Liblinear(tune_threshold=True, cv=2).fit((X * lengths)[:200], truth[:200])
+    assert model._chosen()["unit_rows"]
+    assert instance_f(truth[200:], model.predict((X * lengths)[200:]) == 1) > 0.75
