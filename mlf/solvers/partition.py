@@ -4,7 +4,18 @@ import numpy as np
 
 from mlf.arrays import Floats, Ints
 from mlf.parallel import thread_map
-from mlf.solvers.lanes import LANES, at, exp_negative, kernel, larger, load, spread, store
+from mlf.solvers.lanes import (
+    LANES,
+    Lanes,
+    at,
+    exp_negative,
+    inline,
+    kernel,
+    larger,
+    load,
+    spread,
+    store,
+)
 
 _ROWS_PER_TASK = 1024  # fixed, so that sums round alike with any number of threads
 
@@ -30,11 +41,11 @@ def partition(
     Returns
     -------
     means : like `z`
-        The probability of each label.
+        The probability of each label. Without `derive` it is not filled.
     by_set : (2, n_sets)
         The sums over rows of each set's probability p, and of p (1 - p).
     """
-    means = np.zeros_like(z)
+    means = np.empty_like(z)
     # Sets of one size in a run make the ends of the inner loops predictable.
     order = np.argsort(np.diff(indptr), kind="stable")
 
@@ -60,49 +71,62 @@ def _rows(
     derive: bool,
     means: Floats,
 ) -> tuple[float, Floats]:
-    """Here the lanes are rows, not labels."""
-    n_labels, n_sets = len(z) * LANES, len(bonus)
-    logits = np.zeros((n_labels, LANES), np.float32)
-    expected = np.empty((n_labels, LANES), np.float32)
-    scores = np.empty((n_sets, LANES), np.float32)
+    """Here the lanes are rows, not labels. Two vectors at once share the walk over each set."""
+    n_labels, n_sets, width = len(z) * LANES, len(bonus), 2 * LANES
+    logits = np.zeros((n_labels, width), np.float32)
+    expected = np.empty((n_labels, width), np.float32)
+    scores = np.empty((n_sets, width), np.float32)
     by_set = np.zeros((2, n_sets, LANES), np.float32)
-    by_row = np.empty((3, LANES), np.float32)
+    by_row = np.empty((3, width), np.float32)
     top, total, scale = by_row[0], by_row[1], by_row[2]
     loss = 0.0
-    for row in range(first, last, LANES):
-        n_rows = min(LANES, last - row)
+    for row in range(first, last, width):
+        n_rows = min(width, last - row)
         for block in range(len(z)):
             for i in range(n_rows):
+                own = 0.0
                 for lane in range(LANES):
                     logits[block * LANES + lane, i] = z[block, row + i, lane]
-                    loss -= np.float64(targets[block, row + i, lane]) * z[block, row + i, lane]
-        highest = spread(-np.inf)
+                    own += np.float64(targets[block, row + i, lane]) * z[block, row + i, lane]
+                loss -= own
+        top_a = top_b = spread(-np.inf)
         for s in order:
-            score = spread(at(bonus, s))
+            a = b = spread(at(bonus, s))
             for k in range(at(indptr, s), at(indptr, s + 1)):
-                score += load(logits, at(indices, k))
-            store(scores, s, score)
-            highest = larger(highest, score)
-        mass = spread(0.0)
+                a += load(logits, 2 * at(indices, k))
+                b += load(logits, 2 * at(indices, k) + 1)
+            _store_both(scores, s, a, b)
+            top_a, top_b = larger(top_a, a), larger(top_b, b)
+        mass_a = mass_b = spread(0.0)
         for s in range(n_sets):
-            store(scores, s, exp_negative(load(scores, s) - highest))
-            mass += load(scores, s)
-        store(top, 0, highest)
-        store(total, 0, mass)
-        for i in range(LANES):
+            a = exp_negative(load(scores, 2 * s) - top_a)
+            b = exp_negative(load(scores, 2 * s + 1) - top_b)
+            _store_both(scores, s, a, b)
+            mass_a, mass_b = mass_a + a, mass_b + b
+        _store_both(top, 0, top_a, top_b)
+        _store_both(total, 0, mass_a, mass_b)
+        for i in range(width):
             scale[i] = 1 / total[i] if i < n_rows else 0
             loss += top[i] + np.log(np.float64(total[i])) if i < n_rows else 0
         if not derive:
             continue
         expected[:] = 0
+        scale_a, scale_b = load(scale, 0), load(scale, 1)
         for s in order:
-            p = load(scores, s) * load(scale, 0)
-            store(by_set, s, load(by_set, s) + p)
-            store(by_set, n_sets + s, load(by_set, n_sets + s) + p * (1 - p))
+            a, b = load(scores, 2 * s) * scale_a, load(scores, 2 * s + 1) * scale_b
+            store(by_set, s, load(by_set, s) + a + b)
+            store(by_set, n_sets + s, load(by_set, n_sets + s) + a * (1 - a) + b * (1 - b))
             for k in range(at(indptr, s), at(indptr, s + 1)):
-                store(expected, at(indices, k), load(expected, at(indices, k)) + p)
+                j = at(indices, k)
+                _store_both(expected, j, load(expected, 2 * j) + a, load(expected, 2 * j + 1) + b)
         for block in range(len(z)):
             for i in range(n_rows):
                 for lane in range(LANES):
                     means[block, row + i, lane] = expected[block * LANES + lane, i]
     return loss, by_set
+
+
+@inline
+def _store_both(array: Floats, row: int, a: Lanes, b: Lanes) -> None:
+    store(array, 2 * row, a)
+    store(array, 2 * row + 1, b)
