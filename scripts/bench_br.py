@@ -167,7 +167,7 @@ def rows():
         X, Y = problem(name)
         model = BinaryRelevance(strength=strength(cost, 0.5, len(Y)), l1_ratio=0.5)
         more = sparse.vstack([X] * 10, format="csr"), np.tile(Y, (10, 1))
-        few, many = timed(model.fit, X, Y, repeats=2)[0], timed(model.fit, *more)[0]
+        few, many = (timed(model.fit, *data, repeats=3)[0] for data in ((X, Y), more))
         decoder, working = GFMClassifier(model, calibration="none").fit(X, Y), []
         for n_rows in (len(Y) // 2, 5 * len(Y)):
             asked = more[0][:n_rows]

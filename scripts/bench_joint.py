@@ -15,7 +15,7 @@ from sklearn.multioutput import ClassifierChain
 import mlf
 
 NAMES = ("bibtex", "ohsumed", "rcv1-1")
-CBM = {"n_components": 20, "n_iter": 5, "blend": 0.35}
+CBM = {"n_components": 20, "blend": 0.35}
 
 
 def penalty(name, l1_ratio=0.5):
@@ -28,7 +28,7 @@ def models(name):
         mlf.BinaryRelevance(**penalty(name)),
         mlf.ClassifierChain(**penalty(name)),
         mlf.PairwiseCRF(**penalty(name)),
-        mlf.BernoulliMixture(**penalty(name), **CBM),
+        *(mlf.BernoulliMixture(**penalty(name), **CBM, n_iter=n_iter) for n_iter in (1, 4)),
     )
 
 
@@ -39,7 +39,8 @@ def fits():
         ratios.append([seconds / br for seconds in others])
         rows.append((name, f"{br:.2f}", *(f"{ratio:.1f}×" for ratio in ratios[-1])))
     means = (f"{geometric_mean(column):.1f}×" for column in zip(*ratios, strict=True))
-    print_table(("One fit", "BR (s)", "PCC", "CRF", "CBM"), [*rows, ("geometric mean", "", *means)])
+    header = ("One fit", "BR (s)", "PCC", "CRF", "CBM, 1 iteration", "CBM, 4 iterations")
+    print_table(header, [*rows, ("geometric mean", "", *means)])
 
 
 def chain():
@@ -57,15 +58,15 @@ def files():
     with tempfile.TemporaryDirectory() as folder:
         for name in NAMES:
             sizes, peaks = [], []
-            for l1_ratio in (0.5, 0):
-                settings = {**penalty(name, l1_ratio), **CBM, "calibration": "none"}
+            for l1_ratio in (0.5, 0.9, 0):
+                settings = {**penalty(name, l1_ratio), **CBM, "n_iter": 1, "calibration": "none"}
                 flags = [f"--{key.replace('_', '-')}={value}" for key, value in settings.items()]
                 command = ("train", f"{name}:train", "--model=cbm", "-o", f"{folder}/m.mlf")
                 peaks.append(run_mlf(*command, *flags)[1])
                 sizes.append(os.path.getsize(f"{folder}/m.mlf") / 1e6)
-            share = f"{sizes[0] / sizes[1]:.0%}"
-            rows.append((name, *(f"{size:.1f}" for size in sizes), share, f"{max(peaks):.0f}"))
-    print_table(("CBM file", "elastic net (MB)", "L2 (MB)", "share", "peak memory (MB)"), rows)
+            shares = (f"{size / sizes[-1]:.1%}" for size in sizes[:-1])
+            rows.append((name, f"{sizes[-1]:.1f}", *shares, f"{max(peaks):.0f}"))
+    print_table(("CBM file", "L2 (MB)", "α = 0.5", "α = 0.9", "peak memory (MB)"), rows)
 
 
 if __name__ == "__main__":
