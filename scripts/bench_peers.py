@@ -1,0 +1,172 @@
+"""Score tuned peers on the data sets of configs/auto.yaml, and tabulate them beside `mlf auto`.
+
+python scripts/bench_peers.py [--python PEERS_PYTHON] [DATA_SET...]
+
+Results in results/peers/ are not redone. The tables are printed, and replace those that end
+docs/peers.md, which gives the method. Without --python, only the tables are made.
+"""
+
+import argparse
+import contextlib
+import io
+import json
+import os
+import subprocess
+import tempfile
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from bench_common import print_table
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from mlf.baselines.base import mean_row_square
+from mlf.baselines.liblinear import fit_labels
+from mlf.data.load import load_data, load_like
+from mlf.decode.thresholds import instance_threshold, shared_threshold
+from mlf.experiments.revisions import REVISIONS
+from mlf.files import atomic_write
+from mlf.metrics import score
+from mlf.pipeline.config import TrainingConfig, build_tagger
+from mlf.tuning.folds import make_folds
+
+HERE = Path(__file__).resolve().parent
+RESULTS, PAGE = HERE.parent / "results", HERE.parent / "docs" / "peers.md"
+SETS = ("bibtex", "ohsumed", "rcv1-1", "reuters", "yeast", "scene", "emotions")
+THRESHOLDS = {"instance-f1": instance_threshold, "micro-f1": shared_threshold}
+# Each peer's title, its values of C for rows of length 1, and whether its threshold is tuned here.
+PEERS = {
+    "svm-hinge": ("SVM, hinge, tuned threshold", (0.25, 0.5, 1, 2, 4), True),
+    "svm-squared": ("SVM, squared hinge, tuned threshold", (0.125, 0.25, 0.5, 1, 2), True),
+    "train_thresholding": ("LibMultiLabel `train_thresholding`", (0.25, 1, 4), False),
+    "train_cost_sensitive_micro": (
+        "LibMultiLabel `train_cost_sensitive_micro`",
+        (0.25, 1, 4),
+        False,
+    ),
+    "napkinxc": ("napkinXC PLT", (1, 4, 16, 64), True),
+}
+SOLVERS = {"svm-hinge": 3, "svm-squared": 1}  # LIBLINEAR's -s
+SMALL = 50_000  # rows times labels. Above it, the other packages validate on one fold of five
+
+
+def features(name):
+    """Return mlf's default features and the labels, for the training and for the test rows."""
+    train, tagger = load_data(f"{name}:train"), build_tagger(TrainingConfig(jobs=1))
+    test, prepared = load_like(f"{name}:test", train), tagger._prepare(train)
+    tagger._adopt(prepared)
+    truth = test.labels_as(list(dict.fromkeys([*train.label_names, *test.label_names])))
+    X, X_test = prepared.X, tagger._transform(test)
+    if sparse.issparse(X):  # as the peers expect of text; only bibtex's rows are not so already
+        X, X_test = normalize(X), normalize(X_test)
+    return X, prepared.Y, X_test, truth
+
+
+def train(peer, python, splits, costs):
+    """Return each cost's scores for the new rows of all splits, its CPU seconds, and a version."""
+    if peer in SOLVERS:
+        scores, seconds = [], []
+        for cost in costs:
+            start = time.process_time()
+            parts = [fit_labels(X, Y, SOLVERS[peer], cost, 0)(new) for X, Y, new in splits]
+            scores.append(np.concatenate(parts))
+            seconds.append(time.process_time() - start)
+        return scores, seconds, f"liblinear-official {version('liblinear-official')}"
+    with tempfile.TemporaryDirectory() as folder:
+        for number, split in enumerate(splits):
+            for name, array in zip(("X", "Y", "new"), split, strict=True):
+                matrix = sparse.csr_matrix(array, dtype=np.float64)
+                sparse.save_npz(f"{folder}/{number}-{name}.npz", matrix, compressed=False)
+        command = [python, HERE / "bench_peers_worker.py", peer, folder, len(splits), *costs]
+        env = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        output = subprocess.check_output(list(map(str, command)), env=env, text=True)
+        report = json.loads(output.splitlines()[-1])
+        scores = [np.load(f"{folder}/{number}-scores.npy") for number in range(len(splits))]
+    return np.concatenate(scores, axis=1), report["seconds"], report["version"]
+
+
+def measure(peer, python, X, Y, X_test, truth):
+    """Tune the peer for each measure, train it on all rows, and score it on the test rows."""
+    _, costs, tune_threshold = PEERS[peer]
+    unit = 1 if peer == "napkinxc" else mean_row_square(X)  # napkinXC scales the rows itself
+    costs = [float(f"{cost / unit:.2g}") for cost in costs]
+    folds = make_folds(X, Y)[: None if peer in SOLVERS or Y.size < SMALL else 1]
+    Y_valid = np.concatenate([fold.Y_valid for fold in folds])
+    splits = [(fold.X_train, fold.Y_train, fold.X_valid) for fold in folds]
+    held_out, tuning_seconds, package = train(peer, python, splits, costs)
+
+    result, finals = {"package": package, "folds": len(folds), "costs": costs}, {}
+    for metric, best_threshold in THRESHOLDS.items():
+        cuts = [best_threshold(each, Y_valid) if tune_threshold else 0.0 for each in held_out]
+        f = [score(metric, Y_valid, each > cut) for each, cut in zip(held_out, cuts, strict=True)]
+        cost, cut = costs[np.argmax(f)], cuts[np.argmax(f)]
+        if cost not in finals:
+            finals[cost] = train(peer, python, [(X, Y, X_test)], [cost])
+        (scores,), (seconds,), _ = finals[cost]
+        predicted = np.pad(scores > cut, ((0, 0), (0, truth.shape[1] - Y.shape[1])))
+        result[metric] = {
+            "validation": [round(each, 4) for each in f],
+            "cost": cost,
+            "threshold": round(float(cut), 4),
+            "test": round(score(metric, truth, predicted), 6),
+            "cpu_seconds": round(sum(tuning_seconds) + seconds, 2),
+        }
+    return result
+
+
+def path_of(name, peer):
+    return RESULTS / "peers" / f"{name}-{peer}.json"
+
+
+def print_results(names):
+    cells = [json.loads(path.read_text()) for path in sorted(RESULTS.glob("cells/*.json"))]
+
+    def peer_entry(name, peer, metric):
+        if not path_of(name, peer).exists():
+            return ""
+        result = json.loads(path_of(name, peer).read_text())[metric]
+        return entry(result["test"], result["cpu_seconds"])
+
+    def auto_entry(name, metric):
+        for cell in cells:
+            settings = {"metric": "instance-f1", **cell["settings"]}
+            wanted = name, {"model": "auto", "metric": metric}, 0, REVISIONS["auto"]
+            if (cell["dataset"], settings, cell["seed"], cell["revision"]) == wanted:
+                return entry(cell["scores"][metric.replace("-", "_")], cell["time"]["train_cpu"])
+        return ""
+
+    for metric in THRESHOLDS:
+        rows = [[PEERS[peer][0], *(peer_entry(n, peer, metric) for n in names)] for peer in PEERS]
+        rows.append(["`mlf auto`", *(auto_entry(name, metric) for name in names)])
+        print_table([f"{metric.capitalize().replace('f1', 'F1')} (CPU seconds)", *names], rows)
+
+
+def entry(f, seconds):
+    return f"{100 * f:.1f} ({seconds:.{int(seconds < 10)}f})"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--python", help="the interpreter that has LibMultiLabel and napkinXC")
+    parser.add_argument("names", nargs="*", default=SETS, metavar="DATA_SET")
+    arguments = parser.parse_args()
+    for name in arguments.names if arguments.python else ():
+        missing = [peer for peer in PEERS if not path_of(name, peer).exists()]
+        arrays = features(name) if missing else ()
+        for peer in missing:
+            result = {"format_version": 1, **measure(peer, arguments.python, *arrays)}
+            path_of(name, peer).parent.mkdir(parents=True, exist_ok=True)
+            with atomic_write(path_of(name, peer)) as file:
+                file.write(json.dumps(result) + "\n")
+    with contextlib.redirect_stdout(io.StringIO()) as tables:
+        print_results(SETS)
+    print(tables.getvalue(), end="")
+    text = PAGE.read_text(encoding="utf-8").partition("| Instance-F1")[0]
+    with atomic_write(PAGE) as file:
+        file.write(text + tables.getvalue().rstrip() + "\n")
+
+
+if __name__ == "__main__":
+    main()
