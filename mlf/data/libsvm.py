@@ -63,7 +63,8 @@ def read_xc(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset
 
 
 def _out_of_range(kind: str, value: object, count: int) -> str:
-    return f"{kind} {shown(str(value))} is out of range; the header declares {count} {kind}s, 0 to {count - 1}"
+    declared = f"the header declares {count} {kind}s, 0 to {count - 1}"
+    return f"{kind} {shown(str(value))} is out of range; {declared}"
 
 
 def _parse(numbers: list[int], batch: list[str], source: str) -> Dataset:

@@ -22,7 +22,8 @@ def read(tmp_path):
 
 
 def test_a_config_reaches_the_estimators(read):
-    text = "\ufeffmodel: BR\r\nstrength: 1e-4\r\nl1_ratio: [0.1, 0.5]\r\nno_calibration: yes\r\nseed: 1\r\n"
+    text = "\ufeffmodel: BR\r\nstrength: 1e-4\r\nl1_ratio: [0.1, 0.5]\r\n"
+    text += "no_calibration: yes\r\nseed: 1\r\n"
     config = read(text + "labels: [no, 007]\r\nword_pairs: true\r\n", seed=2)
     tagger = build_tagger(config)
     model = tagger.classifier.estimator
