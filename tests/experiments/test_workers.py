@@ -53,7 +53,10 @@ def test_a_dead_worker_costs_one_job(expected, mlf_cli, config, stored):
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
 def test_a_killed_run_leaves_whole_cells_and_no_worker(expected, config, stored, number, status):
     command = [sys.executable, "-m", "mlf", "run", config, "-o", "out", "--jobs", "2"]
+    # In a background job, Ctrl-C is ignored, and a child would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        signal.signal(signal.SIGINT, before)
         wait_for(has_a_cell)
         assert len(psutil.Process(process.pid).children()) >= 2
         process.send_signal(number)
