@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 from mlf.arrays import Floats, Ints, Labels, Matrix
 from mlf.errors import InputError
-from mlf.rules import RULES as RULES
 
 
 @dataclass(frozen=True)
@@ -62,6 +61,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if beta is not None:
             check_positive("beta", beta)
         return self._decide(X, rule or rules[0], beta, scores)
+
+    def _label_scores(self, X: Any) -> Floats:
+        """Return the scores to which the rule "threshold" applies, rows by labels."""
+        scores = self._decisions(X, "threshold", scores=True).scores
+        assert scores is not None
+        return scores
 
     def _fit(self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None) -> None:
         raise NotImplementedError

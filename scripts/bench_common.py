@@ -12,7 +12,7 @@ from mlf.data.load import load_data
 
 
 def training_arrays(name):
-    """Return the features and labels that `mlf train-br NAME:train` fits."""
+    """Return the features and labels that `mlf train-br NAME:train --lead 0` fits."""
     data = load_data(f"{name}:train")
     return Featurizer().fit_transform(data), data.Y
 
@@ -36,7 +36,7 @@ def run_mlf(*arguments):
     )
     command = [sys.executable, "-c", wrapper, sys.executable, "-m", "mlf", *map(str, arguments)]
     seconds, done = timed(subprocess.run, command, capture_output=True, text=True, check=True)
-    return seconds, int(done.stdout.split()[-1]) * 1024 / 1e6
+    return seconds, int(done.stdout.split()[-1]) * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def liblinear_fit(X, Y, options):

@@ -3,14 +3,11 @@
 python scripts/bench_microf.py
 """
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 
 import numpy as np
-from bench_common import liblinear_fit, print_table, timed, training_arrays
+from bench_common import liblinear_fit, print_table, run_mlf, timed, training_arrays
 
 from mlf import MicroFClassifier
 from mlf.microf.classifier import random_split
@@ -25,12 +22,7 @@ def peak_megabytes(*options):
     """Return the peak resident memory of the whole command, from reading texts to saving."""
     with tempfile.TemporaryDirectory() as folder:
         command = ["optimize-microf", "reuters:train", "-o", f"{folder}/m", "--learner", "svmperf"]
-        arguments = [sys.executable, "-m", "mlf", *command, "--jobs", "1", *options]
-        child = subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True)
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(child.stderr.read())
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+        return run_mlf(*command, "--jobs", "1", *options)[1]
 
 
 def oracle_seconds(n_rows):
@@ -59,8 +51,7 @@ def liblinear_seconds(X, Y):
 
 
 def main():
-    # A child's peak counts its parent's memory at the fork, so this comes before any data. It also
-    # compiles the kernels.
+    # This also compiles the kernels.
     memory = [peak_megabytes("--holdout", str(HOLDOUT)), peak_megabytes()]
     rows = []
     for n_rows in (1_000, 10_000, 100_000):

@@ -50,8 +50,10 @@ class Liblinear(Baseline):
                 linear = self._fit_labels(fold.X_train, fold.Y_train, step)
                 yield linear(_scaled(fold.X_valid, step))
 
+        ladders = list(self._ladders(X))  # the search replays the plan for each path
+
         def plan(attempt: Attempt) -> Outcome:
-            return best_of([climb(attempt) for climb in self._ladders(X)])
+            return best_of([climb(attempt) for climb in ladders])
 
         chosen = tune(folds, walk, plan, 1, tune_threshold=self.tune_threshold)
         self.linear_ = self._fit_labels(X, Y, chosen)

@@ -11,6 +11,7 @@ from scipy.special import expit, logit
 
 from mlf.arrays import Floats, Ints, Labels, Matrix
 from mlf.baselines import spen_energy as net
+from mlf.models.independent import smoothed_frequencies
 
 BATCH = 32
 MEASUREMENTS = 16  # rows of G
@@ -31,7 +32,7 @@ class Network:
             "H": rng.normal(0, (2 / hidden) ** 0.5, (hidden, hidden)),
             "h0": np.zeros(hidden),
             "B": rng.normal(0, hidden**-0.5, (hidden, n_labels)),
-            "b": logit((Y.sum(axis=0) + 0.5) / (len(Y) + 1)),
+            "b": logit(smoothed_frequencies(Y)),
             "G": rng.normal(0, 1, (MEASUREMENTS, n_labels)),
             "g": np.zeros(MEASUREMENTS),
             "c": np.zeros(MEASUREMENTS),

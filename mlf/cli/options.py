@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from mlf.data.options import FORMATS, ReadOptions
-from mlf.rules import RULES as RULES
 
 Decorator = Callable[[Callable[..., Any]], Any]
 

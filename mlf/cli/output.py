@@ -1,30 +1,22 @@
 """Results as text."""
 
 import json
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import click
 
+from mlf.plain import plain
+
 
 def print_json(facts: dict[str, Any]) -> None:
     """Print strict JSON, which has no infinity."""
-    click.echo(json.dumps(_plain(facts), indent=2, ensure_ascii=False))
-
-
-def _plain(value: Any) -> Any:
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+    click.echo(json.dumps(plain(facts), indent=2, ensure_ascii=False))
 
 
 def in_words(value: Any) -> str:
     """Return a value on one line, a long list cut short."""
-    value = _plain(value)
+    value = plain(value)
     if isinstance(value, dict):
         parts = (
             (k, f"[{in_words(v)}]" if isinstance(v, list | dict) else in_words(v))

@@ -4,9 +4,10 @@ from typing import Any
 
 import click
 
-from mlf.cli.options import RULES, beta_option, choice, read_options, reading, together
+from mlf.cli.options import beta_option, choice, read_options, reading, together
 from mlf.errors import InputError
 from mlf.files import check_output
+from mlf.rules import RULES
 
 _options = together(
     click.argument("model"),

@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
-from mlf.cli.options import RULES, beta_option, choice, together
+from mlf.cli.options import beta_option, choice, together
 from mlf.cli.training import feature_options, train_and_save, training_options, tunable
+from mlf.rules import RULES
 
 _model_options = together(
     feature_options,

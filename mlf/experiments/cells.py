@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import math
 import zlib
 from typing import Annotated, Any
 
@@ -11,9 +10,9 @@ import numpy as np
 from pydantic import BaseModel, Field, model_validator
 
 from mlf.arrays import Ints
+from mlf.data.limits import MAX_ROWS
 from mlf.experiments.plan import FORMAT_VERSION
-
-MAX_ROWS = 10**8
+from mlf.plain import plain
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Bins = list[tuple[int, Finite, int]]  # of each bin: cases, their probabilities' sum, and hits
@@ -110,16 +109,6 @@ def cell_key(data_digest: str, settings: dict[str, Any], seed: int, revision: in
     """Return the name of a cell. It changes with all that the result depends on."""
     identity = json.dumps([data_digest, plain(settings), seed, revision], sort_keys=True)
     return hashlib.sha256(identity.encode()).hexdigest()[:20]
-
-
-def plain(value: Any) -> Any:
-    """Return `value` as strict JSON holds it, which has no arrays and no infinity."""
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _code_type(n_kinds: int) -> str:

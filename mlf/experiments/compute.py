@@ -22,7 +22,7 @@ from mlf.data.options import ReadOptions
 from mlf.errors import InputError
 from mlf.estimator import Fold
 from mlf.experiments import measures
-from mlf.experiments.cells import Cell, Cost, plain
+from mlf.experiments.cells import Cell, Cost
 from mlf.experiments.config import DATA_KEYS
 from mlf.experiments.jobs import Job, Task
 from mlf.experiments.revisions import FACTS, REVISIONS
@@ -32,6 +32,7 @@ from mlf.parallel import allocated_cpus
 from mlf.pipeline.config import TrainingConfig, build_tagger
 from mlf.pipeline.gfm import GFMClassifier, fit_together
 from mlf.pipeline.tagger import Prepared, Tagger
+from mlf.plain import plain
 
 
 @dataclass

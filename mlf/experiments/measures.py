@@ -6,10 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from mlf.arrays import Labels, Matrix, row_batches
-from mlf.experiments.cells import Reliability, Rows, Size, Trace, plain
+from mlf.experiments.cells import Reliability, Rows, Size, Trace
 from mlf.metrics import counts, summary
 from mlf.pipeline.gfm import GFMClassifier
 from mlf.pipeline.tagger import Prepared
+from mlf.plain import plain
 
 N_BINS = 10
 

@@ -21,10 +21,11 @@ from mlf.estimator import (
     check_choice,
     check_positive,
 )
-from mlf.microf.loop import ORDERS, climb, label_order
+from mlf.microf.loop import climb
 from mlf.microf.retraining import RetrainingLearner
 from mlf.microf.thresholding import ThresholdLearner
 from mlf.models.br import BinaryRelevance
+from mlf.models.order import ORDERS, label_order
 from mlf.solvers.linear import Linear
 from mlf.solvers.svmperf_oracle import Loss
 from mlf.tuning.folds import make_folds

@@ -12,8 +12,6 @@ from mlf.arrays import Floats, Ints, Labels, Matrix
 from mlf.metrics import f_from_counts
 from mlf.progress import progress
 
-ORDERS = ("given", "frequency", "random")
-
 logger = logging.getLogger("mlf")
 
 
@@ -45,15 +43,6 @@ class Learner(Protocol):
 
     def retrain(self, label: int, numerator: float, denominator: float) -> Binary:
         """Return a classifier for `label`, given the other labels' parts of micro-F."""
-
-
-def label_order(Y: Labels, order: str, seed: int | None) -> Ints:
-    """Return the labels in the order of their visits; by frequency, the commonest is first."""
-    if order == "frequency":
-        return np.argsort(-Y.sum(axis=0), kind="stable")
-    if order == "random":
-        return np.random.default_rng(seed).permutation(Y.shape[1])
-    return np.arange(Y.shape[1])
 
 
 def climb(

@@ -10,8 +10,9 @@ from mlf.arrays import Floats, Labels, Matrix
 from mlf.decode.decoder import Decoder
 from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
-from mlf.estimator import RULES, Classifier, Decisions, Fold, as_seed
+from mlf.estimator import Classifier, Decisions, Fold, as_seed
 from mlf.parallel import n_threads, single_threaded_blas
+from mlf.rules import RULES
 from mlf.tuning.folds import N_FOLDS, make_folds
 from mlf.tuning.goals import Goal, Judge, Learned
 from mlf.tuning.penalties import PenaltyGrid

@@ -8,7 +8,7 @@ from scipy.special import logit
 
 from mlf.arrays import Floats, Labels, Matrix
 from mlf.decode.support import Support, normalise
-from mlf.models.independent import softplus
+from mlf.models.independent import smoothed_frequencies, softplus
 from mlf.parallel import thread_map
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
@@ -25,7 +25,7 @@ def label_clusters(Y: Labels, n_components: int, seed: int) -> Floats:
     support, rng = Support.of(Y), np.random.default_rng(seed)
     sets, counts = support.sets, support.counts
     n_components = min(n_components, len(counts))
-    frequencies = _frequencies(Y)[:, None]
+    frequencies = smoothed_frequencies(Y)[:, None]
     best, best_likelihood = np.empty(0), -np.inf
     for _ in range(N_STARTS):
         shares = rng.dirichlet(np.ones(n_components), size=len(counts))
@@ -56,7 +56,7 @@ def run_em(
     to rise. `skip` trades that guarantee for speed, by `SKIP` and `LEAST_POSITIVES`.
     """
     X, positive = sparse.csr_array(X), sparse.csr_array(Y, dtype=np.float32)
-    columns, frequencies = to_columns(X), _frequencies(Y)
+    columns, frequencies = to_columns(X), smoothed_frequencies(Y)
     penalties = component_penalties(penalty, shares)
     gate = None
     experts: list[Linear] = []
@@ -95,7 +95,3 @@ def run_em(
         yield gate[0], Linear.stack(experts)
         likelihoods = np.column_stack(thread_map(log_likelihood, experts, n_jobs))
         shares = normalise(gate[0](X) + likelihoods)
-
-
-def _frequencies(Y: Labels) -> Floats:
-    return (Y.sum(axis=0) + 0.5) / (len(Y) + 1)

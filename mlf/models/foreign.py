@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 from mlf.arrays import Floats, Labels, Matrix
 from mlf.errors import InputError
 from mlf.models.base import ProbabilisticModel
-from mlf.models.independent import Independent
+from mlf.models.independent import Independent, smoothed_frequencies
 from mlf.parallel import thread_map
 from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.penalties import PenaltyGrid
@@ -81,4 +81,4 @@ class ForeignModel(ProbabilisticModel):
         )
         problems = [targets] if at_once and targets.shape[1] > 1 else list(targets.T)
         classifiers = thread_map(lambda y: clone(self.estimator).fit(X, y), problems, n_jobs)
-        yield ForeignClassifiers(classifiers, varying, (Y.sum(axis=0) + 0.5) / (len(Y) + 1))
+        yield ForeignClassifiers(classifiers, varying, smoothed_frequencies(Y))

@@ -8,7 +8,7 @@ from scipy.special import logit
 from sklearn.ensemble import ExtraTreesRegressor
 
 from mlf.arrays import Floats, Ints, Labels, Matrix
-from mlf.models.independent import Independent
+from mlf.models.independent import Independent, smoothed_frequencies
 
 N_TREES = 200
 MOST_LEAVES = 2000  # about, in one tree: larger data get larger leaves
@@ -47,7 +47,7 @@ class Forest:
             np.concatenate([tree.feature.clip(0) for tree in trees]).astype(np.int32),
             np.concatenate([tree.threshold for tree in trees]).astype(np.float32),
             sparse.vstack(votes, format="csr"),
-            (Y.sum(axis=0) + 0.5) / (len(Y) + 1),
+            smoothed_frequencies(Y),
         )
 
     @property

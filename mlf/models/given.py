@@ -30,13 +30,12 @@ class Rescored:
     largest_size: int | None = None
 
     @classmethod
-    def fit(cls, proba: Floats, Y: Labels, *, over_support: bool) -> "Rescored":
+    def fit(cls, proba: Floats, Y: Labels) -> "Rescored":
         """Mend what class weights or overfitting did to all the probabilities alike (Platt)."""
         step = 1 + Y.size // MOST_CELLS
         logits, truth = from_probabilities(proba[::step]).logits, Y[::step].reshape(-1, 1)
         linear = fit_logistic(to_columns(logits.reshape(-1, 1)), truth, Penalty(0.0, 0.1))
-        largest = None if over_support else max(1, int(Y.sum(axis=1).max()))
-        return cls(float(linear.coef.sum()), float(linear.intercept[0]), Y.shape[1], largest)
+        return cls(float(linear.coef.sum()), float(linear.intercept[0]), Y.shape[1])
 
     @property
     def width(self) -> int:

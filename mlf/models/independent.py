@@ -13,6 +13,11 @@ def softplus(z: Floats) -> Floats:
     return np.maximum(z, 0) + np.log(1 + np.exp(-np.minimum(np.abs(z), 50)))
 
 
+def smoothed_frequencies(Y: Labels) -> Floats:
+    """Return each label's share of the rows, kept off 0 and 1 by half a row of each class."""
+    return (Y.sum(axis=0) + 0.5) / (len(Y) + 1)
+
+
 def set_sums(values: Floats, sets: Matrix) -> Floats:
     """Return the sum of each row's `values` over each set, rows by sets."""
     return (sets @ np.ascontiguousarray(values.T)).T

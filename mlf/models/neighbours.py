@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.special import logit
 
 from mlf.arrays import Floats, Labels, Matrix
-from mlf.models.independent import Independent
+from mlf.models.independent import Independent, smoothed_frequencies
 
 N_NEIGHBOURS = 30
 MOST_ROWS = 20_000  # the model holds its rows, and every prediction passes over them
@@ -27,7 +27,7 @@ class Neighbours:
     def fit(cls, X: Matrix, Y: Labels, seed: int) -> "Neighbours":
         kept = np.sort(np.random.default_rng(seed).permutation(len(Y))[:MOST_ROWS])
         rows, labels = sparse.csr_array(X[kept].T), sparse.csr_array(Y[kept], dtype=np.float32)
-        return cls(rows, labels, (Y.sum(axis=0) + 0.5) / (len(Y) + 1), min(N_NEIGHBOURS, len(kept)))
+        return cls(rows, labels, smoothed_frequencies(Y), min(N_NEIGHBOURS, len(kept)))
 
     @property
     def width(self) -> int:

@@ -12,14 +12,13 @@ from mlf.arrays import Ints, Labels, Matrix
 from mlf.estimator import as_seed, check_choice, check_positive
 from mlf.models.base import ProbabilisticModel
 from mlf.models.chain import Chained
+from mlf.models.order import ORDERS, label_order
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import fit_logistic
 from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.penalties import PenaltyGrid
 from mlf.tuning.search import Path, Settings
-
-ORDERS = ("given", "frequency", "random")
 
 
 @dataclass(frozen=True)
@@ -75,15 +74,8 @@ class ClassifierChain(ProbabilisticModel):
         check_positive("beam_width", self.beam_width, whole=True)
         return super()._given_settings(grid)
 
-    def _label_order(self, Y: Labels) -> Ints:
-        if self.order == "frequency":
-            return np.argsort(-Y.sum(axis=0), kind="stable")
-        if self.order == "random":
-            return np.random.default_rng(as_seed(self.random_state)).permutation(Y.shape[1])
-        return np.arange(Y.shape[1])
-
     def _walk(self, X: Matrix, Y: Labels, path: Path, n_jobs: int) -> Iterator[Chain]:
-        order, n_features = self._label_order(Y), X.shape[1]
+        order, n_features = label_order(Y, self.order, as_seed(self.random_state)), X.shape[1]
         Y = Y[:, order]
         X = sparse.csr_array(X)
         # Beside features of size 0.1, as in tf-idf, labels of size 1 would all but escape the

@@ -15,11 +15,12 @@ from mlf.decode.policy import Policy, choose_policy
 from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
 from mlf.errors import InputError
-from mlf.estimator import RULES, Classifier, Decisions, Fold, as_seed, check_choice, check_positive
+from mlf.estimator import Classifier, Decisions, Fold, as_seed, check_choice, check_positive
 from mlf.models.pool import Contests, Pool
 from mlf.parallel import n_threads, single_threaded_blas
 from mlf.pipeline.members import Member, Recruiter, Workshop
 from mlf.progress import progress
+from mlf.rules import RULES
 from mlf.tuning.budget import Budget
 from mlf.tuning.folds import N_FOLDS, audit_rows, make_folds
 from mlf.tuning.goals import Judge
@@ -68,9 +69,7 @@ class AutoClassifier(Classifier):
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each label's probability after calibration."""
-        scores = self._decisions(X, "threshold", scores=True).scores
-        assert scores is not None
-        return scores
+        return self._label_scores(X)
 
     def _take_kinds(self, kinds: Ints) -> None:
         self._kinds = kinds

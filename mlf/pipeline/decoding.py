@@ -1,6 +1,6 @@
 """Decisions from another tool's label probabilities, tuned on its validation rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mlf.arrays import Floats, Labels
 from mlf.decode.decoder import Decoder
@@ -27,10 +27,10 @@ class Decoding:
     def fit(cls, proba: Floats, Y: Labels, metric: str, beta: float, seed: int = 0) -> "Decoding":
         """Try with and without support inference: few rows show too few of the sets that occur."""
         judge, tried = Judge(make_folds(proba, Y, N_FOLDS, seed), 0, seed, None), []
-        for over_support in (False, True):
-            model = Rescored.fit(proba, Y, over_support=over_support)
+        rescored, support = Rescored.fit(proba, Y), Support.of(Y)
+        for model in (replace(rescored, largest_size=max(1, int(support.sizes.max()))), rescored):
             policy = choose_policy(judge.held_out([model] * len(judge.folds), beta), metric, seed)
-            tried.append(cls(model, policy, Support.of(Y), beta))
+            tried.append(cls(model, policy, support, beta))
         return max(tried, key=lambda each: each.policy.score)
 
     def decide(self, proba: Floats, scores: bool = False) -> Decisions:

@@ -10,10 +10,11 @@ from sklearn.base import clone
 from mlf.arrays import Floats, Labels, Matrix
 from mlf.decode.calibration import CALIBRATIONS
 from mlf.errors import InputError
-from mlf.estimator import RULES, Classifier, Decisions, Fold, check_choice, check_positive
+from mlf.estimator import Classifier, Decisions, Fold, check_choice, check_positive
 from mlf.models.base import ProbabilisticModel
 from mlf.models.br import BinaryRelevance
 from mlf.models.foreign import ForeignModel
+from mlf.rules import RULES
 from mlf.tuning.goals import Goal
 
 
@@ -60,9 +61,7 @@ class GFMClassifier(Classifier):
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each label's probability after support inference and calibration."""
-        scores = self._decisions(X, "threshold", scores=True).scores
-        assert scores is not None
-        return scores
+        return self._label_scores(X)
 
     def _model(self) -> ProbabilisticModel:
         model = BinaryRelevance() if self.estimator is None else clone(self.estimator)

@@ -74,7 +74,6 @@ class PenaltyGrid:
         self,
         attempt: Attempt,
         others: Settings | None = None,
-        scale: float = 1.0,
     ) -> Outcome:
         """Return the best penalty, with the settings in `others` held fixed."""
 
@@ -89,7 +88,7 @@ class PenaltyGrid:
             if self.strengths:
                 outcomes.append(follow(l1_ratio, self.strengths))
                 continue
-            first = scale * self.first_strength(l1_ratio)
+            first = self.first_strength(l1_ratio)
             outcomes.append(follow(l1_ratio, [first / 2**k for k in range(PATH_LENGTH)]))
             if outcomes[-1].step == 0:  # the peak may lie on the other side
                 outcomes.append(follow(l1_ratio, [first * 2**k for k in range(1, PATH_LENGTH)]))

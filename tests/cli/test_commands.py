@@ -11,10 +11,10 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 import mlf
-from mlf.cli import options
 from mlf.cli.main import COMMANDS
 from mlf.data import lines, load
 from mlf.pipeline.tagger import Tagger
+from mlf.rules import RULES
 
 ROOT = Path(__file__).parents[2]
 INPUTS = ROOT / "tests/data/inputs"
@@ -59,7 +59,7 @@ def test_the_main_job_on_real_data(mlf_cli, datasets):
     assert facts["instance_f1"] > 0.63
 
 
-@pytest.mark.parametrize("rule", options.RULES)
+@pytest.mark.parametrize("rule", RULES)
 def test_every_rule_labels_rows_that_have_no_labels(mlf_cli, model, rule):
     Path("new.csv").write_text("TEXT;Id\ntrout hook bait filler1;q\n")
     [row] = records(mlf_cli("predict", model, "new.csv", "--decode", rule))

@@ -3,7 +3,8 @@ import pytest
 
 from mlf.decode.thresholds import Cuts, micro_thresholds
 from mlf.metrics import micro_f
-from mlf.microf.loop import Binary, climb, label_order
+from mlf.microf.loop import Binary, climb
+from mlf.models.order import label_order
 
 
 class Thresholds:

@@ -11,9 +11,9 @@ from sklearn.svm import LinearSVC
 
 import mlf
 from mlf.errors import InputError
-from mlf.estimator import RULES
 from mlf.metrics import instance_f
 from mlf.pipeline.gfm import fit_together
+from mlf.rules import RULES
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(700, 6))

@@ -1,0 +1,16 @@
+"""The order in which a chain, or a loop of retraining, takes the labels."""
+
+import numpy as np
+
+from mlf.arrays import Ints, Labels
+
+ORDERS = ("given", "frequency", "random")
+
+
+def label_order(Y: Labels, order: str, seed: int | None) -> Ints:
+    """Return the labels in the order of their visits; by frequency, the commonest is first."""
+    if order == "frequency":
+        return np.argsort(-Y.sum(axis=0), kind="stable")
+    if order == "random":
+        return np.random.default_rng(seed).permutation(Y.shape[1])
+    return np.arange(Y.shape[1])
