@@ -13,7 +13,7 @@ _HOMES = {
     "BernoulliMixture": "mlf.models.cbm",
     "BinaryRelevance": "mlf.models.br",
     "ClassifierChain": "mlf.models.pcc",
-    "GFMClassifier": "mlf.pipeline.gfm",
+    "GFMClassifier": "mlf.tagger.gfm",
     "LabelSquare": "mlf.models.lsf",
     "MicroFClassifier": "mlf.microf.classifier",
     "PairwiseCRF": "mlf.models.crf",

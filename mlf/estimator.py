@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from mlf.arrays import Floats, Ints, Labels, Matrix
+from mlf.arrays import Floats, Labels, Matrix
 from mlf.errors import InputError
 
 
@@ -35,27 +35,30 @@ class Decisions:
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
-    """A multi-label classifier. Subclasses write `_fit`, `_decide` and `_rules`."""
+    """A multi-label classifier. Subclasses write `_fit`, `_decide` and `rules`."""
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Train on features `X` and a 0/1 matrix `y`, each sparse or dense."""
-        return self._fit_with(X, y, None)
+    # The blocks of features that it wants made beside the usual ones. If it names any, its `fit`
+    # takes `blocks`, the columns of each block by name.
+    BLOCKS: ClassVar[tuple[str, ...]] = ()
 
-    def predict(self, X: Any) -> NDArray[np.int64]:
-        """Return a 0/1 matrix, rows by labels."""
-        return self._decisions(X).labels.astype(np.int64)
+    def fit(self, X: Any, y: Any, *, folds: Sequence[Fold] | None = None) -> Self:
+        """Train on features `X` and a 0/1 matrix `y`, each sparse or dense.
 
-    def _fit_with(self, X: Any, y: Any, folds: Sequence[Fold] | None) -> Self:
-        """Train; tune on `folds` if given, else on folds of the training rows."""
+        Tuning takes `folds` if they are given, and else makes folds of these rows.
+        """
         self._fit(*self._training_arrays(X, y), folds)
         return self
 
-    def _decisions(
+    def predict(self, X: Any) -> NDArray[np.int64]:
+        """Return a 0/1 matrix, rows by labels."""
+        return self.decide(X).labels.astype(np.int64)
+
+    def decide(
         self, X: Any, rule: str | None = None, *, beta: float | None = None, scores: bool = False
     ) -> Decisions:
         """Predict by `rule` for F_beta; None stands for what the model was trained for."""
         X = self._features(X)
-        rules = self._rules()
+        rules = self.rules()
         if rule is not None and rule not in rules:
             raise InputError(f"this model cannot decode by {rule}; it can by {', '.join(rules)}")
         if beta is not None:
@@ -64,7 +67,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _label_scores(self, X: Any) -> Floats:
         """Return the scores to which the rule "threshold" applies, rows by labels."""
-        scores = self._decisions(X, "threshold", scores=True).scores
+        scores = self.decide(X, "threshold", scores=True).scores
         assert scores is not None
         return scores
 
@@ -74,18 +77,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
         raise NotImplementedError
 
-    def _rules(self) -> tuple[str, ...]:
+    def rules(self) -> tuple[str, ...]:
         """Return the decision rules that this model serves, the one it was trained for first."""
         raise NotImplementedError
 
-    def _take_kinds(self, kinds: Ints) -> None:
-        """Note what each column of the next fit holds: its `Kind` in `mlf.data.features`."""
-
-    def _chosen(self) -> dict[str, Any]:
+    def chosen(self) -> dict[str, Any]:
         """Return what training settled, such as tuned hyperparameters, as JSON values."""
         return {}
 
-    def _weights(self) -> tuple[Matrix, NDArray[np.intp]] | None:
+    def linear_weights(self) -> tuple[Matrix, NDArray[np.intp]] | None:
         """Return every linear weight vector, one a row, and each row's label (-1 for none)."""
         return None
 

@@ -59,7 +59,7 @@ def objective(X, Y, weights, intercepts, lam, l1_ratio):
 
 def our_path(X, Y, strengths, l1_ratio, n_jobs=1):
     path = [{"strength": lam, "l1_ratio": l1_ratio} for lam in strengths]
-    return [model.linear for model in BinaryRelevance()._walk(X, Y, path, n_jobs)]
+    return [model.linear for model in BinaryRelevance().walk(X, Y, path, n_jobs)]
 
 
 def excess(X, Y, labels, linear, theirs, lam, l1_ratio):
@@ -172,7 +172,7 @@ def rows():
         for n_rows in (len(Y) // 2, 5 * len(Y)):
             asked = more[0][:n_rows]
             tracemalloc.start()
-            decisions = decoder._decisions(asked)
+            decisions = decoder.decide(asked)
             peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
             working.append(peak - decisions.labels.nbytes - decisions.expected_f.nbytes)

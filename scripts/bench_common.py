@@ -7,8 +7,8 @@ import time
 import numpy as np
 from scipy import sparse
 
-from mlf.data.features import Featurizer
 from mlf.data.load import load_data
+from mlf.features.featurizer import Featurizer
 
 
 def training_arrays(name):

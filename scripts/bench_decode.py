@@ -9,10 +9,11 @@ from bench_common import print_table
 from xcolumns.frank_wolfe import find_classifier_using_fw
 from xcolumns.metrics import macro_f1_score_on_conf_matrix, micro_f1_score_on_conf_matrix
 
-from mlf import BinaryRelevance, metrics
-from mlf.data.features import Featurizer
+from mlf import BinaryRelevance
 from mlf.data.load import load_data, load_like
-from mlf.pipeline.decoding import Decoding
+from mlf.features.featurizer import Featurizer
+from mlf.measures import sets as metrics
+from mlf.tagger.decoding import Decoding
 
 PEERS = {
     "micro-f1": micro_f1_score_on_conf_matrix,

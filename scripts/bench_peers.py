@@ -24,12 +24,12 @@ from sklearn.preprocessing import normalize
 
 from mlf.baselines.base import mean_row_square
 from mlf.baselines.liblinear import fit_labels
+from mlf.config.training import TrainingConfig, build_tagger
 from mlf.data.load import load_data, load_like
 from mlf.decode.thresholds import instance_threshold, shared_threshold
 from mlf.experiments.revisions import REVISIONS
 from mlf.files import atomic_write
-from mlf.metrics import score
-from mlf.pipeline.config import TrainingConfig, build_tagger
+from mlf.measures.sets import score
 from mlf.tuning.folds import make_folds
 
 HERE = Path(__file__).resolve().parent

@@ -10,9 +10,9 @@ import numpy as np
 from bench_common import print_table
 
 from mlf import MicroFClassifier
-from mlf.data.features import Featurizer
 from mlf.data.load import load_data
-from mlf.metrics import micro_f
+from mlf.features.featurizer import Featurizer
+from mlf.measures.sets import micro_f
 from mlf.microf.classifier import LEARNERS
 from mlf.tuning.folds import fold_numbers
 

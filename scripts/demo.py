@@ -11,11 +11,11 @@ import numpy as np
 
 from mlf.cli.main import main as mlf
 from mlf.cli.output import print_table
-from mlf.data.features import Featurizer
 from mlf.data.load import load_data, load_like
-from mlf.metrics import instance_f
+from mlf.features.featurizer import Featurizer
+from mlf.measures.sets import instance_f
 from mlf.models.br import BinaryRelevance
-from mlf.pipeline.gfm import GFMClassifier, fit_together
+from mlf.tagger.gfm import GFMClassifier, fit_together
 
 TOPICS = {
     "baking": "flour yeast oven dough crust",

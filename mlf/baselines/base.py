@@ -11,10 +11,10 @@ from mlf.arrays import Floats, Labels, Matrix, row_batches
 from mlf.decode.thresholds import instance_threshold
 from mlf.errors import InputError
 from mlf.estimator import Classifier, Decisions, Fold
-from mlf.metrics import instance_f
+from mlf.measures.sets import instance_f
 from mlf.parallel import single_threaded_blas
 from mlf.tuning.folds import N_FOLDS, make_folds
-from mlf.tuning.search import Attempt, Outcome, Path, Plan, Search
+from mlf.tuning.search import Attempt, Outcome, Plan, Search, SettingsPath
 
 LADDER_STEP = 3.0
 LADDER_LENGTH = 8
@@ -48,10 +48,10 @@ class Baseline(Classifier):
         labels = values > np.float64(self.chosen_.get("threshold", 0))
         return Decisions(labels, scores=values if scores else None)
 
-    def _rules(self) -> tuple[str, ...]:
+    def rules(self) -> tuple[str, ...]:
         return ("threshold",)
 
-    def _chosen(self) -> dict[str, Any]:
+    def chosen(self) -> dict[str, Any]:
         return self.chosen_
 
 
@@ -63,7 +63,7 @@ def judge(scores: Floats, Y: Labels, tune_threshold: bool) -> tuple[float, float
 
 def tune(
     folds: Sequence[Fold],
-    walk: Callable[[Fold, Path, int], Iterator[Floats]],
+    walk: Callable[[Fold, SettingsPath, int], Iterator[Floats]],
     plan: Plan,
     n_jobs: int | None,
     *,

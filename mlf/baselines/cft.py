@@ -14,12 +14,12 @@ from scipy import sparse
 from mlf.arrays import Floats, Labels, Matrix
 from mlf.baselines.base import LADDER_STEP, Baseline, ladder, tune
 from mlf.estimator import Fold
-from mlf.metrics import counts, f_from_counts
+from mlf.measures.sets import counts, f_from_counts
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import TOLERANCE, fit_logistic
 from mlf.tuning.penalties import PenaltyGrid
-from mlf.tuning.search import Path
+from mlf.tuning.search import SettingsPath
 
 L1_RATIO = 0.5
 
@@ -32,7 +32,7 @@ class FilterTree(Baseline):
     strength: Sequence[float] | None = None
 
     def _train(self, X: Matrix, Y: Labels, folds: Sequence[Fold]) -> dict[str, Any]:
-        def walk(fold: Fold, path: Path, n_jobs: int) -> Iterator[Floats]:
+        def walk(fold: Fold, path: SettingsPath, n_jobs: int) -> Iterator[Floats]:
             for step in path:
                 penalty = Penalty.elastic_net(step["strength"], L1_RATIO, len(fold.Y_train))
                 chain = fit_chain(fold.X_train, fold.Y_train, penalty, self.rounds, n_jobs=n_jobs)

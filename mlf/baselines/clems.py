@@ -13,8 +13,8 @@ import numpy as np
 from mlf.arrays import Floats, Ints, Labels, Matrix, row_batches
 from mlf.baselines.base import LADDER_STEP, Baseline, ladder, mean_row_square, tune
 from mlf.estimator import Fold
-from mlf.metrics import f_from_counts
-from mlf.tuning.search import Path
+from mlf.measures.sets import f_from_counts
+from mlf.tuning.search import SettingsPath
 
 MAX_ITERATIONS = 300
 TOLERANCE = 1e-4  # the share of the stress that an iteration must remove
@@ -35,7 +35,7 @@ class Clems(Baseline):
         )
         number = {labels.tobytes(): i for i, labels in enumerate(self.sets_)}
 
-        def walk(fold: Fold, path: Path, n_jobs: int) -> Iterator[Floats]:
+        def walk(fold: Fold, path: SettingsPath, n_jobs: int) -> Iterator[Floats]:
             # The folds share the embedding, but each predicts only sets of its own training rows.
             own = np.array([number[labels.tobytes()] for labels in fold.Y_train])
             seen = np.unique(own)

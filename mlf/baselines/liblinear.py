@@ -16,7 +16,7 @@ from mlf.baselines.base import LADDER_STEP, Baseline, ladder, mean_row_square, r
 from mlf.estimator import Fold
 from mlf.solvers.linear import Linear
 from mlf.tuning.penalties import best_of
-from mlf.tuning.search import Attempt, Outcome, Path, Plan, Settings
+from mlf.tuning.search import Attempt, Outcome, Plan, Settings, SettingsPath
 
 # LIBLINEAR's -s, and a C that is a little too small for rows of length 1.
 SOLVERS = {
@@ -45,7 +45,7 @@ class Liblinear(Baseline):
     cost: Sequence[float] | None = None
 
     def _train(self, X: Matrix, Y: Labels, folds: Sequence[Fold]) -> dict[str, Any]:
-        def walk(fold: Fold, path: Path, n_jobs: int) -> Iterator[Floats]:
+        def walk(fold: Fold, path: SettingsPath, n_jobs: int) -> Iterator[Floats]:
             for step in path:
                 linear = self._fit_labels(fold.X_train, fold.Y_train, step)
                 yield linear(_scaled(fold.X_valid, step))

@@ -21,7 +21,7 @@ from mlf.baselines.base import Baseline, row_squares, tune
 from mlf.estimator import Fold
 from mlf.solvers.columns import csr_parts
 from mlf.tuning.penalties import best_of
-from mlf.tuning.search import Attempt, Outcome, Path
+from mlf.tuning.search import Attempt, Outcome, SettingsPath
 
 COST = 1.0
 STRENGTHS = (0.001, 0.01, 0.03, 0.1, 0.3, 1.0)
@@ -35,7 +35,7 @@ class PDSparse(Baseline):
     strength: Sequence[float] | None = None
 
     def _train(self, X: Matrix, Y: Labels, folds: Sequence[Fold]) -> dict[str, Any]:
-        def walk(fold: Fold, path: Path, n_jobs: int) -> Iterator[Floats]:
+        def walk(fold: Fold, path: SettingsPath, n_jobs: int) -> Iterator[Floats]:
             dual = Dual(fold.X_train, fold.Y_train, COST, path[0]["strength"], self.random_state)
             for step in path:
                 yield fold.X_valid @ dual.advance(step["passes"])

@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 
 from mlf.arrays import Floats, Ints, Labels, Matrix
 from mlf.baselines import spen_energy as net
-from mlf.models.independent import smoothed_frequencies
+from mlf.decode.joints.independent import smoothed_frequencies
 
 BATCH = 32
 MEASUREMENTS = 16  # rows of G

@@ -27,7 +27,7 @@ def auto(**options: Any) -> None:
     if classifier.budget is not None:  # reading the data has used some of it
         spent = time.perf_counter() - training.started
         classifier.budget = max(0.95 * classifier.budget - spent, 1e-3)
-    chosen = training.run(say_chosen=False).classifier._chosen()
+    chosen = training.run(say_chosen=False).classifier.chosen()
 
     rows = [["model", "settings", "weight"]]
     for name, settings in chosen["models"].items():

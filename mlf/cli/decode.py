@@ -47,7 +47,7 @@ def decode(
     from mlf.data.load import load_data
     from mlf.data.predictions import write_predictions
     from mlf.data.probabilities import read_probabilities
-    from mlf.pipeline.decoding import Decoding
+    from mlf.tagger.decoding import Decoding
 
     asked, known = read_probabilities(probabilities), read_probabilities(valid[0])
     labels_only = replace(reading(options), text=(), features=(), categories=())

@@ -26,10 +26,10 @@ def evaluate(
 
     Rows are matched by their order, and labels by their names.
     """
-    from mlf import metrics
-    from mlf.data.label_cells import warn_of_look_alikes
     from mlf.data.load import load_data
     from mlf.data.predictions import check_same_rows, read_predictions
+    from mlf.data.tables.label_cells import warn_of_look_alikes
+    from mlf.measures import sets as metrics
 
     beta = beta or 1.0
     guessed = read_predictions(predictions)

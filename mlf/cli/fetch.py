@@ -17,8 +17,8 @@ def fetch(names: tuple[str, ...], everything: bool, listing: bool) -> None:
     """
     if bool(names) + everything + listing != 1:
         raise click.UsageError("Give names, or --all, or --list.")
-    from mlf.data import fetch as store
-    from mlf.data.catalogue import CATALOGUE
+    from mlf.data.catalogue import fetch as store
+    from mlf.data.catalogue.entries import CATALOGUE
 
     if listing:
         rows = [

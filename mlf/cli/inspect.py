@@ -24,7 +24,7 @@ def inspect(source: str, as_json: bool, label: tuple[str, ...], top: int, **opti
     elif label:
         raise click.UsageError("--label is for models; --labels names the data's label columns.")
     else:
-        from mlf.data.summary import describe_data
+        from mlf.features.summary import describe_data
 
         facts = describe_data(source, reading(options))
     if as_json:

@@ -51,9 +51,7 @@ def optimize_microf(held_out: str | None, plot: str | None, **options: Any) -> N
     if job.config.valid and job.config.holdout:
         raise InputError("valid and holdout each name the rows to tune on; give one of them")
     classifier: Any = job.tagger.classifier
-    if held_out is not None:
-        classifier._watch(*job.arrays(held_out))
-    job.run()
+    job.run(held_out=held_out and job.arrays(held_out))
     trace = classifier.trace_
 
     for key, name in (("train", "training"), ("held_out", "held-out")):
@@ -61,7 +59,7 @@ def optimize_microf(held_out: str | None, plot: str | None, **options: Any) -> N
             by_loop = ", ".join(f"{f:.4f}" for f in trace[key][:: len(trace["order"])])
             log.info("%s micro-F after each loop: %s", name, by_loop)
     if plot is not None:
-        from mlf.experiments.trace_plot import trace_figure
+        from mlf.reports.trace_plot import trace_figure
 
         with atomic_write(plot, binary=True) as file:
             trace_figure(trace).savefig(file, format=_format_of(plot), dpi=150)

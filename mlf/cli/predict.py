@@ -52,19 +52,19 @@ def _predict(
     if output is not None:
         check_output(output, model, data)
     from mlf.data.predictions import write_predictions
-    from mlf.pipeline.streaming import stream_features
-    from mlf.pipeline.tagger import Tagger
     from mlf.progress import progress
     from mlf.store.model_file import load
+    from mlf.tagger.streaming import stream_features
+    from mlf.tagger.tagger import Tagger
 
     loaded = load(model)
     classifier = loaded.classifier if isinstance(loaded, Tagger) else loaded
-    if rule not in (None, "threshold") and classifier._rules() == ("threshold",):
+    if rule not in (None, "threshold") and classifier.rules() == ("threshold",):
         cause = f"this model gives scores, not the probabilities that {rule} needs"
         raise InputError(f"{cause}; use mlf predict, which decodes it by threshold", model)
     names, batches = stream_features(loaded, data, reading(options))
     decisions = (
-        (ids, classifier._decisions(X, rule, beta=beta, scores=scores))
+        (ids, classifier.decide(X, rule, beta=beta, scores=scores))
         for ids, X in progress(batches, desc="predicting")
     )
     write_predictions(output, names, decisions)

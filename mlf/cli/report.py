@@ -32,8 +32,8 @@ def report(runs: tuple[str, ...], form: str | None, output: str | None, plots: s
         if suffix in (".plan", ".json", ".yaml", ".yml"):
             raise InputError(f"name a file that ends in {', '.join(_SUFFIXES)}", output)
     form = form or _SUFFIXES.get(suffix, "markdown")
-    from mlf.experiments.report import render, write_plots
-    from mlf.experiments.results import load_results
+    from mlf.reports.report import render, write_plots
+    from mlf.reports.results import load_results
 
     results = load_results(runs)
     text = render(results, form)

@@ -15,7 +15,7 @@ from mlf.files import check_output
 
 if TYPE_CHECKING:
     from mlf.arrays import Labels, Matrix
-    from mlf.pipeline.tagger import Tagger
+    from mlf.tagger.tagger import Tagger
 
 log = logging.getLogger("mlf")
 
@@ -53,8 +53,8 @@ class Training:
     def __init__(self, data: str, output: str, config: str | None = None, **options: Any) -> None:
         self.started, self.output = time.perf_counter(), output
         check_output(output, data, config, options.get("valid"))
+        from mlf.config.training import build_tagger
         from mlf.data.load import load_data, load_like
-        from mlf.pipeline.config import build_tagger
 
         self.config = _merge(config, options)
         check_output(output, self.config.valid)
@@ -79,16 +79,16 @@ class Training:
         names = list(dict.fromkeys([*self.data.label_names, *other.label_names]))
         return self.tagger._transform(other), other.labels_as(names)
 
-    def run(self, say_chosen: bool = True) -> "Tagger":
+    def run(self, say_chosen: bool = True, **more: Any) -> "Tagger":
         """Train, write the model file and say what was chosen."""
         from mlf.store.model_file import save
 
         (n_rows, n_features), n_labels = self.prepared.X.shape, self.prepared.Y.shape[1]
-        self.tagger._fit_prepared(self.prepared)
+        self.tagger._fit_prepared(self.prepared, **more)
         save(self.tagger, self.output)
         size = f"{n_rows:,} rows, {n_features:,} features and {n_labels:,} labels"
         log.info("trained on %s in %.1f s", size, time.perf_counter() - self.started)
-        if say_chosen and (chosen := self.tagger.classifier._chosen()):
+        if say_chosen and (chosen := self.tagger.classifier.chosen()):
             log.info("chosen: %s", in_words(chosen))
         log.info("wrote %s (%s bytes)", self.output, f"{os.path.getsize(self.output):,}")
         return self.tagger
@@ -103,8 +103,8 @@ def _merge(path: str | None, options: dict[str, Any]) -> Any:
     """Return the training config that the file and the flags make together."""
     from pydantic import BaseModel
 
-    from mlf.pipeline.config import TrainingConfig
-    from mlf.pipeline.config_file import load_config
+    from mlf.config.training import TrainingConfig
+    from mlf.config.yaml_file import load_config
 
     class Named(BaseModel):
         model: str | None = None

@@ -7,19 +7,19 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
-from mlf.data.arff import read_arff
-from mlf.data.catalogue import CATALOGUE
-from mlf.data.cells import folded, suggestion
+from mlf.data.catalogue.entries import CATALOGUE
+from mlf.data.catalogue.fetch import split_file
 from mlf.data.dataset import Dataset, concatenate
-from mlf.data.fetch import split_file
-from mlf.data.jsonl import read_jsonl
-from mlf.data.label_cells import sort_labels, split_joined, warn_of_look_alikes
-from mlf.data.libsvm import XC_HEADER, read_libsvm, read_xc
 from mlf.data.lines import plain_name, read_lines
 from mlf.data.options import ReadOptions
-from mlf.data.spreadsheet import read_csv
-from mlf.data.table import LABEL_NAMES, TEXT_NAMES
-from mlf.data.tagged_text import FASTTEXT_LABEL, read_fasttext, read_libmultilabel
+from mlf.data.readers.arff import read_arff
+from mlf.data.readers.jsonl import read_jsonl
+from mlf.data.readers.libsvm import XC_HEADER, read_libsvm, read_xc
+from mlf.data.readers.spreadsheet import read_csv
+from mlf.data.readers.tagged_text import FASTTEXT_LABEL, read_fasttext, read_libmultilabel
+from mlf.data.tables.cells import folded, suggestion
+from mlf.data.tables.label_cells import sort_labels, split_joined, warn_of_look_alikes
+from mlf.data.tables.table import LABEL_NAMES, TEXT_NAMES
 from mlf.errors import InputError
 from mlf.files import PathLike
 

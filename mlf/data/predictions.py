@@ -13,12 +13,12 @@ from typing import IO, TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from mlf.data.cells import find_columns, folded
 from mlf.data.dataset import Dataset, indicators
-from mlf.data.jsonl import json_records
-from mlf.data.label_cells import split_cell
 from mlf.data.lines import Lines, plain_name, read_lines, write_text
-from mlf.data.spreadsheet import open_sheet
+from mlf.data.readers.jsonl import json_records
+from mlf.data.readers.spreadsheet import open_sheet
+from mlf.data.tables.cells import find_columns, folded
+from mlf.data.tables.label_cells import split_cell
 from mlf.errors import InputError
 from mlf.files import PathLike, as_spreadsheet_text, from_spreadsheet_text
 

@@ -12,13 +12,13 @@ import numpy as np
 from scipy import sparse
 
 from mlf.arrays import Floats, Labels
-from mlf.data.cells import folded, shown, suggestion
 from mlf.data.dataset import Dataset
-from mlf.data.jsonl import json_records
 from mlf.data.limits import MAX_LABEL_CELLS
 from mlf.data.lines import Lines, plain_name, read_lines
-from mlf.data.numerals import Numerals, looks_numeric
-from mlf.data.spreadsheet import open_sheet
+from mlf.data.readers.jsonl import json_records
+from mlf.data.readers.spreadsheet import open_sheet
+from mlf.data.tables.cells import folded, shown, suggestion
+from mlf.data.tables.numerals import Numerals, looks_numeric
 from mlf.errors import InputError
 from mlf.files import from_spreadsheet_text
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mlf.arrays import Matrix
-from mlf.data.arff_header import label_file
 from mlf.data.dataset import Dataset
 from mlf.data.lines import plain_name, read_lines, write_text
 from mlf.data.load import SUFFIXES
+from mlf.data.readers.arff_header import label_file
 from mlf.errors import InputError
 from mlf.files import atomic_write
 

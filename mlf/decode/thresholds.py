@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from mlf import metrics
 from mlf.arrays import Floats, Ints, Labels
+from mlf.measures import sets as metrics
 
 SHRINKAGES = (np.inf, 1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 0.0)
 _N_FOLDS = 5

@@ -8,7 +8,7 @@ from mlf.arrays import Floats, Labels
 from mlf.decode.calibration import CALIBRATIONS, UNNORMALISED, Calibrator, Tally
 from mlf.decode.gfm import gfm
 from mlf.decode.marginals import Marginals
-from mlf.metrics import f_from_counts, row_f
+from mlf.measures.sets import f_from_counts, row_f
 from mlf.parallel import thread_map
 
 THRESHOLDS = np.linspace(0.02, 0.8, 40)

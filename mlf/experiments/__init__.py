@@ -1,1 +1,1 @@
-"""From a config to cells, and from cells to tables and plots."""
+"""From a config to cells."""

@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from mlf import __version__
 from mlf.arrays import Labels, Matrix
 from mlf.baselines.registry import BASELINE_OPTIONS, build_baseline
+from mlf.config.training import TrainingConfig, build_tagger
 from mlf.data.dataset import Dataset
 from mlf.data.load import load_data, load_like
 from mlf.data.options import ReadOptions
@@ -29,10 +30,9 @@ from mlf.experiments.revisions import FACTS, REVISIONS
 from mlf.experiments.sources import Source
 from mlf.microf.classifier import MicroFClassifier
 from mlf.parallel import allocated_cpus
-from mlf.pipeline.config import TrainingConfig, build_tagger
-from mlf.pipeline.gfm import GFMClassifier, fit_together
-from mlf.pipeline.tagger import Prepared, Tagger
 from mlf.plain import plain
+from mlf.tagger.gfm import GFMClassifier, fit_together
+from mlf.tagger.tagger import Prepared, Tagger
 
 
 @dataclass
@@ -53,9 +53,9 @@ def check(task: Task) -> None:
     try:
         classifier = _tagger(task.settings, 0, 1).classifier
         if isinstance(classifier, GFMClassifier):
-            classifier._goal()
+            classifier.goal()
         elif isinstance(classifier, MicroFClassifier):
-            classifier._check_settings()
+            classifier.check_settings()
     except InputError as error:
         raise InputError(f"{task.method}: {error}", task.config, task.line) from None
 
@@ -90,10 +90,9 @@ def _compute(job: Job, threads: int, outcome: Outcome) -> None:
     started, started_cpu = time.perf_counter(), cpu_clock()
     if len(classifiers) > 1:
         tagger.classifier = _Together(classifiers)  # type: ignore[assignment]
-    elif isinstance(tagger.classifier, MicroFClassifier):
-        tagger.classifier._watch(X, truth)
+    more = {"held_out": (X, truth)} if isinstance(tagger.classifier, MicroFClassifier) else {}
     if settings["model"] != FACTS:
-        tagger._fit_prepared(prepared)
+        tagger._fit_prepared(prepared, **more)
     seconds, cpu_seconds = time.perf_counter() - started, cpu_clock() - started_cpu
 
     for task, classifier in zip(job.tasks, classifiers, strict=True):
@@ -149,10 +148,9 @@ class _Together:
     def get_params(self, deep: bool) -> dict[str, Any]:
         return self.classifiers[0].get_params(deep)
 
-    def _take_kinds(self, kinds: Any) -> None:
-        """These models treat all columns alike."""
+    BLOCKS = ()
 
-    def _fit_with(self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None) -> None:
+    def fit(self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None) -> None:
         fit_together(self.classifiers, X, Y, folds)
 
 

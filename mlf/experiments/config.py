@@ -8,15 +8,15 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from mlf.baselines.registry import BASELINE_OPTIONS
-from mlf.data.catalogue import CATALOGUE
-from mlf.data.cells import shown, suggestion
+from mlf.config.training import FEATURE_KEYS, MODEL_KEYS, OneOrMore, TrainingConfig
+from mlf.config.yaml_file import MAX_DEPTH, Document, Place
+from mlf.data.catalogue.entries import CATALOGUE
 from mlf.data.load import locate
+from mlf.data.tables.cells import shown, suggestion
 from mlf.errors import InputError
 from mlf.experiments.plan import Layout
 from mlf.experiments.revisions import FACTS
 from mlf.experiments.sources import Source
-from mlf.pipeline.config import FEATURE_KEYS, MODEL_KEYS, OneOrMore, TrainingConfig
-from mlf.pipeline.config_file import MAX_DEPTH, Document, Place
 from mlf.rules import RULES
 
 MAX_CELLS = 100_000

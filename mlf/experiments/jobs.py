@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any
 
-from mlf.data.cells import shown, suggestion
+from mlf.data.tables.cells import shown, suggestion
 from mlf.errors import InputError
 from mlf.experiments.cells import cell_key
 from mlf.experiments.config import Data, Experiment, Method

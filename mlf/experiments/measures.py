@@ -7,10 +7,10 @@ from scipy import sparse
 
 from mlf.arrays import Labels, Matrix, row_batches
 from mlf.experiments.cells import Reliability, Rows, Size, Trace
-from mlf.metrics import counts, summary
-from mlf.pipeline.gfm import GFMClassifier
-from mlf.pipeline.tagger import Prepared
+from mlf.measures.sets import counts, summary
 from mlf.plain import plain
+from mlf.tagger.gfm import GFMClassifier
+from mlf.tagger.tagger import Prepared
 
 N_BINS = 10
 
@@ -22,7 +22,7 @@ def of_model(
     predicted = _widened(predicted, truth)
     return {
         "scores": {key: round(value, 8) for key, value in summary(truth, predicted, beta).items()},
-        "chosen": plain(classifier._chosen()),
+        "chosen": plain(classifier.chosen()),
         "rows": Rows.pack(np.column_stack(counts(truth, predicted, axis=1))),
         "size": _size(classifier),
         "reliability": _reliability(classifier, X, truth),
@@ -54,7 +54,7 @@ def _widened(Y: Labels, truth: Labels) -> Labels:
 
 
 def _size(classifier: Any) -> Size | None:
-    found = classifier._weights()
+    found = classifier.linear_weights()
     if found is None:
         return None
     weights = sparse.csr_array(found[0])

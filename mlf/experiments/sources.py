@@ -4,10 +4,10 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlf.data.arff_header import label_file
-from mlf.data.catalogue import CATALOGUE
-from mlf.data.fetch import is_fetched
+from mlf.data.catalogue.entries import CATALOGUE
+from mlf.data.catalogue.fetch import is_fetched
 from mlf.data.load import locate
+from mlf.data.readers.arff_header import label_file
 from mlf.errors import InputError
 
 

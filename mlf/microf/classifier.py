@@ -113,14 +113,9 @@ class MicroFClassifier(Classifier):
 
     def decision_function(self, X: Any) -> Any:
         """Return each label's score, rows by labels. A label is predicted where it is above 0."""
-        return self._decisions(X, scores=True).scores
+        return self.decide(X, scores=True).scores
 
-    def _watch(self, X: Any, y: Any) -> Self:
-        """Have the next fit trace micro-F on these rows too. They influence nothing."""
-        self._held_out = as_matrix(X), as_labels(y)
-        return self
-
-    def _check_settings(self) -> None:
+    def check_settings(self) -> None:
         check_choice("learner", self.learner, LEARNERS)
         check_choice("objective", self.objective, OBJECTIVES)
         check_choice("order", self.order, ORDERS)
@@ -143,9 +138,18 @@ class MicroFClassifier(Classifier):
             if getattr(self, name) is not None:
                 raise InputError(f"{name} does not apply to the learner {self.learner}")
 
-    def _fit(self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None) -> None:
-        held_out = self.__dict__.pop("_held_out", None)
-        self._check_settings()
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        folds: Sequence[Fold] | None = None,
+        held_out: tuple[Any, Any] | None = None,
+    ) -> Self:
+        """Train. Micro-F is also traced on `held_out`, an X and a y that choose nothing."""
+        X, Y = self._training_arrays(X, y)
+        held_out = held_out and (as_matrix(held_out[0]), as_labels(held_out[1]))
+        self.check_settings()
         seed = as_seed(self.random_state)
         if self.holdout is not None:
             folds = [random_split(X, Y, self.holdout, seed)]
@@ -168,6 +172,7 @@ class MicroFClassifier(Classifier):
         self.intercept_ = np.array([binary.weights[-1] for binary in binaries])
         self.n_loops_, self.n_updates_ = self.trace_["loops"], len(self.trace_["updated"])
         self.tuned_ = learner.chosen()
+        return self
 
     def _learner(
         self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None, seed: int
@@ -189,7 +194,7 @@ class MicroFClassifier(Classifier):
             self.learner, X, Y, folds, loss, costs, warm_start=self.warm_start, n_jobs=self.n_jobs
         )
 
-    def _rules(self) -> tuple[str, ...]:
+    def rules(self) -> tuple[str, ...]:
         return ("threshold",)
 
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
@@ -198,7 +203,7 @@ class MicroFClassifier(Classifier):
         values = Linear(self.coef_, self.intercept_)(X)
         return Decisions(values > 0, scores=values if scores else None)
 
-    def _chosen(self) -> dict[str, Any]:
+    def chosen(self) -> dict[str, Any]:
         return {
             **self.tuned_,
             "loops": self.n_loops_,
@@ -206,7 +211,7 @@ class MicroFClassifier(Classifier):
             "train_micro_f": self.trace_["train"][-1],
         }
 
-    def _weights(self) -> tuple[Matrix, Any]:
+    def linear_weights(self) -> tuple[Matrix, Any]:
         return self.coef_, np.arange(len(self.intercept_))
 
 

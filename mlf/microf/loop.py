@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from mlf.arrays import Floats, Ints, Labels, Matrix
-from mlf.metrics import f_from_counts
+from mlf.measures.sets import f_from_counts
 from mlf.progress import progress
 
 logger = logging.getLogger("mlf")

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mlf.arrays import Labels, Matrix
 from mlf.estimator import Fold
-from mlf.metrics import counts, f_from_counts
+from mlf.measures.sets import counts, f_from_counts
 from mlf.microf.loop import Binary
 from mlf.parallel import thread_map
 from mlf.progress import progress

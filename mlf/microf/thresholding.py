@@ -40,9 +40,9 @@ class ThresholdLearner:
             f = cross_validate_shrinkage(scores, self.Y, metric, beta, seed, shrinkages)
             return {metric: (f.max(), (scores, shrinkages[int(np.argmax(f))]))}
 
-        outcome = model._search(X, folds, judge, [metric], model.n_jobs)[metric]
+        outcome = model.search(X, folds, judge, [metric], model.n_jobs)[metric]
         self.settings, (self.scores, self.shrinkage) = outcome.settings, outcome.learned
-        self.linear = next(model._walk(X, Y, [self.settings], n_threads(model.n_jobs))).linear
+        self.linear = next(model.walk(X, Y, [self.settings], n_threads(model.n_jobs))).linear
         self.shared = shared_threshold(self.scores, self.Y, beta)
         self.cuts = [
             Cuts.of(*pair, self.shared) for pair in zip(self.scores.T, self.Y.T, strict=True)

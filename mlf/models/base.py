@@ -16,11 +16,11 @@ from mlf.rules import RULES
 from mlf.tuning.folds import N_FOLDS, make_folds
 from mlf.tuning.goals import Goal, Judge, Learned
 from mlf.tuning.penalties import PenaltyGrid
-from mlf.tuning.search import Attempt, Outcome, Path, Search, Settings
+from mlf.tuning.search import Attempt, Outcome, Search, Settings, SettingsPath
 
 
 class ProbabilisticModel(Classifier):
-    """A model with an elastic-net penalty. A subclass writes `_walk`.
+    """A model with an elastic-net penalty. A subclass writes `walk`.
 
     Parameters
     ----------
@@ -58,7 +58,7 @@ class ProbabilisticModel(Classifier):
         """Return the probability of each label, rows by labels."""
         return self._label_proba(self._features(X))
 
-    def _walk(self, X: Matrix, Y: Labels, path: Path, n_jobs: int) -> Iterator[Conditional]:
+    def walk(self, X: Matrix, Y: Labels, path: SettingsPath, n_jobs: int) -> Iterator[Conditional]:
         """Yield the model for each step of `path`, each fit starting from the one before."""
         raise NotImplementedError
 
@@ -75,7 +75,7 @@ class ProbabilisticModel(Classifier):
     def _grid(self, X: Matrix) -> PenaltyGrid:
         return PenaltyGrid.of(X, self.strength, self.l1_ratio, self.L1_RATIOS)
 
-    def _search(
+    def search(
         self,
         X: Matrix,
         folds: Sequence[Fold],
@@ -86,13 +86,13 @@ class ProbabilisticModel(Classifier):
         """Return the settings that `judge` likes best for each goal."""
         grid = self._grid(X)
 
-        def walk(fold: Fold, path: Path, n_jobs: int) -> Iterator[Conditional]:
-            return self._walk(fold.X_train, fold.Y_train, path, n_jobs)
+        def walk(fold: Fold, path: SettingsPath, n_jobs: int) -> Iterator[Conditional]:
+            return self.walk(fold.X_train, fold.Y_train, path, n_jobs)
 
         search = Search(folds, walk, judge, n_jobs)
         return search.run(lambda attempt: self._plan(grid, attempt), goals)
 
-    def _fit_for(
+    def fit_for(
         self,
         X: Matrix,
         Y: Labels,
@@ -109,7 +109,7 @@ class ProbabilisticModel(Classifier):
             if open_goals:
                 folds = folds or make_folds(X, Y, self.cv, seed)
                 judge = Judge(folds, n_samples, seed, self.n_jobs)
-                outcomes = self._search(
+                outcomes = self.search(
                     X, folds, judge, list(dict.fromkeys(open_goals)), self.n_jobs
                 )
             support, models, copies = Support.of(Y), {}, []
@@ -118,7 +118,7 @@ class ProbabilisticModel(Classifier):
                 settings = outcome.settings if outcome else given
                 assert settings is not None
                 if repr(settings) not in models:
-                    walk = self._walk(X, Y, [settings], n_threads(self.n_jobs))
+                    walk = self.walk(X, Y, [settings], n_threads(self.n_jobs))
                     models[repr(settings)] = next(walk)
                 trained = copy.copy(self)
                 trained.n_features_in_, trained.classes_ = X.shape[1], np.arange(Y.shape[1])
@@ -130,7 +130,7 @@ class ProbabilisticModel(Classifier):
         return copies
 
     def _fit(self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None) -> None:
-        self.__dict__.update(vars(self._fit_for(X, Y, folds, [Goal(self.RULES[0])])[0]))
+        self.__dict__.update(vars(self.fit_for(X, Y, folds, [Goal(self.RULES[0])])[0]))
 
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
         return self.decoder_.decide(self.model_, X, rule, beta or 1.0, scores)
@@ -141,9 +141,9 @@ class ProbabilisticModel(Classifier):
         assert scores is not None
         return scores
 
-    def _rules(self) -> tuple[str, ...]:
+    def rules(self) -> tuple[str, ...]:
         return self.RULES
 
-    def _chosen(self) -> dict[str, Any]:
+    def chosen(self) -> dict[str, Any]:
         tuned = {} if self.cv_score_ is None else {"cv_instance_f": self.cv_score_}
         return {**self.settings_, **tuned}

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from mlf.arrays import Floats, Labels, Matrix
+from mlf.decode.joints.independent import Independent
 from mlf.models.base import ProbabilisticModel
-from mlf.models.independent import Independent
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import fit_logistic
-from mlf.tuning.search import Path
+from mlf.tuning.search import SettingsPath
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class BinaryRelevance(ProbabilisticModel):
     def intercept_(self) -> Floats:
         return self.model_.linear.intercept
 
-    def _walk(self, X: Matrix, Y: Labels, path: Path, n_jobs: int) -> Iterator[Regressions]:
+    def walk(self, X: Matrix, Y: Labels, path: SettingsPath, n_jobs: int) -> Iterator[Regressions]:
         columns, linear = to_columns(X), None
         for settings in path:
             penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], len(Y))
@@ -56,5 +56,5 @@ class BinaryRelevance(ProbabilisticModel):
     def _label_proba(self, X: Matrix) -> Floats:
         return expit(self.model_.linear(X).astype(np.float64))
 
-    def _weights(self) -> tuple[Matrix, NDArray[np.intp]]:
+    def linear_weights(self) -> tuple[Matrix, NDArray[np.intp]]:
         return self.coef_, np.arange(len(self.intercept_))

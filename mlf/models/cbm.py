@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 from scipy.special import log_softmax
 
 from mlf.arrays import Labels, Matrix
+from mlf.decode.joints.mixture import Mixed, blend_logits
 from mlf.estimator import as_seed, check_positive
 from mlf.models.base import ProbabilisticModel
 from mlf.models.em import label_clusters, run_em
-from mlf.models.mixture import Mixed, blend_logits
 from mlf.progress import progress
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import fit_logistic
 from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.penalties import PenaltyGrid, best_of, candidates, check_share
-from mlf.tuning.search import Attempt, Outcome, Path, Settings
+from mlf.tuning.search import Attempt, Outcome, Settings, SettingsPath
 
 DEFAULTS: dict[str, list[Any]] = {
     "n_components": [5, 20, 50],
@@ -117,7 +117,7 @@ class BernoulliMixture(ProbabilisticModel):
             best = best_of([best, vary(best.settings, "n_iter", iterations, bool(self.n_iter))])
         return best
 
-    def _walk(self, X: Matrix, Y: Labels, path: Path, n_jobs: int) -> Iterator[Mixture]:
+    def walk(self, X: Matrix, Y: Labels, path: SettingsPath, n_jobs: int) -> Iterator[Mixture]:
         shares = label_clusters(Y, path[0]["n_components"], as_seed(self.random_state))
         columns, background = to_columns(X), None
         em_penalty = background_penalty = None
@@ -137,7 +137,7 @@ class BernoulliMixture(ProbabilisticModel):
             done = settings["n_iter"]
             yield Mixture(gate, experts, background if blend else None, blend)
 
-    def _weights(self) -> tuple[Matrix, NDArray[np.intp]]:
+    def linear_weights(self) -> tuple[Matrix, NDArray[np.intp]]:
         model = self.model_
         parts = [model.gate, model.experts, *([model.background] if model.background else [])]
         n_components = len(model.gate.intercept)

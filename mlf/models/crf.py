@@ -9,21 +9,21 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from mlf.arrays import Floats, Ints, Labels, Matrix
+from mlf.decode.joints.independent import set_sums
 from mlf.decode.sampling import choose
 from mlf.decode.support import Support, normalise
 from mlf.estimator import check_choice
 from mlf.models.base import ProbabilisticModel
-from mlf.models.independent import set_sums
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.softmax import PairTerms, fit_softmax
 from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.penalties import PenaltyGrid
-from mlf.tuning.search import Path, Settings
+from mlf.tuning.search import Settings, SettingsPath
 
 
 @dataclass(frozen=True)
-class Field:
+class CRFWeights:
     """A trained CRF. `links[l, m]`, for l < m, is the weight of having both labels."""
 
     linear: Linear
@@ -74,7 +74,7 @@ class PairwiseCRF(ProbabilisticModel):
         Whether each pair of labels has a weight of its own.
     """
 
-    model_: Field
+    model_: CRFWeights
 
     def __init__(
         self,
@@ -95,7 +95,7 @@ class PairwiseCRF(ProbabilisticModel):
         check_choice("pairs", self.pairs, (True, False))
         return super()._given_settings(grid)
 
-    def _walk(self, X: Matrix, Y: Labels, path: Path, n_jobs: int) -> Iterator[Field]:
+    def walk(self, X: Matrix, Y: Labels, path: SettingsPath, n_jobs: int) -> Iterator[CRFWeights]:
         columns, support, fitted = to_columns(X), Support.of(Y), None
         membership, first, second = label_pairs(support.sets)
         terms = PairTerms(membership, support.counts) if self.pairs and len(first) else None
@@ -107,12 +107,12 @@ class PairwiseCRF(ProbabilisticModel):
             links = np.zeros((Y.shape[1], Y.shape[1]), np.float32)
             if fitted[1]:
                 links[first, second] = fitted[1].coef.toarray()[0]
-            yield Field(fitted[0], sparse.csr_array(links), support)
+            yield CRFWeights(fitted[0], sparse.csr_array(links), support)
 
-    def _chosen(self) -> dict[str, Any]:
-        return {**super()._chosen(), "pair_weights": int(self.model_.links.nnz)}
+    def chosen(self) -> dict[str, Any]:
+        return {**super().chosen(), "pair_weights": int(self.model_.links.nnz)}
 
-    def _weights(self) -> tuple[Matrix, NDArray[np.intp]]:
+    def linear_weights(self) -> tuple[Matrix, NDArray[np.intp]]:
         return self.model_.linear.coef, self.classes_
 
 

@@ -7,8 +7,8 @@ from scipy import sparse
 from scipy.special import logit
 
 from mlf.arrays import Floats, Labels, Matrix
+from mlf.decode.joints.independent import smoothed_frequencies, softplus
 from mlf.decode.support import Support, normalise
-from mlf.models.independent import smoothed_frequencies, softplus
 from mlf.parallel import thread_map
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty

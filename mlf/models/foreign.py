@@ -10,13 +10,13 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from mlf.arrays import Floats, Labels, Matrix
+from mlf.decode.joints.independent import Independent, smoothed_frequencies
 from mlf.errors import InputError
 from mlf.models.base import ProbabilisticModel
-from mlf.models.independent import Independent, smoothed_frequencies
 from mlf.parallel import thread_map
 from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.penalties import PenaltyGrid
-from mlf.tuning.search import Attempt, Outcome, Path, Settings
+from mlf.tuning.search import Attempt, Outcome, Settings, SettingsPath
 
 
 def from_probabilities(proba: Floats) -> Independent:
@@ -72,7 +72,9 @@ class ForeignModel(ProbabilisticModel):
     def _plan(self, grid: PenaltyGrid, attempt: Attempt) -> Outcome:
         return attempt([{}])
 
-    def _walk(self, X: Matrix, Y: Labels, path: Path, n_jobs: int) -> Iterator[ForeignClassifiers]:
+    def walk(
+        self, X: Matrix, Y: Labels, path: SettingsPath, n_jobs: int
+    ) -> Iterator[ForeignClassifiers]:
         varying = np.asarray(Y.any(axis=0) & ~Y.all(axis=0))
         targets = Y[:, varying].astype(np.intp)
         tags = get_tags(self.estimator)

@@ -8,7 +8,7 @@ from scipy.special import logit
 from sklearn.ensemble import ExtraTreesRegressor
 
 from mlf.arrays import Floats, Ints, Labels, Matrix
-from mlf.models.independent import Independent, smoothed_frequencies
+from mlf.decode.joints.independent import Independent, smoothed_frequencies
 
 N_TREES = 200
 MOST_LEAVES = 2000  # about, in one tree: larger data get larger leaves

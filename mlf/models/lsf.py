@@ -21,13 +21,13 @@ from mlf.solvers.logistic import fit_logistic
 from mlf.solvers.softmax import fit_softmax
 from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.penalties import PenaltyGrid, best_of, candidates
-from mlf.tuning.search import Attempt, Outcome, Path, Settings
+from mlf.tuning.search import Attempt, Outcome, Settings, SettingsPath
 
 FORMS = ("factored", "direct")
 
 
 @dataclass(frozen=True)
-class Square:
+class LSFWeights:
     """A trained LSF model of the pairs (`labels[j]`, `sizes[j]`) seen in training.
 
     `binary` has a regression for each pair in the direct form, and for each label in the factored
@@ -69,7 +69,7 @@ class LabelSquare(ProbabilisticModel):
     RULES = ("gfm-support", "gfm", "threshold")
     L1_RATIOS = (0.5, 0.1)
 
-    model_: Square
+    model_: LSFWeights
 
     def __init__(
         self,
@@ -97,7 +97,7 @@ class LabelSquare(ProbabilisticModel):
     def _plan(self, grid: PenaltyGrid, attempt: Attempt) -> Outcome:
         return best_of([grid.search(attempt, {"form": form}) for form in self._forms()])
 
-    def _walk(self, X: Matrix, Y: Labels, path: Path, n_jobs: int) -> Iterator[Square]:
+    def walk(self, X: Matrix, Y: Labels, path: SettingsPath, n_jobs: int) -> Iterator[LSFWeights]:
         X, row_sizes = sparse.csr_array(X), Y.sum(axis=1)
         rows, true_labels = np.nonzero(Y)
         labels, sizes, pair = pairs_of(true_labels, row_sizes[rows])
@@ -121,9 +121,11 @@ class LabelSquare(ProbabilisticModel):
             penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], len(Y))
             binary = fit_logistic(columns, targets, penalty, start=binary, n_jobs=n_jobs)
             parts = thread_map(size_model, np.unique(labels), n_jobs) if factored else []
-            yield Square(binary, Linear.stack(parts) if parts else None, labels, sizes, Y.shape[1])
+            yield LSFWeights(
+                binary, Linear.stack(parts) if parts else None, labels, sizes, Y.shape[1]
+            )
 
-    def _weights(self) -> tuple[Matrix, NDArray[np.intp]]:
+    def linear_weights(self) -> tuple[Matrix, NDArray[np.intp]]:
         model = self.model_
         if model.by_size is None:
             return model.binary.coef, np.r_[model.labels, -1]

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.special import logit
 
 from mlf.arrays import Floats, Labels, Matrix
-from mlf.models.independent import Independent, smoothed_frequencies
+from mlf.decode.joints.independent import Independent, smoothed_frequencies
 
 N_NEIGHBOURS = 30
 MOST_ROWS = 20_000  # the model holds its rows, and every prediction passes over them

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from mlf.arrays import Ints, Labels, Matrix
+from mlf.decode.joints.chain import Chained
 from mlf.estimator import as_seed, check_choice, check_positive
 from mlf.models.base import ProbabilisticModel
-from mlf.models.chain import Chained
 from mlf.models.order import ORDERS, label_order
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import fit_logistic
 from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.penalties import PenaltyGrid
-from mlf.tuning.search import Path, Settings
+from mlf.tuning.search import Settings, SettingsPath
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class ClassifierChain(ProbabilisticModel):
         check_positive("beam_width", self.beam_width, whole=True)
         return super()._given_settings(grid)
 
-    def _walk(self, X: Matrix, Y: Labels, path: Path, n_jobs: int) -> Iterator[Chain]:
+    def walk(self, X: Matrix, Y: Labels, path: SettingsPath, n_jobs: int) -> Iterator[Chain]:
         order, n_features = label_order(Y, self.order, as_seed(self.random_state)), X.shape[1]
         Y = Y[:, order]
         X = sparse.csr_array(X)
@@ -91,8 +91,8 @@ class ClassifierChain(ProbabilisticModel):
             links = linear.coef[:, n_features:].T.tocsr() * size
             yield Chain(own, links, order, int(self.beam_width))
 
-    def _chosen(self) -> dict[str, Any]:
-        return {**super()._chosen(), "label_weights": int(self.model_.links.nnz)}
+    def chosen(self) -> dict[str, Any]:
+        return {**super().chosen(), "label_weights": int(self.model_.links.nnz)}
 
-    def _weights(self) -> tuple[Matrix, NDArray[np.intp]]:
+    def linear_weights(self) -> tuple[Matrix, NDArray[np.intp]]:
         return self.model_.linear.coef, self.model_.order.astype(np.intp)

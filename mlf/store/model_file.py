@@ -16,8 +16,8 @@ from mlf import __version__
 from mlf.errors import InputError
 from mlf.estimator import Classifier
 from mlf.files import PathLike, atomic_write
-from mlf.pipeline.tagger import Tagger
 from mlf.store.encoding import NUMERIC_KINDS, Encoder, decode
+from mlf.tagger.tagger import Tagger
 
 FORMAT_VERSION = 1
 METADATA = "model.json"

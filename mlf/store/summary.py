@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from mlf.arrays import Matrix
-from mlf.data.cells import shown, suggestion
+from mlf.data.tables.cells import shown, suggestion
 from mlf.errors import InputError
 from mlf.estimator import Classifier
 from mlf.files import PathLike
-from mlf.pipeline.tagger import Tagger
 from mlf.store.model_file import load_with_header
+from mlf.tagger.tagger import Tagger
 
 
 def describe_model(path: PathLike, labels: tuple[str, ...] = (), top: int = 10) -> dict[str, Any]:
@@ -30,12 +30,12 @@ def describe_model(path: PathLike, labels: tuple[str, ...] = (), top: int = 10) 
     facts = {
         "estimator": type(classifier).__name__,
         **made,
-        "chosen": classifier._chosen(),
-        "rules": list(classifier._rules()),
+        "chosen": classifier.chosen(),
+        "rules": list(classifier.rules()),
         "labels": len(label_names),
         "features": len(feature_names),
     }
-    found = classifier._weights()
+    found = classifier.linear_weights()
     if found is not None:
         weights, owners = sparse.csr_array(found[0]), found[1]
         facts["nonzero_weights"] = int(np.count_nonzero(weights.data))

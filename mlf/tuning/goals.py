@@ -12,7 +12,7 @@ from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
 from mlf.decode.validation import HeldOut
 from mlf.estimator import Fold
-from mlf.metrics import instance_f
+from mlf.measures.sets import instance_f
 from mlf.parallel import thread_map
 
 # More held-out rows than this change no choice, and cost time and memory.

@@ -15,7 +15,7 @@ from mlf.parallel import n_threads, thread_map
 from mlf.progress import progress
 
 Settings: TypeAlias = dict[str, Any]
-Path: TypeAlias = list[Settings]
+SettingsPath: TypeAlias = list[Settings]
 Model = TypeVar("Model")
 Goal = TypeVar("Goal", bound=Hashable)
 
@@ -28,7 +28,7 @@ class Outcome:
     """The best step of a path for one goal, with whatever the judge learned there."""
 
     score: float
-    path: Path
+    path: SettingsPath
     step: int
     learned: Any
 
@@ -40,7 +40,7 @@ class Outcome:
 class Attempt(Protocol):
     """Follows a path until it peaks or, for values that the user listed, the `whole` way."""
 
-    def __call__(self, path: Path, whole: bool = False) -> Outcome: ...
+    def __call__(self, path: SettingsPath, whole: bool = False) -> Outcome: ...
 
 
 # A plan attempts the paths that it wants tried, and returns the winner.
@@ -67,7 +67,7 @@ class Search(Generic[Model, Goal]):
     def __init__(
         self,
         folds: Sequence[Fold],
-        walk: Callable[[Fold, Path, int], Iterator[Model]],
+        walk: Callable[[Fold, SettingsPath, int], Iterator[Model]],
         judge: Callable[[Sequence[Model], Sequence[Goal]], dict[Goal, tuple[float, Any]]],
         n_jobs: int | None,
         go_on: Callable[[], bool] = lambda: True,
@@ -80,7 +80,7 @@ class Search(Generic[Model, Goal]):
         tried: dict[tuple[str, Goal], Outcome] = {}
         results: dict[Goal, Outcome] = {}
 
-        def recall(goal: Goal, path: Path, whole: bool = False) -> Outcome:
+        def recall(goal: Goal, path: SettingsPath, whole: bool = False) -> Outcome:
             if (repr(path), goal) not in tried:
                 raise _Untried(path, whole)
             return tried[repr(path), goal]
@@ -88,7 +88,7 @@ class Search(Generic[Model, Goal]):
         # Each round replays the plans up to their next path, which the goals that want it share.
         with progress(desc="tuning") as bar:
             while waiting := [goal for goal in goals if goal not in results]:
-                wanted: dict[str, tuple[Path, bool, list[Goal]]] = {}
+                wanted: dict[str, tuple[SettingsPath, bool, list[Goal]]] = {}
                 for goal in waiting:
                     try:
                         results[goal] = plan(partial(recall, goal))
@@ -102,7 +102,9 @@ class Search(Generic[Model, Goal]):
                     tried |= {(key, goal): outcome for goal, outcome in found.items()}
         return results
 
-    def _follow(self, path: Path, whole: bool, goals: list[Goal], bar: Any) -> dict[Goal, Outcome]:
+    def _follow(
+        self, path: SettingsPath, whole: bool, goals: list[Goal], bar: Any
+    ) -> dict[Goal, Outcome]:
         # Threads take folds. Where the folds do not divide evenly, the last ones share them.
         n_folds = len(self.folds)
         n_whole = n_folds - n_folds % self.n_jobs

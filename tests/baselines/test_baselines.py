@@ -10,7 +10,7 @@ from scipy import sparse
 from mlf.baselines.base import ladder
 from mlf.baselines.registry import BASELINES, build_baseline
 from mlf.errors import InputError
-from mlf.metrics import instance_f
+from mlf.measures.sets import instance_f
 from mlf.tuning.search import Outcome
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -38,7 +38,7 @@ def test_learns_alike_from_dense_and_sparse_rows_on_any_threads(build):
     model = build().fit(X, Y)
     predicted = model.predict(X_TEST)
     assert instance_f(Y_TEST, predicted == 1) > 0.7  # every label on scores 0.55
-    json.dumps(model._chosen(), allow_nan=False)
+    json.dumps(model.chosen(), allow_nan=False)
     other = build(3).fit(sparse.csr_array(X), sparse.csr_array(Y))
     np.testing.assert_array_equal(other.predict(sparse.csr_array(X_TEST)), predicted)
 

@@ -3,7 +3,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.multioutput import ClassifierChain
 
 from mlf.baselines.cft import f1_weights, fit_chain, greedy_scores
-from mlf.metrics import row_f
+from mlf.measures.sets import row_f
 from mlf.solvers.linear import Penalty
 
 rng = np.random.default_rng(0)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from mlf.metrics import instance_f
+from mlf.measures.sets import instance_f
 
 liblinear = pytest.importorskip("mlf.baselines.liblinear")
 
@@ -36,5 +36,5 @@ def test_a_tuned_threshold_repairs_a_strong_penalty():
 def test_tuning_scales_rows_whose_length_is_noise():
     truth, lengths = X[:, :3] > 0.7, 10 ** np.random.default_rng(1).uniform(-2, 2, (300, 1))
     model = liblinear.Liblinear(tune_threshold=True, cv=2).fit((X * lengths)[:200], truth[:200])
-    assert model._chosen()["unit_rows"]
+    assert model.chosen()["unit_rows"]
     assert instance_f(truth[200:], model.predict((X * lengths)[200:]) == 1) > 0.75

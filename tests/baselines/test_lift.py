@@ -24,7 +24,7 @@ def test_is_a_linear_svm_on_the_distances_to_each_classes_centres():
     assert len(centres) == 2 * np.ceil(RING[:300].sum() / 10)
     distances = cdist(X, centres)
     reference = SVC(kernel="linear").fit(distances[:300], RING[:300]).decision_function(distances)
-    scores = model._decisions(X, scores=True).scores[:, 0]
+    scores = model.decide(X, scores=True).scores[:, 0]
     assert np.abs(scores - reference).mean() < 0.05 * np.abs(reference).mean()
     assert ((scores > 0) == (reference > 0)).mean() > 0.98
     assert ((scores > 0) == RING)[300:].mean() > 0.85  # which no line can reach

@@ -7,9 +7,9 @@ import pytest
 from scipy import sparse
 from scipy.special import expit
 
-from mlf import metrics
 from mlf.decode.support import Support
-from mlf.models.given import Rescored
+from mlf.measures import sets as metrics
+from mlf.models.external import ExternalProbabilities
 
 NAMES = ["ant", "bee", "cat", "dog", "eel"]
 rng = np.random.default_rng(0)
@@ -101,7 +101,9 @@ def test_a_wrong_matrix_gets_one_line(decode, tmp_path, values, cause):
 def test_the_marginals_of_independent_labels_match_the_enumeration(largest):
     sets = np.array(list(product([False, True], repeat=5)))
     support = Support.of(sets[sets.sum(axis=1) <= largest])
-    expected = support.marginals(Rescored(1, 0, 5).given(PROBA[:30]).log_proba(support.sets))
-    found = Rescored(1, 0, 5, largest).given(PROBA[:30])
+    expected = support.marginals(
+        ExternalProbabilities(1, 0, 5).given(PROBA[:30]).log_proba(support.sets)
+    )
+    found = ExternalProbabilities(1, 0, 5, largest).given(PROBA[:30])
     assert found.values == pytest.approx(expected.values, abs=1e-5)
     assert found.empty == pytest.approx(expected.empty, abs=1e-5)

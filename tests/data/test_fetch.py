@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from mlf.data.catalogue import CATALOGUE, Entry, Source
-from mlf.data.fetch import fetch
+from mlf.data.catalogue.entries import CATALOGUE, Entry, Source
+from mlf.data.catalogue.fetch import fetch
 from mlf.data.load import load_data
 from mlf.errors import InputError
 

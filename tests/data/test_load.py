@@ -12,11 +12,11 @@ from scipy.io import arff
 from sklearn.datasets import dump_svmlight_file
 
 from mlf.data import lines
-from mlf.data.features import Featurizer
 from mlf.data.load import load_data, load_like
 from mlf.data.options import ReadOptions
-from mlf.data.summary import describe_data
 from mlf.errors import InputError
+from mlf.features.featurizer import Featurizer
+from mlf.features.summary import describe_data
 
 INPUTS = Path(__file__).parent / "inputs"
 CASES = json.loads((INPUTS / "expected.json").read_text())

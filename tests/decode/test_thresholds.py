@@ -10,7 +10,7 @@ from mlf.decode.thresholds import (
     micro_thresholds,
     shared_threshold,
 )
-from mlf.metrics import instance_f, macro_f, micro_f
+from mlf.measures.sets import instance_f, macro_f, micro_f
 
 
 def small_cases():

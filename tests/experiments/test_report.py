@@ -12,8 +12,8 @@ import pytest
 from scipy import stats
 
 from mlf.experiments.cells import Cell, Rows
-from mlf.experiments.comparison import average_ranks, paired_intervals
-from mlf.metrics import counts, instance_f, micro_f
+from mlf.measures.sets import counts, instance_f, micro_f
+from mlf.reports.comparison import average_ranks, paired_intervals
 
 FORMATS = ("markdown", "latex", "csv", "html")
 

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from mlf.baselines.registry import BASELINES
+from mlf.config.training import MODEL_KEYS
 from mlf.experiments import compute
 from mlf.experiments.cells import Cell, Rows, cell_key
 from mlf.experiments.config import load_experiment
 from mlf.experiments.folder import RunFolder
 from mlf.experiments.jobs import Selection, lay_out
 from mlf.experiments.revisions import FACTS, REVISIONS
-from mlf.metrics import f_from_counts
-from mlf.pipeline.config import MODEL_KEYS
+from mlf.measures.sets import f_from_counts
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 

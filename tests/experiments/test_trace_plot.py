@@ -1,4 +1,4 @@
-from mlf.experiments.trace_plot import trace_figure
+from mlf.reports.trace_plot import trace_figure
 
 
 def test_draws_each_curve_against_loops():

@@ -8,11 +8,11 @@ from sklearn.model_selection import GridSearchCV
 
 import mlf
 from mlf import MicroFClassifier
-from mlf.data.features import Featurizer
 from mlf.data.load import load_data, load_like
 from mlf.errors import InputError
 from mlf.estimator import Fold
-from mlf.metrics import micro_f
+from mlf.features.featurizer import Featurizer
+from mlf.measures.sets import micro_f
 from mlf.microf.classifier import LEARNERS, random_split
 from mlf.solvers import svmperf
 
@@ -28,7 +28,9 @@ each_learner = pytest.mark.parametrize("learner", LEARNERS)
 
 @each_learner
 def test_learns_traces_saves_and_loads(learner, tmp_path):
-    model = MicroFClassifier(learner=learner, order="frequency")._watch(X_TEST, Y_TEST).fit(X, Y)
+    model = MicroFClassifier(learner=learner, order="frequency").fit(
+        X, Y, held_out=(X_TEST, Y_TEST)
+    )
     predicted = model.predict(X_TEST)
     assert micro_f(Y_TEST, predicted == 1) > 0.75  # columns in another order would score far less
     assert model.trace_["order"] == [1, 3, 2, 0]
@@ -36,7 +38,7 @@ def test_learns_traces_saves_and_loads(learner, tmp_path):
     assert np.diff(model.trace_["train"]).min() >= 0
     if learner != "thresholds":  # whose trace is out of fold
         assert model.trace_["train"][-1] == pytest.approx(micro_f(Y, model.predict(X) == 1))
-    json.dumps([model.trace_, model._chosen()], allow_nan=False)
+    json.dumps([model.trace_, model.chosen()], allow_nan=False)
 
     mlf.save(model, tmp_path / "m.mlf")
     loaded = mlf.load(tmp_path / "m.mlf")
@@ -47,8 +49,8 @@ def test_learns_traces_saves_and_loads(learner, tmp_path):
 @each_learner
 def test_sparsity_threads_and_watching_change_nothing(learner):
     plain = MicroFClassifier(learner=learner, cv=2).fit(X, Y)
-    other = MicroFClassifier(learner=learner, cv=2, n_jobs=3)._watch(X_TEST, ~Y_TEST)
-    other.fit(sparse.csr_array(X), sparse.csr_array(Y))
+    other = MicroFClassifier(learner=learner, cv=2, n_jobs=3)
+    other.fit(sparse.csr_array(X), sparse.csr_array(Y), held_out=(X_TEST, ~Y_TEST))
     np.testing.assert_array_equal(plain.predict(X_TEST), other.predict(X_TEST))
 
 
@@ -63,7 +65,7 @@ def test_labels_missing_from_a_part(learner):
     train_only, valid_only = Y[:, 1] & (np.arange(200) < 150), np.arange(200) >= 190
     odd = np.c_[Y, train_only, valid_only, np.zeros(200, bool), np.ones(200, bool)]
     fold = Fold(X[:150], odd[:150], X[150:], odd[150:])
-    model = MicroFClassifier(learner=learner)._fit_with(fold.X_train, fold.Y_train, [fold])
+    model = MicroFClassifier(learner=learner).fit(fold.X_train, fold.Y_train, folds=[fold])
     predicted = model.predict(X_TEST) == 1
     assert not predicted[:, 5:7].any()
     assert predicted[:, 7].mean() > 0.95
@@ -93,10 +95,10 @@ def test_holdout_trains_on_the_rest_at_each_labels_best_cost():
     settings = {"learner": "svmperf", "objective": "error-rate", "random_state": 3}
     model = MicroFClassifier(cost=costs, holdout=0.2, **settings).fit(X, Y)
     assert (len(fold.Y_train), model.n_loops_, model.n_updates_) == (160, 1, 0)
-    on_rest = MicroFClassifier(cost=costs, **settings)._fit_with(fold.X_train, fold.Y_train, [fold])
+    on_rest = MicroFClassifier(cost=costs, **settings).fit(fold.X_train, fold.Y_train, folds=[fold])
     np.testing.assert_array_equal(model.coef_.toarray(), on_rest.coef_.toarray())
     singles = [MicroFClassifier(cost=c, **settings).fit(fold.X_train, fold.Y_train) for c in costs]
-    for label, cost in enumerate(model._chosen()["cost"]):
+    for label, cost in enumerate(model.chosen()["cost"]):
         f = [
             micro_f(fold.Y_valid[:, label], m.predict(fold.X_valid)[:, label] == 1) for m in singles
         ]
@@ -106,7 +108,7 @@ def test_holdout_trains_on_the_rest_at_each_labels_best_cost():
 @each_learner
 def test_macro_f_is_the_first_pass(learner):
     fixed = {"strength": 0.01, "l1_ratio": 0, "shrinkage": 0} if learner == "thresholds" else {}
-    micro = MicroFClassifier(learner=learner, cv=2, **fixed)._watch(X_TEST, Y_TEST).fit(X, Y)
+    micro = MicroFClassifier(learner=learner, cv=2, **fixed).fit(X, Y, held_out=(X_TEST, Y_TEST))
     macro = MicroFClassifier(learner=learner, cv=2, objective="macro-f", **fixed).fit(X, Y)
     assert micro.trace_["held_out"][0] == pytest.approx(micro_f(Y_TEST, macro.predict(X_TEST) == 1))
 

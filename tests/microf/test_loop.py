@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mlf.decode.thresholds import Cuts, micro_thresholds
-from mlf.metrics import micro_f
+from mlf.measures.sets import micro_f
 from mlf.microf.loop import Binary, climb
 from mlf.models.order import label_order
 

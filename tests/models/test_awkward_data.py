@@ -6,9 +6,9 @@ from scipy import sparse
 from sklearn.base import clone
 
 import mlf
+from mlf.auto.classifier import AutoClassifier
 from mlf.errors import InputError
-from mlf.metrics import instance_f
-from mlf.pipeline.auto import AutoClassifier
+from mlf.measures.sets import instance_f
 
 PENALTY = {"strength": [0.01, 0.001], "l1_ratio": 0.5, "cv": 3}
 ESTIMATORS = {
@@ -50,14 +50,14 @@ def test_it_learns_and_every_rule_decodes(estimator, case):
     X, Y = CASES[case]
     estimator.fit(X, Y)
     assert instance_f(Y, estimator.predict(X) > 0) > 0.8
-    for rule in estimator._rules():
-        decisions = estimator._decisions(X, rule, scores=True)
+    for rule in estimator.rules():
+        decisions = estimator.decide(X, rule, scores=True)
         assert decisions.labels.shape == Y.shape
         assert ((decisions.scores >= 0) & (decisions.scores <= 1)).all()
 
 
 def test_extreme_scores_give_probabilities_and_a_set(estimator):
-    decisions = estimator.fit(X, Y)._decisions(X * 1e30, scores=True)
+    decisions = estimator.fit(X, Y).decide(X * 1e30, scores=True)
     assert np.isfinite(decisions.scores).all() and np.isfinite(decisions.expected_f).all()
 
 
@@ -82,4 +82,4 @@ def test_threads_and_a_model_file_change_nothing(estimator, tmp_path):
 def test_a_rule_that_the_model_cannot_serve_names_those_it_can():
     model = mlf.GFMClassifier(mlf.LabelSquare(**PENALTY)).fit(X, Y)
     with pytest.raises(InputError, match="cannot decode by mode; it can by gfm, gfm-support"):
-        model._decisions(X, "mode")
+        model.decide(X, "mode")

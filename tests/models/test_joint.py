@@ -8,9 +8,9 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 import mlf
+from mlf.decode.joints.mixture import Mixed
 from mlf.models.cbm import Mixture
 from mlf.models.em import component_penalties, label_clusters, run_em
-from mlf.models.mixture import Mixed
 from mlf.solvers.linear import Penalty
 
 rng = np.random.default_rng(0)

@@ -1,0 +1,1 @@
+"""The options and the methods, each declared once. Nothing numerical is imported."""

@@ -1,0 +1,1 @@
+"""The known data sets, and fetching them."""

@@ -1,0 +1,154 @@
+"""Bringing a known data set, checked and unpacked, into MLF_HOME."""
+
+import hashlib
+import logging
+import os
+import secrets
+import shutil
+import tarfile
+import zipfile
+import zlib
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from mlf.data.catalogue.corpora import PREPARE, content_digest
+from mlf.data.catalogue.entries import CATALOGUE, Source
+from mlf.data.lines import COMPRESSIONS, plain_name, read_lines
+from mlf.data.options import ReadOptions
+from mlf.data.readers.libsvm import read_libsvm
+from mlf.data.tables.cells import suggestion
+from mlf.errors import InputError
+
+log = logging.getLogger("mlf")
+
+TIMEOUT = 60  # seconds of silence from a server
+
+
+def home() -> Path:
+    """Return the folder that holds fetched data."""
+    if chosen := os.environ.get("MLF_HOME"):
+        return Path(chosen).expanduser()
+    import pooch  # slow to import, and rarely needed
+
+    return Path(pooch.os_cache("mlf"))
+
+
+def check_name(name: str) -> None:
+    """Refuse a name that is not in the catalogue."""
+    if name not in CATALOGUE:
+        hint = suggestion(name, list(CATALOGUE)) or "; see mlf fetch --list"
+        raise InputError(f"there is no known data set {name}{hint}")
+
+
+def is_fetched(name: str) -> bool:
+    """Tell whether both splits of a known data set are in MLF_HOME."""
+    return all(any((home() / name).glob(f"{name}-{split}.*")) for split in ("train", "test"))
+
+
+def split_file(name: str, split: str) -> Path:
+    """Return the file of a known data set's split. A set published whole needs no split."""
+    if split not in ("train", "test") and (split or "all" not in CATALOGUE[name].files):
+        raise InputError(f"{name} has the splits {name}:train and {name}:test")
+    return next(fetch(name).glob(f"{name}-{split or 'all'}.*"))
+
+
+def fetch(name: str) -> Path:
+    """Return the folder of a known data set, fetching it first if it is not there.
+
+    The folder is built under another name and renamed, so that it is either whole or absent, and
+    jobs that fetch at once need no lock.
+    """
+    check_name(name)
+    folder = home() / name
+    if is_fetched(name):
+        return folder
+    staging = folder.with_name(f".{name}.{secrets.token_hex(6)}.tmp")
+    try:
+        staging.mkdir(parents=True)
+    except OSError as error:
+        raise InputError(f"{error.strerror}; set MLF_HOME to a writable folder", home()) from None
+    try:
+        _build(name, staging)
+        try:
+            staging.rename(folder)
+        except OSError:
+            if not is_fetched(name):  # else another job was first
+                raise InputError("is in the way or incomplete; remove it", folder) from None
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    return folder
+
+
+def _build(name: str, folder: Path) -> None:
+    entry = CATALOGUE[name]
+    mirror = os.environ.get("MLF_MIRROR")
+    for role, source in entry.files.items():
+        origin = f"{mirror.rstrip('/')}/{source.mirror}" if mirror else source.url
+        stem = name if role == "labels" else f"{name}-{role}"
+        file = folder / (stem + "".join(Path(origin).suffixes))
+        _copy(origin, file)
+        _verify(file, source, origin, public=not mirror)
+        if role != "archive":
+            file = _decompress(file)
+        if entry.prepare:
+            PREPARE[entry.prepare](file, folder / name)
+        if role == "archive":
+            file.unlink()
+
+
+def _copy(origin: str, file: Path) -> None:
+    address = urlsplit(origin)
+    if address.scheme not in ("http", "https"):
+        path = Path(unquote(address.path) if address.scheme == "file" else origin).expanduser()
+        if not path.is_file():
+            raise InputError("the mirror (MLF_MIRROR) has no such file", origin)
+        shutil.copyfile(path, file)
+        return
+    import pooch
+
+    log.info("downloading %s", _public(origin))
+    try:
+        pooch.HTTPDownloader(timeout=TIMEOUT, chunk_size=2**16)(origin, str(file), None)
+    except OSError as error:
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        cause = f"HTTP {status}" if status else type(error).__name__
+        advice = "try again, or set MLF_MIRROR to a copy"
+        raise InputError(f"the download failed ({cause}); {advice}", _public(origin)) from None
+
+
+def _public(origin: str) -> str:
+    """Return an address without its user name and password."""
+    host = urlsplit(origin).netloc
+    return origin.replace(host, host.rpartition("@")[2], 1)
+
+
+def _verify(file: Path, source: Source, origin: str, *, public: bool) -> None:
+    with file.open("rb") as stream:
+        digest = hashlib.file_digest(stream, "sha256").hexdigest()
+    if digest in (source.sha256, source.public_sha256):
+        return
+    fault = f"its SHA-256 is {digest}"
+    try:
+        if source.content and content_digest(file) == source.content:
+            return
+        if source.rows and public:
+            rows = sum(map(len, read_libsvm(read_lines(file), origin, ReadOptions())))
+            if rows == source.rows:
+                log.warning("%s is unpinned: no checksum is known; its row count is right", origin)
+                return
+            fault = f"it has {rows} rows, not {source.rows}"
+    except InputError as error:
+        fault = error.cause
+    except (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error) as error:
+        fault = f"a damaged archive: {error}"
+    raise InputError(f"cut off or not the expected file: {fault}", _public(origin))
+
+
+def _decompress(file: Path) -> Path:
+    """Unpack once, since bzip2 takes longer than parsing does."""
+    plain = plain_name(file)
+    if plain != file:
+        with COMPRESSIONS[file.suffix].open(file) as packed, plain.open("wb") as unpacked:
+            shutil.copyfileobj(packed, unpacked)
+        file.unlink()
+    return plain

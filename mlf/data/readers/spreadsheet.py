@@ -1,0 +1,142 @@
+"""CSV and TSV files as spreadsheets save them: finding the separator, the header and the rows."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from mlf.data.dataset import Dataset
+from mlf.data.limits import MAX_COLUMNS, MAX_LINE
+from mlf.data.lines import Lines, batched
+from mlf.data.options import ReadOptions
+from mlf.data.tables.cells import folded, shown
+from mlf.data.tables.numerals import looks_numeric
+from mlf.data.tables.table import LABEL_NAMES, TEXT_NAMES, Table
+from mlf.errors import InputError
+
+_HEAD_LINES = 50
+_TITLE_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A header, and the rows below it with their line numbers; each is as wide as the header."""
+
+    names: list[str]
+    rows: Iterator[tuple[int, list[str]]]
+    delimiter: str
+
+
+def read_csv(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset]:
+    """Yield batches of a CSV or TSV file."""
+    named = [*options.labels, *options.text, *options.features]
+    expected = [*named, *(part for name in named for part in name.split(","))]
+    sheet = open_sheet(lines, source, expected, tabs=options.format == "tsv")
+    table = None
+    for numbers, rows in batched(sheet.rows, lambda row: sum(map(len, row)) + len(row)):
+        columns = list(zip(*rows, strict=True))
+        semicolons = sheet.delimiter == ";"
+        table = table or Table(sheet.names, columns, source, options, semicolons=semicolons)
+        yield table.convert(numbers, columns)
+
+
+def open_sheet(lines: Lines, source: str, expected: Sequence[str], *, tabs: bool = False) -> Sheet:
+    """Find the header, below any title, by the `expected` names or else by the rows' width."""
+    csv.field_size_limit(MAX_LINE)
+    head = list(islice(lines, _HEAD_LINES))
+    delimiters = "\t,;|" if tabs else ",;\t|"
+    if head and (stated := re.fullmatch(r'"?sep=([,;\t|])"?\s*', head[0][1])):  # Excel's hint
+        delimiters, head = stated[1], head[1:]
+    known = {*map(folded, expected), *LABEL_NAMES, *TEXT_NAMES, "id"}
+    guesses = [(*_find_header(head, delimiter, known), delimiter) for delimiter in delimiters]
+    _, start, delimiter = max(guesses, key=lambda guess: guess[0])
+    records = _records(chain(head[start:], lines), delimiter, source)
+    number, header = next(records, (1, []))
+    if not header:
+        raise InputError("the file has no rows", source)
+    names = [name.strip() for name in header]
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"past the limit of {MAX_COLUMNS:,} columns", source, number)
+    if not known & set(map(folded, names)) and any("." in n and looks_numeric(n) for n in names):
+        raise InputError("the first row must name the columns, but holds numbers", source, number)
+    for name, count in Counter(filter(None, names)).most_common(1):
+        if count > 1:
+            raise InputError(f"two columns are called {shown(name)}", source, number)
+    return Sheet(names, _rows(records, names, source), delimiter)
+
+
+def _find_header(
+    head: list[tuple[int, str]], delimiter: str, known: set[str]
+) -> tuple[tuple[int, bool, float], int]:
+    """Return how well `delimiter` fits, and the header's position in `head`."""
+    reader = csv.reader((line for _, line in head), delimiter=delimiter)
+    rows, start = [], 0
+    try:
+        for row in reader:
+            if any(cell.strip() for cell in row):
+                rows.append((start, row))
+            start = reader.line_num
+    except csv.Error:
+        pass  # reading in earnest will report it
+    if not rows:
+        return (0, False, 0), 0
+    width, count = Counter(len(row) for _, row in rows).most_common(1)[0]
+    top = rows[:_TITLE_ROWS]
+    hits = [len(known & set(map(folded, row))) for _, row in top]
+    filled = [sum(bool(cell.strip()) for cell in row) for _, row in top]
+    # A title fills a cell or two, even where the spreadsheet pads its row to the full width.
+    first = next(at for at, cells in enumerate(filled) if cells > max(filled) / 2)
+    best = hits.index(max(hits))
+    if max(hits) and (best <= first or hits[first] == 0):
+        first = best
+    elif width == 1:
+        first = 0
+    header = top[first][1]
+    return (hits[first], len(header) == width > 1, count / len(rows)), top[first][0]
+
+
+def _records(lines: Lines, delimiter: str, source: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield each record that holds anything, with the line on which it starts."""
+    if delimiter == "\t":
+        lines = map(_quote_stray_quotes, lines)
+    taken: list[int] = []
+
+    def feed() -> Iterator[str]:
+        for number, line in lines:
+            taken.append(number)
+            yield line
+
+    try:
+        for row in csv.reader(feed(), delimiter=delimiter, skipinitialspace=True, strict=True):
+            if "".join(row).strip():
+                yield taken[0], row
+            taken.clear()
+    except csv.Error:
+        cause = 'a quote is not closed where its field ends; write a quote inside a field as ""'
+        raise InputError(cause, source, taken[0]) from None
+
+
+def _quote_stray_quotes(numbered: tuple[int, str]) -> tuple[int, str]:
+    """Keep the quotes of a field like `"Hi" she said`, as most writers of TSV quote nothing."""
+    number, line = numbered
+    if '"' not in line:
+        return numbered
+    stray = r'(?<![^\t])"(?:[^"\t\n]|"")*+"[^\t\n]++'
+    return number, re.sub(stray, lambda field: '"' + field[0].replace('"', '""') + '"', line)
+
+
+def _rows(
+    records: Iterator[tuple[int, list[str]]], names: list[str], source: str
+) -> Iterator[tuple[int, list[str]]]:
+    width = max(place for place, name in enumerate(names) if name) + 1
+    for number, row in records:
+        if len(row) < width or (len(row) > width and "".join(row[width:]).strip()):
+            cause = f"the row has {len(row)} fields but the header has {width}"
+            if width < len(row) <= len(names):
+                cause += "; a column after its last name holds a value, so name or clear it"
+            raise InputError(cause, source, number)
+        row = row[: len(names)] + [""] * (len(names) - len(row))
+        if row[0].strip() != names[0] or [cell.strip() for cell in row] != names:
+            yield number, row  # files that were joined repeat their header

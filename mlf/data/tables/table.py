@@ -1,0 +1,210 @@
+"""Named columns of text cells, from CSV or JSON Lines: settling their roles and converting them."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mlf.arrays import Matrix
+from mlf.data.dataset import Dataset, indicators
+from mlf.data.options import ReadOptions
+from mlf.data.tables.cells import TRUTH, find_columns, folded, present, shown
+from mlf.data.tables.numerals import MISSING, Numerals, looks_numeric
+from mlf.errors import InputError
+
+log = logging.getLogger("mlf")
+
+LABEL_NAMES = ("labels", "label", "tags")
+TEXT_NAMES = ("text",)
+MAX_CATEGORIES = 100
+_DATE = re.compile(r"\s*[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{2,4}([T ][0-9:.+\-ZAPM ]*)?\s*")
+_MEASURE = re.compile(r"-?[0-9][0-9.,]*+ ?([^\s0-9]{1,6})")
+
+
+class Table:
+    """Settles each column's role on the first batch, and then converts batch after batch."""
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        sample: Sequence[Sequence[str]],
+        source: str,
+        options: ReadOptions,
+        *,
+        semicolons: bool = False,
+        lists: bool = False,
+    ) -> None:
+        """`sample` holds the columns of the first batch; `lists` says the labels are JSON lists."""
+        self.names, self.source, self.wanted_labels = names, source, options.labels
+        settled = options.categories is not None
+        if settled:
+            wanted = present(options.labels or LABEL_NAMES, names)
+        else:
+            wanted = options.labels or present(LABEL_NAMES, names)[:1]
+        self.labels = find_columns(wanted if options.labels else wanted[:1], names, source)
+        self.text = find_columns(options.text, names, source)
+        features = find_columns(options.features, names, source)
+        taken = [*self.labels, *self.text, *features]
+        for place in sorted({place for place in taken if taken.count(place) > 1})[:1]:
+            raise InputError(f"column {shown(names[place])} is given two roles", source)
+        others = sorted(set(range(len(names))) - set(taken))
+        self.id = next((i for i in others if folded(names[i]) == "id"), None)
+        others = [i for i in others if i != self.id and not _is_index(names[i])]
+
+        if settled:
+            categories = set(find_columns(options.categories or (), names, source))
+            if not self.text and not features:  # trained on a format without columns
+                self.text = self._text_among(others, sample)
+        else:
+            categories = {i for i in features if _kind(sample[i]) != "number"}
+            features = features or self._infer(others, sample, categories)
+            if options.features and not self.text:
+                self.text = [i for i in others if folded(names[i]) in TEXT_NAMES]
+        self.numeric = [i for i in features if i not in categories]
+        self.categories = [i for i in features if i in categories]
+        self.numerals = Numerals([sample[i] for i in self.numeric], source, semicolons=semicolons)
+        self.joined = len(self.labels) == 1 and (lists or not self._is_flag(sample, options))
+
+        # The training data's spelling of each name, so that columns match whatever their case.
+        self.spelling = list(names)
+        if settled:
+            for chosen, places in ((wanted, self.labels), (options.features, features)):
+                for name, place in zip(chosen, places, strict=False):
+                    self.spelling[place] = name
+        self.layout = replace(
+            options,
+            labels=self._named(self.labels),
+            text=self._named(self.text),
+            features=self._named(features),
+            categories=self._named(self.categories),
+        )
+
+    def _named(self, places: Sequence[int]) -> tuple[str, ...]:
+        return tuple(self.spelling[place] for place in places)
+
+    def _text_among(self, places: list[int], sample: Sequence[Sequence[str]]) -> list[int]:
+        named = [i for i in places if folded(self.names[i]) in TEXT_NAMES]
+        return named or [i for i in places if _kind(sample[i]) == "text"]
+
+    def _infer(
+        self, places: list[int], sample: Sequence[Sequence[str]], categories: set[int]
+    ) -> list[int]:
+        """Give the unclaimed columns their roles; return the features among them."""
+        chosen_text = bool(self.text)
+        features, left_out = [], []
+        for place in places:
+            is_text = folded(self.names[place]) in TEXT_NAMES
+            kind = "text" if is_text else _kind(sample[place])
+            if kind in ("empty", "constant", "date") or (chosen_text and kind != "number"):
+                left_out.append(shown(self.names[place]))
+            elif kind == "text":
+                self.text.append(place)
+            else:
+                features.append(place)
+                if kind == "category":
+                    categories.add(place)
+        if left_out:
+            advice = "--text or --features brings a column in"
+            log.warning("%s: left out %s; %s", self.source, ", ".join(left_out), advice)
+        return features
+
+    def _is_flag(self, sample: Sequence[Sequence[str]], options: ReadOptions) -> bool:
+        """Tell whether the only label column is one label's 0/1 column."""
+        place = self.labels[0]
+        cells = [cell for raw in sample[place] if (cell := raw.strip().lower()) not in ("", "?")]
+        mostly = sum(cell in TRUTH for cell in cells) > 0.8 * len(cells)
+        return mostly and folded(self.names[place]) not in LABEL_NAMES
+
+    def convert(
+        self, numbers: list[int], columns: Sequence[Sequence[str]], ids: Any = None
+    ) -> Dataset:
+        """Return a batch, given each row's line and the cells column by column."""
+        labels, label_names, unlabelled = self._labels(numbers, columns)
+        numeric = np.empty((len(numbers), len(self.numeric)))
+        for at, place in enumerate(self.numeric):
+            numeric[:, at] = self.numerals.parse(columns[place], self.names[place], numbers)
+        held, values = indicators(
+            [
+                f"{self.spelling[place]}={cell}"
+                for place in self.categories
+                if (cell := columns[place][row].strip().casefold()) not in ("", "?")
+            ]
+            for row in range(len(numbers))
+        )
+        texts = zip(*(columns[place] for place in self.text), strict=True)
+        if self.id is not None and ids is None:
+            ids = [cell.strip() for cell in columns[self.id]]
+        return Dataset(
+            self.source,
+            np.array(numbers),
+            labels,
+            label_names,
+            sparse.hstack([sparse.csr_array(numeric), held], "csr", dtype=np.float64),
+            (*self._named(self.numeric), *values),
+            dense=True,
+            texts=["\n".join(row) for row in texts] or None,
+            ids=ids,
+            layout=self.layout,
+            joined=self.joined,
+            unlabelled=unlabelled,
+        )
+
+    def _labels(
+        self, numbers: list[int], columns: Sequence[Sequence[str]]
+    ) -> tuple[Matrix, tuple[str, ...], InputError | None]:
+        unlabelled = self._absent_labels()
+        if self.joined:
+            cells = [cell.strip() for cell in columns[self.labels[0]]]
+            if "?" in cells:
+                line = numbers[cells.index("?")]
+                unlabelled = InputError("the labels are unknown (?)", self.source, line)
+            return *indicators([] if cell in ("", "?") else [cell] for cell in cells), unlabelled
+        flags = np.zeros((len(numbers), len(self.labels)), dtype=bool)
+        for at, place in enumerate(self.labels):
+            truths = [TRUTH.get(cell.strip().lower()) for cell in columns[place]]
+            flags[:, at] = truths
+            for row in (row for row, truth in enumerate(truths) if truth is None):
+                cell, name = columns[place][row].strip(), shown(self.names[place])
+                cause = f"value {shown(cell)} in label column {name} is not 0 or 1"
+                if cell.lower() not in MISSING:
+                    raise InputError(cause, self.source, numbers[row])
+                unlabelled = unlabelled or InputError(cause, self.source, numbers[row])
+        return sparse.csr_array(flags), self.layout.labels, unlabelled
+
+    def _absent_labels(self) -> InputError | None:
+        if self.labels and not self.wanted_labels:
+            return None
+        try:
+            find_columns(self.wanted_labels or LABEL_NAMES[:1], self.names, self.source)
+        except InputError as error:
+            return InputError(f"{error.cause} (--labels names the label columns)", self.source)
+        return None
+
+
+def _is_index(name: str) -> bool:
+    """Tell the row numbers that pandas and R write, and rewrite under a made-up name."""
+    return not name or name.startswith("Unnamed: ")
+
+
+def _kind(column: Sequence[str]) -> str:
+    """Judge by the majority, so that a typo in a column of numbers is refused, not read as text."""
+    cells = [cell for raw in column if (cell := raw.strip()).lower() not in MISSING]
+    if not cells:
+        return "empty"
+    some = cells[:: 1 + len(cells) // 200]
+    if sum(bool(_DATE.fullmatch(cell)) for cell in some) > len(some) / 2:
+        return "date"
+    if sum(map(looks_numeric, some)) >= len(some) / 2:
+        return "number"
+    units = Counter(found[1] for cell in some if (found := _MEASURE.fullmatch(cell)))
+    if max(units.values(), default=0) > 0.8 * len(some):
+        return "number"  # to be refused: as words, 12 cm would be no nearer to 13 cm than to 90
+    if len(cells) == len(column) > 2 and len(set(cells)) == 1:
+        return "constant"
+    few = len(set(cells)) <= min(MAX_CATEGORIES, max(2, len(cells) / 2))
+    return "category" if few and all(len(cell.split()) <= 3 for cell in cells) else "text"

@@ -1,0 +1,1 @@
+"""Distributions over label sets, for a batch of rows."""

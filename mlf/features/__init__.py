@@ -1,0 +1,1 @@
+"""Named blocks of columns, fitted on training rows."""

@@ -1,0 +1,174 @@
+"""Other forms of the features, which `auto` offers to its models. None of them sees a label."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from scipy import sparse
+
+from mlf.arrays import Floats, Ints, Labels, Matrix, row_batches
+from mlf.estimator import as_matrix
+from mlf.solvers.lanes import LANES, kernel, load, magnitude, spread, store
+
+MOST_LANDMARKS, LEAST_LANDMARKS = 1500, 200
+MOST_CELLS = 12_000_000  # rows times landmarks
+KERNEL_RATE = 2.0  # at the mean distance between rows, the kernel is exp(-KERNEL_RATE)
+FARTHEST = 1e6  # in standard deviations; keeps sums of huge values finite
+
+
+class Kind(IntEnum):
+    """The block that a column belongs to."""
+
+    WORDS = 0
+    PAIRS = 1
+    NUMBERS = 2  # dense
+    CATEGORIES = 3  # and other sparse columns, as given
+
+
+def column_kinds(X: Matrix, blocks: Mapping[str, Ints] | None) -> Ints:
+    """Return each column's `Kind`. Without `blocks`, the share of zeros tells one for all."""
+    filled = X.count_nonzero() if sparse.issparse(X) else np.count_nonzero(X)
+    kind = Kind.NUMBERS if filled > X.shape[0] * X.shape[1] / 2 else Kind.CATEGORIES
+    kinds = np.full(X.shape[1], kind, np.int8)
+    for name, columns in (blocks or {}).items():
+        kinds[columns] = Kind[name.upper()]
+    return kinds
+
+
+@dataclass(frozen=True)
+class Rescaled:
+    """Each column times its weight. Then a row's group g gets the length `lengths[g]`, unless 0.
+
+    With `damped`, values above 1 in those groups first become 1 + their logarithm.
+    """
+
+    weights: Floats
+    groups: Ints
+    lengths: Floats
+    damped: bool = False
+
+    def __call__(self, X: Matrix) -> Matrix:
+        X = sparse.csr_array(X, dtype=np.float64, copy=True)
+        groups = self.groups[X.indices]
+        lengths = self.lengths[groups]
+        if self.damped:
+            large = (X.data > 1) & (lengths > 0)
+            X.data[large] = 1 + np.log(X.data[large])
+        X.data *= self.weights[X.indices]
+        cells = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)) * len(self.lengths) + groups
+        norms = np.sqrt(np.bincount(cells, X.data**2))[cells]
+        X.data *= np.divide(lengths, norms, out=np.ones(X.nnz), where=(lengths > 0) & (norms > 0))
+        X.data = X.data.clip(-1e30, 1e30)
+        X.eliminate_zeros()
+        return as_matrix(X)
+
+
+def linear_views(X: Matrix, kinds: Ints) -> dict[str, Rescaled]:
+    """Return the rescalings that differ on these data, by name, the likeliest to win first."""
+    X, dense = sparse.csr_array(X), kinds == Kind.NUMBERS
+    weights = np.ones(len(kinds))
+    weights[dense] = 1 / _spread(X[:, dense].toarray())
+    if dense.sum() > len(kinds) / 2:
+        return {"standardised": Rescaled(weights, kinds, np.zeros(len(Kind)))}
+    weights[dense] *= 0.5 / np.sqrt(max(dense.sum(), 1))  # together, half the length of a text
+
+    others = X[:, kinds == Kind.CATEGORIES]
+    counts = bool((others.data == others.data.round()).all())
+    idf = 1 + np.log((1 + X.shape[0]) / (1 + np.bincount(X.indices, minlength=len(kinds))))
+    # Text has its idf already, and so, as a rule, have sparse values that are not counts.
+    powers = _by_kind(WORDS=0.7, CATEGORIES=1 if counts else 0.5)[kinds]
+    with_pairs = _by_kind(WORDS=1, PAIRS=0.7, CATEGORIES=1)
+    views = {
+        "tf-idf": Rescaled(weights * idf**powers, kinds, with_pairs, counts),
+        "unit length": Rescaled(
+            weights * (kinds != Kind.PAIRS), kinds, _by_kind(WORDS=1, CATEGORIES=1)
+        ),
+    }
+    lengths = np.sqrt(others.astype(float).power(2).sum(axis=1))
+    if not (kinds == Kind.WORDS).any() and lengths.std() > 0.05 * lengths.mean():
+        views["as given"] = Rescaled(
+            weights * np.where(dense, lengths.mean(), 1), kinds, _by_kind()
+        )
+    return views
+
+
+def _by_kind(**values: float) -> Floats:
+    return np.array([values.get(kind.name, 0.0) for kind in Kind])
+
+
+def _spread(block: Floats) -> Floats:
+    deviations = block.std(axis=0, dtype=np.float64)
+    return np.where(deviations > 1e-6 * np.abs(block).max(axis=0, initial=1e-20), deviations, 1.0)
+
+
+@dataclass(frozen=True)
+class Standardised:
+    """Some of the columns, dense, each less its centre and times its weight."""
+
+    columns: Ints
+    centres: Floats
+    weights: Floats
+
+    @classmethod
+    def fit(cls, X: Matrix, chosen: Labels) -> "Standardised":
+        """Standardise the chosen columns, except those that hold only 0 and 1."""
+        block = sparse.csr_array(X)[:, chosen].toarray()
+        weights = np.where(((block == 0) | (block == 1)).all(axis=0), 1, 1 / _spread(block))
+        return cls(np.flatnonzero(chosen), block.mean(axis=0, dtype=np.float64), weights)
+
+    def __call__(self, X: Matrix) -> Matrix:
+        block = X[:, self.columns].toarray() if sparse.issparse(X) else X[:, self.columns]
+        return as_matrix(((block - self.centres) * self.weights).clip(-FARTHEST, FARTHEST))
+
+
+@dataclass(frozen=True)
+class KernelMap:
+    """Nyström's features for the kernel exp(-rate |x - x'|_1)."""
+
+    columns: Standardised
+    landmarks: Floats
+    rate: float
+    projection: Floats
+
+    @classmethod
+    def fit(cls, X: Matrix, columns: Standardised, seed: int) -> "KernelMap":
+        n_landmarks = np.clip(MOST_CELLS // X.shape[0], LEAST_LANDMARKS, MOST_LANDMARKS)
+        landmarks = columns(X[np.random.default_rng(seed).permutation(X.shape[0])[:n_landmarks]])
+        distances = _distances(landmarks, landmarks).astype(np.float64)
+        rate = KERNEL_RATE / (float(distances.mean()) or 1.0)
+        values, vectors = np.linalg.eigh(np.exp(-rate * distances))
+        kept = values > 1e-6 * values[-1]
+        projection = vectors[:, kept] / np.sqrt(values[kept])
+        return cls(columns, landmarks, rate, np.ascontiguousarray(projection, np.float32))
+
+    def __call__(self, X: Matrix) -> Matrix:
+        out = np.empty((X.shape[0], self.projection.shape[1]), np.float32)
+        for rows in row_batches(X.shape[0], len(self.landmarks)):
+            block = self.columns(X[rows])
+            distances = _distances(block, as_matrix(self.landmarks).reshape(-1, block.shape[1]))
+            # In float64, so that how BLAS divides a batch does not show in the result.
+            out[rows] = (
+                np.exp(np.maximum(-self.rate * distances, -40), dtype=float) @ self.projection
+            )
+        return out
+
+
+@kernel
+def _distances(A: Floats, B: Floats) -> Floats:
+    """Return the L1 distance from each row of A to each row of B, whose rows take the lanes."""
+    out = np.empty((len(A), len(B)), np.float32)
+    block, sums = np.zeros((B.shape[1], LANES), np.float32), np.empty(LANES, np.float32)
+    for first in range(0, len(B), LANES):
+        n_lanes = min(LANES, len(B) - first)
+        for lane in range(n_lanes):
+            for j in range(B.shape[1]):
+                block[j, lane] = B[first + lane, j]
+        for i in range(len(A)):
+            total = spread(0.0)
+            for j in range(B.shape[1]):
+                total += magnitude(load(block, j) - A[i, j])
+            store(sums, 0, total)
+            for lane in range(n_lanes):
+                out[i, first + lane] = sums[lane]
+    return out

@@ -1,1 +1,0 @@
-"""Estimators that join features, a model and a decision rule."""

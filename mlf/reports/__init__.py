@@ -1,0 +1,1 @@
+"""From cells or predictions to tables, plots and pages."""

@@ -1,0 +1,59 @@
+"""A plan with its finished cells, and the papers' figures to set beside them."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from mlf.errors import InputError
+from mlf.experiments.cells import Cell
+from mlf.experiments.folder import RunFolder, read
+from mlf.experiments.plan import Plan, PlannedData
+
+
+@dataclass(frozen=True)
+class Results:
+    """One experiment. `cells` holds the finished ones of every plan that is being reported."""
+
+    name: str
+    plan: Plan
+    cells: dict[str, Cell]
+
+    def runs(self, data: PlannedData, method: str) -> list[Cell]:
+        """Return the finished cells of a method on a data set."""
+        return [self.cells[key] for key in data.cells.get(method, ()) if key in self.cells]
+
+    def published(self, data: PlannedData, method: str, measure: str) -> tuple[str, str]:
+        """Return the paper's figure and its deviation as printed there, or empty strings."""
+        place = (self.plan.table.published or "", data.published, method, measure)
+        return _published().get(place, ("", ""))
+
+
+def load_results(paths: Sequence[str]) -> list[Results]:
+    """Read run directories and plans. A plan finds its cells in any of the directories."""
+    plans: list[tuple[str, Plan]] = []
+    folders: dict[Path, RunFolder] = {}
+    for path in map(Path, paths):
+        if not path.exists():
+            raise InputError("no such run directory or plan", path)
+        found = sorted(path.glob("[!.]*.plan")) if path.is_dir() else [path]
+        if not found:
+            raise InputError("holds no .plan file; name a folder that mlf run wrote", path)
+        for file in found:
+            folders.setdefault(file.parent, RunFolder(file.parent))
+            if (named := (file.stem, read(Plan, file))) not in plans:
+                plans.append(named)
+    keys = {k for _, plan in plans for d in plan.datasets for ks in d.cells.values() for k in ks}
+    cells: dict[str, Cell] = {}
+    for key in sorted(keys):
+        if cell := next(filter(None, (folder.cell(key) for folder in folders.values())), None):
+            cells[key] = cell
+    return [Results(name, plan, cells) for name, plan in plans]
+
+
+@cache
+def _published() -> dict[tuple[str, ...], tuple[str, str]]:
+    lines = (files("mlf.reports") / "published.csv").read_text("utf-8").splitlines()
+    return {tuple(place): (value, std) for *place, value, std in csv.reader(lines[1:])}

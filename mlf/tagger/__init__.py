@@ -1,0 +1,1 @@
+"""Features, a model and a decision, joined."""

@@ -1,0 +1,84 @@
+"""Feeding a data file to a trained model, batch by batch."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from mlf.arrays import Matrix
+from mlf.data.dataset import Dataset, align, move_columns
+from mlf.data.load import locate, read_batches
+from mlf.data.options import ReadOptions
+from mlf.errors import InputError
+from mlf.estimator import Classifier
+from mlf.tagger.tagger import Tagger
+
+log = logging.getLogger("mlf")
+
+
+def stream_features(
+    model: Tagger | Classifier, spec: str, options: ReadOptions
+) -> tuple[Sequence[str], Iterator[tuple[Any, Matrix]]]:
+    """Return the labels' names, and each batch's ids and features."""
+    if isinstance(model, Classifier):
+        return _for_bare(model, spec, options)
+    trained = model.featurizer.layout_
+    layout = replace(
+        trained,
+        format=options.format,
+        labels=options.labels or trained.labels,
+        text=options.text or trained.text,
+    )
+    # Lines of text without labels show no format, and fastText's reader takes them.
+    only_text = model.featurizer.columns_ == () and trained.format != "libmultilabel"
+    batches = read_batches(spec, layout, "fasttext" if only_text else trained.format)
+    return model.label_names_, ((batch.ids, model._transform(batch)) for batch in batches)
+
+
+def _for_bare(
+    model: Classifier, spec: str, options: ReadOptions
+) -> tuple[Sequence[str], Iterator[tuple[Any, Matrix]]]:
+    """Serve an estimator saved from Python, which knows positions and nothing of files."""
+    batches = read_batches(spec, options)
+    first = next(batches)
+    width, n_labels = model.n_features_in_, len(model.classes_)
+    declared = not first.joined and len(first.layout.labels) == n_labels
+    names = first.layout.labels if declared else [str(label) for label in range(n_labels)]
+    if first.texts is not None and not first.columns:
+        raise InputError("the model was trained on a matrix, so it cannot read text", first.source)
+    base = _first_index(spec, options, width) if first.columns is None and first.first_index else 0
+    # Names are matched here, so scikit-learn need not warn that a matrix has none.
+    columns = list(model.__dict__.pop("feature_names_in_", first.columns or ()))
+    if first.columns is not None:
+        if len(columns) != width:
+            raise InputError(f"{len(columns)} features, but the model takes {width}", first.source)
+        for name in sorted(set(columns) - set(first.columns))[:1]:
+            raise InputError(f"there is no feature column {name}", first.source)
+
+    def features(batch: Dataset) -> Matrix:
+        values = batch.values
+        for row in values.tocoo().row[np.isnan(values.data)][:1]:
+            raise InputError("this model cannot take a missing value", spec, batch.lines[row])
+        if batch.columns is not None:
+            return align(values, batch.columns, columns)
+        places = values.indices - base
+        return move_columns(values, np.where(places < width, places, -1), width)
+
+    return names, ((batch.ids, features(batch)) for batch in chain([first], batches))
+
+
+def _first_index(spec: str, options: ReadOptions, width: int) -> int:
+    if not locate(spec).is_file():  # a pipe cannot be read a second time
+        cause = "cannot tell from a pipe whether the features count from 0 or 1; give a file"
+        raise InputError(cause, spec)
+    highest = 0
+    for batch in read_batches(spec, options):
+        if batch.first_index == 0:
+            return 0
+        highest = max(highest, batch.values.shape[1] - 1)
+    if highest != width:
+        log.warning("%s has no feature 0, so feature 1 is taken for the model's first", spec)
+    return 1

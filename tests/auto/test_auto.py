@@ -1,0 +1,123 @@
+import itertools
+import json
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from scipy.special import expit, softmax
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.preprocessing import normalize
+
+import mlf
+from mlf.auto.classifier import AutoClassifier
+from mlf.auto.pool import Pool, PoolLikelihood
+from mlf.auto.viewed import Viewed
+from mlf.decode.support import Support
+from mlf.estimator import Fold
+from mlf.features.views import KernelMap, Kind, Standardised, linear_views
+from mlf.measures import sets as metrics
+from mlf.models import forest, neighbours
+from mlf.models.external import ExternalProbabilities
+from mlf.tuning.folds import audit_rows
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(1200, 4)).astype(np.float32)
+Y = np.column_stack([X[:, 0] * X[:, 1] > 0, np.abs(X[:, 2]) > 1, X[:, 3] > 1])
+TRAIN, TEST = slice(0, 250), slice(250, None)
+
+
+@pytest.fixture(autouse=True)
+def _few_trees(monkeypatch):
+    monkeypatch.setattr(forest, "N_TREES", 15)
+
+
+@pytest.mark.parametrize("metric", metrics.METRICS)
+def test_it_learns_what_a_linear_model_cannot_and_knows_its_score(metric):
+    auto = AutoClassifier(metric=metric).fit(X[TRAIN], Y[TRAIN])
+    linear = mlf.GFMClassifier().fit(X[TRAIN], Y[TRAIN])
+    ours, plain = (metrics.score(metric, Y[TEST], m.predict(X[TEST]) > 0) for m in (auto, linear))
+    assert ours > plain + 0.15
+    assert abs(auto.estimate_["score"] - ours) < 0.08
+
+
+def test_the_labels_of_the_rows_for_the_estimate_change_nothing_before_it(monkeypatch):
+    seen = []
+    monkeypatch.setattr("mlf.auto.classifier._estimate", lambda *given: seen.append(given[2]))
+    garbled = Y[TRAIN] ^ audit_rows(Y[TRAIN])[:, None]
+    models = [AutoClassifier().fit(X[TRAIN], labels) for labels in (Y[TRAIN], garbled)]
+    assert np.array_equal(*seen)
+    assert not np.array_equal(*(model.predict(X) for model in models))
+
+
+def test_a_budget_leaves_models_out(monkeypatch):
+    ticks = itertools.count()
+    monkeypatch.setattr("time.monotonic", lambda: float(next(ticks)))
+    short, long = (AutoClassifier(budget=b).fit(X[TRAIN], Y[TRAIN]).chosen() for b in (5, 1e9))
+    assert (short["cut_short"], short["models_tried"]) == (True, 1)
+    assert (long["cut_short"], long["models_tried"]) == (False, 5)
+
+
+def test_the_command_reads_text_and_numbers_and_says_what_it_chose(mlf_cli, tagged_csv, tmp_path):
+    lines = tagged_csv.read_text().splitlines()
+    rows = [f"{line},{1990 + number % 7}" for number, line in enumerate(lines[1:])]
+    (tmp_path / "mixed.csv").write_text("\n".join([lines[0] + ",year", *rows]))
+    (tmp_path / "valid.csv").write_text("\n".join([lines[0] + ",year", *rows[::2]]))
+    for extra in ([], ["--valid", "valid.csv", "--metric", "macro-f1", "--beta", 2]):
+        said = mlf_cli("auto", "mixed.csv", "-o", "m.mlf", *extra).out
+        assert ("macro-F2: " if extra else "instance-F1: ") in said and "16 rows" in said
+        mlf_cli("predict", "m.mlf", "mixed.csv", "-o", "p.jsonl")
+        scores = json.loads(mlf_cli("evaluate", "p.jsonl", "mixed.csv", "--json").out)
+        assert scores["micro_f1"] > 0.95
+    assert "AutoClassifier" in mlf_cli("inspect", "m.mlf").out
+
+
+def test_a_pool_recovers_the_weights_that_made_the_data():
+    rng = np.random.default_rng(1)
+    sets = np.array(list(itertools.product([False, True], repeat=4)))
+    logits = rng.normal(size=(3, 8000, 4))
+    scores = (0.8 * logits[0] + 0.4 * logits[1]) @ sets.T - 1.0 * (sets.sum(axis=1) == 2)
+    drawn = sets[(scores + rng.gumbel(size=scores.shape)).argmax(axis=1)]
+    proba = np.hstack(expit(logits))
+    members = [
+        Viewed(lambda X, k=k: X[:, 4 * k : 4 * k + 4], ExternalProbabilities(1, 0, 4))
+        for k in range(3)
+    ]
+
+    weights = PoolLikelihood.of([members], [Fold(None, sets, proba, drawn)], 1).weights(range(3))
+    assert weights[:3] == pytest.approx([0.8, 0.4, 0], abs=0.05)
+    joint = Pool(members, weights, Support.of(sets)).given(proba[:50])
+    found = np.exp(joint.log_proba(sparse.csr_array(sets, dtype=np.float32)))
+    assert found == pytest.approx(softmax(scores[:50], axis=1), abs=0.04)
+
+
+def test_the_kernel_map_gives_the_kernel_with_its_landmarks():
+    columns = Standardised.fit(X[:60], np.ones(4, bool))
+    view = KernelMap.fit(X[:60], columns, seed=0)
+    kernel = np.exp(-view.rate * cdist(columns(X[:200]), columns(X[:60]), "cityblock"))
+    assert view(X[:200]) @ view(X[:60]).T == pytest.approx(kernel, abs=1e-4)
+
+
+def test_tf_idf_of_counts_is_that_of_scikit_learn():
+    counts = sparse.csr_array(np.random.default_rng(2).poisson(0.4, (40, 30)).astype("f"))
+    view = linear_views(counts, np.full(30, Kind.CATEGORIES))["tf-idf"]
+    theirs = TfidfTransformer(sublinear_tf=True).fit_transform(counts)
+    assert view(counts).toarray() == pytest.approx(theirs.toarray(), abs=1e-6)
+
+
+def test_the_forest_in_arrays_predicts_as_scikit_learn_does():
+    ours = forest.Forest.fit(X[TRAIN], Y[TRAIN], seed=3, n_jobs=1)
+    peer = ExtraTreesRegressor(15, max_features="sqrt", random_state=3).fit(X[TRAIN], Y[TRAIN])
+    expected = (1 - forest.PRIOR) * peer.predict(X) + forest.PRIOR * ours.frequencies
+    assert expit(ours.given(X).logits) == pytest.approx(expected, abs=1e-5)
+
+
+def test_neighbours_vote_as_in_scikit_learn():
+    rows = normalize(np.abs(X))
+    ours = neighbours.Neighbours.fit(rows[TRAIN], Y[TRAIN], seed=0)
+    peer = KNeighborsRegressor(30, weights=lambda d: (1 - d) ** 2, metric="cosine")
+    votes = peer.fit(rows[TRAIN], Y[TRAIN].astype(float)).predict(rows[TEST][:50])
+    expected = (votes + neighbours.PRIOR * ours.frequencies) / (1 + neighbours.PRIOR)
+    assert expit(ours.given(rows[TEST][:50]).logits) == pytest.approx(expected, abs=1e-4)
