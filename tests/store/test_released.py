@@ -1,22 +1,26 @@
 """Model files that a release wrote must open and predict the same in every later version.
 
-Never rewrite a file in `released/`. For a new format version or class, add files beside them.
+Never rewrite a file in `released/`. For a new format version or class, add a folder beside them
+with `write_released.py`.
 """
 
 import json
-import re
-import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 import mlf
-from mlf.store.classes import CLASSES
 
 FOLDER = Path(__file__).parent / "released"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+CASES = {
+    f"{file.parent.name}/{name}.mlf": case
+    for file in sorted(FOLDER.glob("*/expected.json"))
+    for name, case in json.loads(file.read_text()).items()
+}
 
 
 @pytest.mark.parametrize("name", EXPECTED["models"])
@@ -27,6 +31,39 @@ def test_it_predicts_what_it_did_when_it_was_written(name):
     assert model.predict(rows).tolist() == EXPECTED["models"][name]["labels"]
 
 
-def test_every_class_of_the_format_is_in_some_file():
-    headers = [zipfile.ZipFile(FOLDER / name).read("model.json") for name in EXPECTED["models"]]
-    assert set(re.findall(r'"class": ?"(\w+)"', b"".join(headers).decode())) == set(CLASSES)
+def assert_predicts(mlf_cli, model, data, rules):
+    for rule, expected in rules.items():
+        options = () if rule == "default" else ("--decode", rule)
+        status = 2 if expected is None else 0
+        out = mlf_cli("predict", model, data, "--scores", *options, status=status).out
+        for line, row in zip(out.splitlines(), expected or [], strict=True):
+            near = {k: pytest.approx(row[k], abs=2e-4) for k in row.keys() - {"id", "labels"}}
+            assert json.loads(line) == row | near, rule
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_rule_predicts_or_is_refused_as_it_was(mlf_cli, name):
+    model, case = FOLDER / name, CASES[name]
+    assert_predicts(mlf_cli, model, model.parent / case["data"], case["rules"])
+    facts = json.loads(mlf_cli("inspect", model, "--json").out)
+    assert facts["size_bytes"] == model.stat().st_size
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_it_predicts_the_same_when_saved_again(mlf_cli, name):
+    model, case = FOLDER / name, CASES[name]
+    mlf.save(mlf.load(model), "again.mlf")
+    assert_predicts(mlf_cli, "again.mlf", model.parent / case["data"], case["rules"])
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if "class" in case])
+def test_an_estimator_saved_from_python_comes_back(name):
+    model, case = mlf.load(FOLDER / name), CASES[name]
+    rows = pd.read_csv((FOLDER / name).with_name("new-matrix.csv"))
+    X = rows if case["frame"] else rows.to_numpy()
+    scores = getattr(model, "predict_proba", None) or model.decision_function
+    assert type(model) is getattr(mlf, case["class"])
+    assert scores(X) == pytest.approx(np.array(case["scores"]), abs=1e-4)
+    assert model.predict(X).tolist() == case["labels"]
+    assert list(getattr(model, "feature_names_in_", [])) == (list(rows) if case["frame"] else [])
+    assert clone(model).get_params().keys() == model.get_params().keys()
