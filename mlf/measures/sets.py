@@ -1,8 +1,13 @@
-"""The measures. Truth and predictions are boolean matrices, rows by labels."""
+"""The measures of label sets.
+
+Truth and predictions are boolean matrices, rows by labels, each dense or sparse. A sparse one is
+never made dense.
+"""
 
 import numpy as np
+from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Labels
+from mlf.arrays import Floats, Ints, Matrix
 
 METRICS = ("instance-f1", "micro-f1", "macro-f1")
 
@@ -12,22 +17,22 @@ def f_from_counts(hits: Ints, n_true: Ints, n_predicted: Ints, beta: float = 1.0
     return _ratio((1 + beta**2) * hits, beta**2 * n_true + n_predicted, 1.0)
 
 
-def row_f(truth: Labels, predicted: Labels, beta: float = 1.0) -> Floats:
+def row_f(truth: Matrix, predicted: Matrix, beta: float = 1.0) -> Floats:
     """Return each row's F_beta."""
     return f_from_counts(*counts(truth, predicted, axis=1), beta)
 
 
-def instance_f(truth: Labels, predicted: Labels, beta: float = 1.0) -> float:
+def instance_f(truth: Matrix, predicted: Matrix, beta: float = 1.0) -> float:
     """Return the mean over rows of F_beta."""
     return float(row_f(truth, predicted, beta).mean())
 
 
-def micro_f(truth: Labels, predicted: Labels, beta: float = 1.0) -> float:
+def micro_f(truth: Matrix, predicted: Matrix, beta: float = 1.0) -> float:
     """Return F_beta of all decisions together."""
     return float(f_from_counts(*counts(truth, predicted, axis=None), beta))
 
 
-def macro_f(truth: Labels, predicted: Labels, beta: float = 1.0) -> float:
+def macro_f(truth: Matrix, predicted: Matrix, beta: float = 1.0) -> float:
     """Return the mean of F_beta over the labels that occur in the truth or the predictions."""
     hits, n_true, n_predicted = counts(truth, predicted, axis=0)
     occurs = n_true + n_predicted > 0
@@ -36,27 +41,30 @@ def macro_f(truth: Labels, predicted: Labels, beta: float = 1.0) -> float:
     return float(f_from_counts(hits, n_true, n_predicted, beta)[occurs].mean())
 
 
-def score(metric: str, truth: Labels, predicted: Labels, beta: float = 1.0) -> float:
+def score(metric: str, truth: Matrix, predicted: Matrix, beta: float = 1.0) -> float:
     """Return the measure that `metric`, one of `METRICS`, names."""
     return (instance_f, micro_f, macro_f)[METRICS.index(metric)](truth, predicted, beta)
 
 
-def summary(truth: Labels, predicted: Labels, beta: float = 1.0) -> dict[str, float]:
+def summary(truth: Matrix, predicted: Matrix, beta: float = 1.0) -> dict[str, float]:
     """Return every measure by name: F1 always, and F_beta too if `beta` is not 1."""
-    occurs = (truth | predicted).any(axis=0)
+    by_row = counts(truth, predicted, axis=1)
+    hits, n_true, n_predicted = counts(truth, predicted, axis=0)
+    occurs = n_true + n_predicted > 0
     averaged = {
-        "instance": counts(truth, predicted, axis=1),
-        "micro": counts(truth, predicted, axis=None),
-        "macro": counts(truth[:, occurs], predicted[:, occurs], axis=0),
+        "instance": by_row,
+        "micro": (hits.sum(), n_true.sum(), n_predicted.sum()),
+        "macro": (hits[occurs], n_true[occurs], n_predicted[occurs]),
     }
     measures = {
         f"{average}_{name}": float(values.mean()) if values.size else 1.0
         for average, tallies in averaged.items()
         for name, values in rates(*tallies, beta).items()
     }
-    wrong = truth != predicted
-    measures["subset_accuracy"] = float((~wrong.any(axis=1)).mean())
-    measures["hamming_loss"] = float(wrong.mean()) if wrong.size else 0.0
+    wrong = by_row[1] + by_row[2] - 2 * by_row[0]
+    n_decisions = len(wrong) * len(hits)
+    measures["subset_accuracy"] = float((wrong == 0).mean())
+    measures["hamming_loss"] = float(wrong.sum() / n_decisions) if n_decisions else 0.0
     return measures
 
 
@@ -73,8 +81,11 @@ def rates(hits: Ints, n_true: Ints, n_predicted: Ints, beta: float = 1.0) -> dic
     return found
 
 
-def counts(truth: Labels, predicted: Labels, axis: int | None) -> tuple[Ints, Ints, Ints]:
+def counts(truth: Matrix, predicted: Matrix, axis: int | None) -> tuple[Ints, Ints, Ints]:
     """Return the hits, the true labels and the predicted labels, summed along `axis`."""
+    if sparse.issparse(truth) or sparse.issparse(predicted):
+        true, chosen = sparse.csr_array(truth, dtype=bool), sparse.csr_array(predicted, dtype=bool)
+        return true.multiply(chosen).sum(axis=axis), true.sum(axis=axis), chosen.sum(axis=axis)
     return (truth & predicted).sum(axis=axis), truth.sum(axis=axis), predicted.sum(axis=axis)
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn import metrics as reference
 
 from mlf.measures import sets as metrics
@@ -27,3 +28,25 @@ def test_empty_for_empty_scores_one_and_absent_labels_do_not_count():
     ours = metrics.summary(truth, predicted)
     assert ours["instance_f1"] == pytest.approx((1 + 2 / 3) / 2)
     assert ours["macro_f1"] == 0.5
+
+
+@pytest.mark.parametrize("first", [np.asarray, sparse.csr_array, sparse.coo_matrix])
+@pytest.mark.parametrize("second", [sparse.csr_array, sparse.csc_matrix])
+def test_sparse_labels_score_as_dense_ones(first, second):
+    truth, predicted = np.random.default_rng(0).random((2, 40, 30)) < 0.03
+    stored = second(predicted)
+    stored.data[0] = False  # a stored zero is no label
+    predicted = stored.toarray()
+    assert metrics.summary(first(truth), stored, 2) == metrics.summary(truth, predicted, 2)
+    assert metrics.row_f(first(truth), stored).tolist() == metrics.row_f(truth, predicted).tolist()
+    for metric in metrics.METRICS:
+        assert metrics.score(metric, stored, first(truth)) == metrics.score(
+            metric, predicted, truth
+        )
+
+
+def test_sparse_labels_stay_sparse():
+    truth = sparse.eye_array(10**6, dtype=bool, format="csr")  # a terabyte if dense
+    ours = metrics.summary(truth, truth + sparse.eye_array(10**6, k=1, dtype=bool))
+    assert ours["micro_recall"] == 1
+    assert ours["hamming_loss"] == (10**6 - 1) / 10**12
