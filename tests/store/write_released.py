@@ -77,7 +77,7 @@ def write_data(prefix, n_rows, seed):
     """Write the same noisy rows in each format. Return them as numbers, with their labels."""
     rng = np.random.default_rng(seed)
     Y = (rng.random((n_rows, 3)) < 0.45).astype(int)
-    words = np.array(" ".join(TOPICS.values()).split() + ["the", "fishing", "cloudy"])
+    words = np.array([*" ".join(TOPICS.values()).split(), "the", "fishing", "cloudy"])
     counts = rng.poisson(0.25 + np.hstack([np.repeat(Y, 3, axis=1), np.zeros((n_rows, 3))]))
     counts[:, -1] += 1
     X = (np.hstack([Y, Y[:, :1] - Y[:, 1:2]]) + rng.normal(1, 0.6, (n_rows, 4))).round(2)

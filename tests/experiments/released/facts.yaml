@@ -1,0 +1,2 @@
+datasets: [{name: notes, train: train.csv, test: test.csv}]
+table: {show: datasets}

@@ -1,0 +1,35 @@
+"""A run directory that a release wrote stays finished and readable. Never rewrite `released/`."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _copy(tmp_path):
+    shutil.copytree(Path(__file__).parent / "released", tmp_path, dirs_exist_ok=True)
+
+
+def cells():
+    return {file.name: file.read_bytes() for file in Path("run/cells").iterdir()}
+
+
+def test_the_report_has_the_figures_that_it_had(mlf_cli):
+    result = mlf_cli("report", "run", "--format", "csv")
+    assert result.out.splitlines() == Path("report.csv").read_text("utf-8").splitlines()
+    assert result.err == ""
+
+
+def test_the_plots_can_be_drawn(mlf_cli):
+    mlf_cli("report", "run", "--plots", "plots")
+    kinds = {file.stem.split("-")[1] for file in Path("plots").iterdir()}
+    assert kinds == {"trace", "reliability", "size", "time"}
+
+
+def test_nothing_is_left_to_run(mlf_cli):
+    """A method whose revision is raised is rightly left: then leave it out with --method."""
+    before = cells()
+    result = mlf_cli("run", "trial.yaml", "facts.yaml", "-o", "run", "--jobs", 1)
+    assert f": 0 of {len(before)} cells left, in 0 jobs\n" in result.err
+    assert cells() == before
