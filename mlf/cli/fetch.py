@@ -1,8 +1,12 @@
 """`mlf fetch`."""
 
+import logging
+
 import click
 
 from mlf.cli.output import print_table
+
+log = logging.getLogger("mlf")
 
 
 @click.command()
@@ -27,7 +31,9 @@ def fetch(names: tuple[str, ...], everything: bool, listing: bool) -> None:
         ]
         print_table(rows, left=4)
         return
-    wanted = [name.partition(":")[0] for name in names or CATALOGUE]
+    wanted = [name.partition(":")[0] for name in names] or [*filter(store.has_source, CATALOGUE)]
+    if everything and (others := [name for name in CATALOGUE if name not in wanted]):
+        log.info("leaving out %s, which this source is not known to have", ", ".join(others))
     for name in wanted:
         store.check_name(name)
     for name in wanted:

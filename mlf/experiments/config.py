@@ -175,7 +175,7 @@ def _spec(document: Document, spec: str, place: Place) -> str:
     if beside.is_file():
         return str(beside.absolute())
     name, _, split = spec.partition(":")
-    if name in CATALOGUE and split in ("train", "test"):
+    if name in CATALOGUE and split in CATALOGUE[name].splits:
         return spec
     try:
         locate(spec if name in CATALOGUE or split else beside)

@@ -130,5 +130,34 @@ def test_two_jobs_fetch_at_once(server, tmp_path):
 
 def test_the_catalogue_agrees_with_the_mirror(datasets):
     listed = (datasets / "SHA256SUMS").read_text().splitlines()
-    ours = {f"{f.sha256}  {f.mirror}" for entry in CATALOGUE.values() for f in entry.files.values()}
-    assert ours == {line for line in listed if "bibtex-xc" not in line}
+    files = [file for entry in CATALOGUE.values() for file in entry.files.values() if file.sha256]
+    unused = ("bibtex-xc", "goemotions/labels.txt")
+    assert {f"{file.sha256}  {file.mirror}" for file in files} == {
+        line for line in listed if not any(name in line for name in unused)
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "n_labels"),
+    [
+        ("goemotions", [43410, 5426, 5427], 28),
+        ("nlupp-banking", [1039, 1032], 48),
+        ("brighter-chn", [2642, 200, 2642], 6),
+        ("brighter-deu", [2603, 200, 2604], 6),
+        ("hoc", [1108, 157, 315], 10),
+    ],
+)
+def test_the_text_sets_have_their_published_sizes(datasets, caplog, name, rows, n_labels):
+    splits = [load_data(f"{name}:{split}") for split in CATALOGUE[name].splits]
+    assert [len(split.texts) for split in splits] == rows
+    assert len({label for split in splits for label in split.label_names}) == n_labels
+    assert splits[0].values.shape[1] == 0 and not caplog.text
+
+
+def test_a_set_without_any_checksum_is_checked_by_its_rows_in_a_mirror_too(server, monkeypatch):
+    source = Source("toy/toy.svm.bz2", rows=3)
+    monkeypatch.setitem(CATALOGUE, "toy", Entry("", "", {"train": source}, splits=["train"]))
+    with pytest.raises(InputError, match="no public source"):
+        fetch("toy")
+    monkeypatch.setenv("MLF_MIRROR", f"{server.url}/mirror")
+    assert len(load_data("toy:train")) == 3

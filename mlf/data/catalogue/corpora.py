@@ -1,17 +1,22 @@
 """Making the training and test files of the data sets that are not published as such."""
 
+import csv
 import hashlib
 import json
 import re
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
+from typing import IO, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mlf.errors import InputError
+
+Row: TypeAlias = tuple[str, str, list[str]]  # id, text, labels
 
 MAX_UNPACKED = 2**28  # bytes; the largest known archive holds a ninth of this
 
@@ -54,7 +59,7 @@ def _ohsumed(archive: Path, stem: Path) -> None:
     texts, labels = {}, dict[str, set[str]]()
     for path, text in sorted(members(archive).items()):
         _, category, name = path.split("/")
-        texts[name] = text
+        texts[name] = text.decode("latin-1")
         labels.setdefault(name, set()).add(category)
     names = np.array(sorted(texts))
     test = _random_fifth(len(names))
@@ -67,14 +72,50 @@ def _reuters(archive: Path, stem: Path) -> None:
     rows = [line.split() for line in files["cats.txt"].decode().splitlines() if line.strip()]
     for split, folder in (("train", "training/"), ("test", "test/")):
         chosen = (row for row in rows if row[0].startswith(folder))
-        _write_texts(stem, split, ((name, files[name], labels) for name, *labels in chosen))
+        _write_texts(stem, split, ((n, files[n].decode("latin-1"), ls) for n, *ls in chosen))
 
 
-def _write_texts(stem: Path, split: str, rows: Iterable[tuple[str, bytes, list[str]]]) -> None:
-    with open(f"{stem}-{split}.jsonl", "w", encoding="utf-8") as file:
+def _write_texts(stem: Path, split: str, rows: Iterable[Row]) -> None:
+    with open(f"{stem}-{split}.jsonl", "a", encoding="utf-8") as file:
         for name, text, labels in rows:
-            row = {"id": name, "text": text.decode("latin-1"), "labels": labels}
-            file.write(json.dumps(row) + "\n")
+            file.write(json.dumps({"id": name, "text": text, "labels": labels}) + "\n")
+
+
+def _rewrite(parse: Callable[[IO[str]], Iterable[Row]], file: Path, stem: Path) -> None:
+    """Replace a split's file by one that needs no reading options."""
+    with file.open(encoding="utf-8", newline="") as text:
+        rows = list(parse(text))
+    file.unlink()
+    _write_texts(stem, file.stem.rpartition("-")[2], rows)
+
+
+def _goemotions(file: IO[str]) -> Iterable[Row]:
+    rows = csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
+    return ((name, text, labels.split(",")) for text, labels, name in rows)
+
+
+def _hoc(file: IO[str]) -> Iterable[Row]:
+    for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE):
+        yield row["pmid"], row["text"], [name for name in row["labels"].split(";") if name]
+
+
+def _brighter(file: IO[str]) -> Iterable[Row]:
+    for row in csv.DictReader(file):
+        yield row.pop("id"), row.pop("text"), [name for name, flag in row.items() if flag == "1"]
+
+
+def _tib_sid(file: IO[str]) -> Iterable[Row]:
+    for row in map(json.loads, file):
+        yield row["id"], f"{row['title']}\n{row['abstract']}", row["subjects"]
+
+
+def _nlupp(file: Path, stem: Path) -> None:
+    """Add a fold to its split: the first ten are for training."""
+    fold = int(file.stem.rpartition("fold")[2])
+    records = enumerate(json.loads(file.read_bytes()))
+    rows = ((f"{fold}-{at}", row["text"], row.get("intents", [])) for at, row in records)
+    _write_texts(stem, "train" if fold < 10 else "test", rows)
+    file.unlink()
 
 
 def _random_fifth(n_rows: int) -> NDArray[np.bool_]:
@@ -100,6 +141,11 @@ def _split_arff(whole: Path, stem: Path, *, given: bool) -> None:
 PREPARE: dict[str, Callable[[Path, Path], None]] = {
     "ohsumed": _ohsumed,
     "reuters": _reuters,
+    "goemotions": partial(_rewrite, _goemotions),
+    "hoc": partial(_rewrite, _hoc),
+    "brighter": partial(_rewrite, _brighter),
+    "tib-sid": partial(_rewrite, _tib_sid),
+    "nlupp": _nlupp,
     "meka-split": lambda whole, stem: _split_arff(whole, stem, given=True),
     "random-split": lambda whole, stem: _split_arff(whole, stem, given=False),
 }

@@ -1,6 +1,7 @@
 """The known data sets, as catalogue.toml lists them."""
 
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 
@@ -10,8 +11,8 @@ class Source:
     """One file of a data set: where it is, and how to know it."""
 
     mirror: str
-    sha256: str
-    url: str
+    sha256: str | None = None
+    url: str | None = None
     public_sha256: str | None = None
     content: str | None = None
     rows: int | None = None
@@ -25,6 +26,7 @@ class Entry:
     credit: str
     files: dict[str, Source]
     prepare: str | None = None
+    splits: Sequence[str] = ("train", "test")
 
 
 def _read() -> dict[str, Entry]:

@@ -41,14 +41,22 @@ def check_name(name: str) -> None:
 
 
 def is_fetched(name: str) -> bool:
-    """Tell whether both splits of a known data set are in MLF_HOME."""
-    return all(any((home() / name).glob(f"{name}-{split}.*")) for split in ("train", "test"))
+    """Tell whether all splits of a known data set are in MLF_HOME."""
+    return all(any((home() / name).glob(f"{name}-{split}.*")) for split in CATALOGUE[name].splits)
+
+
+def has_source(name: str) -> bool:
+    """Tell whether the mirror, or without one the public, is known to have a data set."""
+    mirror = os.environ.get("MLF_MIRROR")
+    return all(file.sha256 if mirror else file.url for file in CATALOGUE[name].files.values())
 
 
 def split_file(name: str, split: str) -> Path:
     """Return the file of a known data set's split. A set published whole needs no split."""
-    if split not in ("train", "test") and (split or "all" not in CATALOGUE[name].files):
-        raise InputError(f"{name} has the splits {name}:train and {name}:test")
+    entry = CATALOGUE[name]
+    if split not in entry.splits and (split or "all" not in entry.files):
+        *others, last = (f"{name}:{each}" for each in entry.splits)
+        raise InputError(f"{name} has the splits {', '.join(others)} and {last}")
     return next(fetch(name).glob(f"{name}-{split or 'all'}.*"))
 
 
@@ -84,6 +92,8 @@ def _build(name: str, folder: Path) -> None:
     mirror = os.environ.get("MLF_MIRROR")
     for role, source in entry.files.items():
         origin = f"{mirror.rstrip('/')}/{source.mirror}" if mirror else source.url
+        if origin is None:
+            raise InputError(f"{name} has no public source; set MLF_MIRROR to a copy")
         stem = name if role == "labels" else f"{name}-{role}"
         file = folder / (stem + "".join(Path(origin).suffixes))
         _copy(origin, file)
@@ -131,7 +141,7 @@ def _verify(file: Path, source: Source, origin: str, *, public: bool) -> None:
     try:
         if source.content and content_digest(file) == source.content:
             return
-        if source.rows and public:
+        if source.rows and (public or not source.sha256):
             rows = sum(map(len, read_libsvm(read_lines(file), origin, ReadOptions())))
             if rows == source.rows:
                 log.warning("%s is unpinned: no checksum is known; its row count is right", origin)
