@@ -1,7 +1,5 @@
 """`mlf evaluate`."""
 
-import logging
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -9,51 +7,48 @@ import click
 from mlf.cli.options import beta_option, json_option, read_options, reading
 from mlf.cli.output import in_words, print_json, print_table
 
-log = logging.getLogger("mlf")
+_RANKING_LINES = (
+    {
+        "ranking_loss": "ranking loss",
+        "one_error": "one-error",
+        "coverage": "coverage",
+        "average_precision": "average precision",
+    },
+    {"micro_auc": "micro-AUC", "macro_auc": "macro-AUC", "macro_ap": "macro-AP"},
+)
 
 
 @click.command()
 @click.argument("predictions")
 @click.argument("data")
+@click.option("--train", metavar="DATA", help="The training rows, for PSP@k and unseen labels.")
 @beta_option
 @click.option("--per-label", is_flag=True, help="Add each label's counts and measures.")
 @json_option
 @read_options
 def evaluate(
-    predictions: str, data: str, beta: float | None, per_label: bool, as_json: bool, **options: Any
+    predictions: str,
+    data: str,
+    train: str | None,
+    beta: float | None,
+    per_label: bool,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Score predictions against the true labels.
 
-    Rows are matched by their order, and labels by their names.
+    Rows are matched by their order, and labels by their names. Predictions with scores also get
+    the measures of rankings.
     """
-    from mlf.data.load import load_data
-    from mlf.data.predictions import check_same_rows, read_predictions
-    from mlf.data.tables.label_cells import warn_of_look_alikes
-    from mlf.measures import sets as metrics
+    from mlf.reports import evaluation
 
-    beta = beta or 1.0
-    guessed = read_predictions(predictions)
-    labels_only = replace(reading(options), text=(), features=(), categories=())
-    true = load_data(data, labels_only, known_labels=guessed.label_names)
-    check_same_rows(guessed, true)
-    names = list(dict.fromkeys([*true.label_names, *guessed.label_names]))
-    if guessed.label_names and set(guessed.label_names).isdisjoint(true.label_names):
-        log.warning("no predicted label occurs in %s; are they named alike?", data)
-    elif len(names) > len(true.label_names):
-        warn_of_look_alikes(names, predictions)
-    truth, predicted = true.labels_as(names), guessed.labels_as(names)
-
-    facts: dict[str, Any] = {"rows": len(true), "labels": len(names), "beta": beta}
-    facts |= metrics.summary(truth, predicted, beta)
+    matched = evaluation.Matched.read([predictions], data, reading(options))
+    trained = None
+    if train is not None:
+        trained = evaluation.read_labels(train, reading(options), matched.ranked_names)
+    facts = evaluation.evaluate(matched, beta or 1.0, trained)
     if per_label:
-        hits, n_true, n_predicted = metrics.counts(truth, predicted, axis=0)
-        columns = {"true": n_true, "predicted": n_predicted, "hits": hits}
-        rates = metrics.rates(hits, n_true, n_predicted, beta)
-        facts["per_label"] = [
-            {"label": name} | {key: values[at].item() for key, values in (columns | rates).items()}
-            for at, name in enumerate(names)
-            if n_true[at] + n_predicted[at]
-        ]
+        facts["per_label"] = evaluation.per_label(matched, beta or 1.0)
     (print_json if as_json else _print_tables)(facts)
 
 
@@ -70,6 +65,10 @@ def _print_tables(facts: dict[str, Any]) -> None:
         f"Hamming loss {facts['hamming_loss']:.4f}; "
         f"{facts['rows']:,} rows, {facts['labels']:,} labels"
     )
+    if "unseen_labels" in facts:
+        click.echo(f"true labels that no training row has: {facts['unseen_labels']:,}")
+    if "precision_at_1" in facts:
+        _print_ranking(facts)
     if "per_label" in facts:
         counts = ("label", "true", "predicted", "hits")
         rows = [[*counts, *titles.values()]]
@@ -77,3 +76,18 @@ def _print_tables(facts: dict[str, Any]) -> None:
             rows.append([in_words(label[k]) for k in counts] + [f"{label[k]:.4f}" for k in titles])
         click.echo()
         print_table(rows)
+
+
+def _print_ranking(facts: dict[str, Any]) -> None:
+    from mlf.measures.ranking import KS
+
+    rows = [["", *(f"@{k}" for k in KS)]]
+    for key, title in (("precision", "P"), ("ndcg", "nDCG"), ("psp", "PSP")):
+        if f"{key}_at_1" in facts:
+            rows.append([title, *(f"{facts[f'{key}_at_{k}']:.4f}" for k in KS)])
+    click.echo()
+    print_table(rows)
+    click.echo()
+    for titles in _RANKING_LINES:
+        if parts := [f"{title} {facts[key]:.4f}" for key, title in titles.items() if key in facts]:
+            click.echo(", ".join(parts))

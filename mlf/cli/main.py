@@ -35,6 +35,7 @@ COMMANDS = {
     "predict-gfm": "predict:predict_gfm",
     "decode": "decode:decode",
     "evaluate": "evaluate:evaluate",
+    "compare": "compare:compare",
     "run": "run:run",
     "report": "report:report",
 }

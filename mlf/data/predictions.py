@@ -11,12 +11,12 @@ from contextlib import closing, nullcontext
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
 
 from mlf.data.dataset import Dataset, indicators
 from mlf.data.lines import Lines, plain_name, read_lines, write_text
 from mlf.data.readers.jsonl import json_records
 from mlf.data.readers.spreadsheet import open_sheet
+from mlf.data.scores import ScoreRows
 from mlf.data.tables.cells import find_columns, folded
 from mlf.data.tables.label_cells import split_cell
 from mlf.errors import InputError
@@ -84,10 +84,11 @@ def _write_csv(file: IO[str], names: Sequence[str], rows: Iterator[dict[str, Any
 
 
 def read_predictions(path: PathLike) -> Dataset:
-    """Return the ids and labels of a file of predictions."""
+    """Return the ids and labels of a file of predictions; any scores are its `values`."""
     source = str(path)
+    scores = ScoreRows(source)
     with closing(read_lines(path)) as lines:
-        rows = list((_read_csv if _is_csv(path) else _read_jsonl)(lines, source))
+        rows = list((_read_csv if _is_csv(path) else _read_jsonl)(lines, source, scores))
     if not rows:
         raise InputError("the file has no rows", source)
     numbers, ids, labels = zip(*rows, strict=True)
@@ -95,25 +96,32 @@ def read_predictions(path: PathLike) -> Dataset:
         source,
         np.array(numbers),
         *indicators(labels),
-        sparse.csr_array((len(rows), 0)),
+        *scores.matrix(len(rows)),
         ids=None if None in ids else list(ids),
     )
 
 
-def _read_jsonl(lines: Lines, source: str) -> Iterator[tuple[int, Any, list[str]]]:
+def _read_jsonl(
+    lines: Lines, source: str, scores: ScoreRows
+) -> Iterator[tuple[int, Any, list[str]]]:
     for numbers, records in json_records(lines, source):
         for number, record in zip(numbers, records, strict=True):
             labels = record.get("labels")
             if not isinstance(labels, list) or not all(type(n) in (str, int) for n in labels):
                 raise InputError('expected "labels" with a list of names', source, number)
+            scores.add(record.get("scores"), number)
             yield number, record.get("id"), [str(name) for name in labels]
 
 
-def _read_csv(lines: Lines, source: str) -> Iterator[tuple[int, Any, list[str]]]:
+def _read_csv(lines: Lines, source: str, scores: ScoreRows) -> Iterator[tuple[int, Any, list[str]]]:
     sheet = open_sheet(lines, source, ["expected_f"])
     [labels] = find_columns(["labels"], sheet.names, source)
     ids = next((place for place, name in enumerate(sheet.names) if folded(name) == "id"), None)
+    scored = [at for at, name in enumerate(sheet.names) if name.lower().startswith("score:")]
+    scored_names = [sheet.names[at].partition(":")[2] for at in scored]
     for number, row in sheet.rows:
+        if scored:
+            scores.add_cells(scored_names, [row[at] for at in scored], number, sheet.delimiter)
         try:
             names = split_cell(row[labels].strip(), "|")
         except InputError as error:

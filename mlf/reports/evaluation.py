@@ -1,0 +1,112 @@
+"""Files of predictions against the true labels. Everything stays sparse."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from mlf.arrays import Matrix
+from mlf.data.dataset import Dataset, align
+from mlf.data.load import load_data
+from mlf.data.options import ReadOptions
+from mlf.data.predictions import check_same_rows, read_predictions
+from mlf.data.tables.label_cells import warn_of_look_alikes
+from mlf.measures import ranking, sets
+from mlf.measures.resampling import Tally, label_tally, mean_tally, paired_test, row_tally
+
+log = logging.getLogger("mlf")
+
+
+@dataclass(frozen=True)
+class Matched:
+    """The true rows, and one or more files of predictions for them."""
+
+    true: Dataset
+    files: Sequence[Dataset]
+    names: list[str]  # of the labels that are true or predicted
+    ranked_names: list[str]  # those, then the ones that only have scores
+
+    @classmethod
+    def read(cls, predictions: Sequence[str], data: str, options: ReadOptions) -> "Matched":
+        """Match rows by their order, and labels by their names."""
+        files = [read_predictions(path) for path in predictions]
+        guessed = [name for file in files for name in file.label_names]
+        true = read_labels(data, options, guessed)
+        names = list(dict.fromkeys([*true.label_names, *guessed]))
+        for file in files:
+            check_same_rows(file, true)
+            if file.label_names and set(file.label_names).isdisjoint(true.label_names):
+                log.warning("no predicted label occurs in %s; are they named alike?", data)
+            elif not set(file.label_names) <= set(true.label_names):
+                warn_of_look_alikes(names, file.source)
+        scored = chain.from_iterable(file.columns or () for file in files)
+        return cls(true, files, names, list(dict.fromkeys([*names, *scored])))
+
+    def labels(self, rows: Dataset) -> Matrix:
+        return align(rows.labels, rows.label_names, self.names)
+
+    def ranked_labels(self, rows: Dataset) -> Matrix:
+        return align(rows.labels, rows.label_names, self.ranked_names)
+
+    def scores(self, file: Dataset) -> Matrix:
+        return align(file.values, file.columns or (), self.ranked_names)
+
+
+def read_labels(data: str, options: ReadOptions, known: Sequence[str]) -> Dataset:
+    """Read a data file without its features."""
+    return load_data(
+        data, replace(options, text=(), features=(), categories=()), known_labels=known
+    )
+
+
+def evaluate(matched: Matched, beta: float, train: Dataset | None = None) -> dict[str, Any]:
+    """Return the measures of the first file: those of rankings too, if it has scores."""
+    file, truth = matched.files[0], matched.labels(matched.true)
+    facts: dict[str, Any] = {"rows": len(file), "labels": len(matched.names), "beta": beta}
+    trained = None if train is None else matched.ranked_labels(train)
+    if train is not None:
+        unseen = (truth.sum(axis=0) > 0) & (matched.labels(train).sum(axis=0) == 0)
+        facts["unseen_labels"] = int(unseen.sum())
+    facts |= sets.summary(truth, matched.labels(file), beta)
+    if file.columns:
+        truth, scores = matched.ranked_labels(matched.true), matched.scores(file)
+        facts |= ranking.summary(truth, scores, trained, missing=ranking.floor_of(scores))
+    return facts
+
+
+def per_label(matched: Matched, beta: float) -> list[dict[str, Any]]:
+    """Return the counts and measures of each label that is true or predicted in the first file."""
+    truth, predicted = matched.labels(matched.true), matched.labels(matched.files[0])
+    hits, n_true, n_predicted = sets.counts(truth, predicted, axis=0)
+    columns: dict[str, Any] = {"true": n_true, "predicted": n_predicted, "hits": hits}
+    columns |= sets.rates(hits, n_true, n_predicted, beta)
+    return [
+        {"label": name} | {key: values[at].item() for key, values in columns.items()}
+        for at, name in enumerate(matched.names)
+        if n_true[at] + n_predicted[at]
+    ]
+
+
+def compare(matched: Matched, beta: float) -> dict[str, dict[str, float]]:
+    """Return, for each measure, the paired test of the second file against the first."""
+    truth, are_scored = matched.labels(matched.true), all(file.columns for file in matched.files)
+
+    def tallies(file: Dataset) -> list[Tally]:
+        predicted = matched.labels(file)
+        counts = np.column_stack(sets.counts(truth, predicted, axis=1))
+        found = [row_tally(counts, len(matched.names), beta), label_tally(truth, predicted, beta)]
+        if are_scored:
+            true, scores = matched.ranked_labels(matched.true), matched.scores(file)
+            by_row = ranking.row_measures(true, scores, missing=ranking.floor_of(scores))
+            found.append(mean_tally(by_row))
+        return found
+
+    results: dict[str, dict[str, float]] = {}
+    for a, b in zip(*map(tallies, matched.files), strict=True):
+        results |= paired_test(a, b)
+    # The averages first, as `evaluate` has them.
+    place = {"instance": 0, "micro": 1, "macro": 2}
+    return {k: results[k] for k in sorted(results, key=lambda k: place.get(k.split("_")[0], 3))}
