@@ -21,7 +21,14 @@ _SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".html": "html",
 )
 @click.option("-o", "--output", metavar="FILE", help="Default: stdout.")
 @click.option("--plots", metavar="FOLDER", help="Also write each plot here: SVG, or PDF for LaTeX.")
-def report(runs: tuple[str, ...], form: str | None, output: str | None, plots: str | None) -> None:
+@click.option("--no-published", is_flag=True, help="Leave out the papers' figures.")
+def report(
+    runs: tuple[str, ...],
+    form: str | None,
+    output: str | None,
+    plots: str | None,
+    no_published: bool,
+) -> None:
     """Make the tables and plots of finished or partial runs.
 
     RUN_DIR is a folder of mlf run, or one of its .plan files for that table alone.
@@ -35,7 +42,7 @@ def report(runs: tuple[str, ...], form: str | None, output: str | None, plots: s
     from mlf.reports.report import render, write_plots
     from mlf.reports.results import load_results
 
-    results = load_results(runs)
+    results = load_results(runs, with_published=not no_published)
     text = render(results, form)
     if plots is not None:
         write_plots(results, Path(plots), "pdf" if form == "latex" else "svg")

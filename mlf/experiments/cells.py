@@ -8,46 +8,62 @@ from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, Field, model_validator
+from scipy import sparse
 
-from mlf.arrays import Ints
+from mlf.arrays import Ints, Matrix
 from mlf.data.limits import MAX_ROWS
 from mlf.experiments.plan import FORMAT_VERSION
+from mlf.measures.sets import counts
 from mlf.plain import plain
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
 Bins = list[tuple[int, Finite, int]]  # of each bin: cases, their probabilities' sum, and hits
 
 
 class Rows(BaseModel):
-    """Each test row's hits, true labels and predicted labels, in about a byte a row."""
+    """Each test row's hits, true labels and predicted labels: how many, and which.
+
+    `codes` and `labels` are little-endian integers, zlib, base 64.
+    """
 
     count: Annotated[int, Field(gt=0, le=MAX_ROWS)]
-    kinds: list[tuple[int, int, int]]
-    codes: str  # each row's place in `kinds`: little-endian integers, zlib, base 64
+    kinds: list[tuple[Count, Count, Count]]
+    codes: str  # each row's place in `kinds`
+    width: Annotated[int, Field(gt=0, lt=2**31)] | None = None  # the number of labels
+    labels: str | None = None  # the true ones row by row, then the predicted ones
 
     @classmethod
-    def pack(cls, counts: Ints) -> "Rows":
-        kinds, codes = np.unique(counts, axis=0, return_inverse=True)
-        packed = zlib.compress(codes.astype(_code_type(len(kinds))).tobytes(), 9)
-        return cls(count=len(counts), kinds=kinds.tolist(), codes=base64.b64encode(packed).decode())
+    def of(cls, truth: Matrix, predicted: Matrix) -> "Rows":
+        kinds, codes = np.unique(np.c_[counts(truth, predicted, 1)], axis=0, return_inverse=True)
+        labels = np.concatenate([each.nonzero()[1] for each in (truth, predicted)])
+        return cls(
+            count=truth.shape[0],
+            kinds=kinds.tolist(),
+            codes=_pack(codes, len(kinds)),
+            width=truth.shape[1],
+            labels=_pack(labels, truth.shape[1]),
+        )
 
     def unpack(self) -> Ints:
         """Return rows by (hits, true, predicted)."""
-        return np.array(self.kinds)[self._codes()]
+        return np.array(self.kinds)[_unpack(self.codes, len(self.kinds), self.count)]
 
-    def _codes(self) -> Ints:
-        kind = _code_type(len(self.kinds))
-        raw = zlib.decompressobj().decompress(base64.b64decode(self.codes), self.count * 4)
-        return np.frombuffer(raw, kind)
+    def matrices(self) -> tuple[Matrix, Matrix] | None:
+        """Return the truth and the predictions. Cells of format 1 lack them."""
+        if self.labels is None or self.width is None:
+            return None
+        ends = np.r_[0, self.unpack()[:, 1:].T.cumsum()]
+        labels = _unpack(self.labels, self.width, int(ends[-1])).astype(np.int32)
+        parts = np.ones(len(labels), bool), labels, ends
+        both = sparse.csr_array(parts, shape=(2 * self.count, self.width))
+        return both[: self.count], both[self.count :]
 
     @model_validator(mode="after")
     def _check(self) -> "Rows":
-        try:
-            codes = self._codes()
-        except zlib.error as error:
-            raise ValueError(str(error)) from None
-        if len(codes) != self.count or codes.max() >= len(self.kinds):
-            raise ValueError("the codes do not fit the count and the kinds")
+        counts = self.unpack()
+        if self.labels is not None:
+            _unpack(self.labels, self.width or 0, int(counts[:, 1:].sum()))
         return self
 
 
@@ -96,6 +112,8 @@ class Cell(BaseModel):
     settings: dict[str, Any]
     seed: int
     revision: int
+    fold: tuple[int, int] | None = None
+    inputs_digest: str | None = None
     scores: dict[str, Finite]
     chosen: dict[str, Any] = {}
     time: Cost
@@ -104,12 +122,37 @@ class Cell(BaseModel):
     reliability: Reliability | None = None
     trace: Trace | None = None
 
+    @property
+    def test_set(self) -> tuple[str, int, int]:
+        """What cells with the same test rows share: the data, and any folds' seed and number."""
+        return self.data_digest, *((self.seed, self.fold[0]) if self.fold else (0, 0))
 
-def cell_key(data_digest: str, settings: dict[str, Any], seed: int, revision: int) -> str:
+
+def cell_key(
+    data_digest: str, settings: dict[str, Any], seed: int, revision: int, **more: Any
+) -> str:
     """Return the name of a cell. It changes with all that the result depends on."""
-    identity = json.dumps([data_digest, plain(settings), seed, revision], sort_keys=True)
-    return hashlib.sha256(identity.encode()).hexdigest()[:20]
+    parts = [data_digest, plain(settings), seed, revision]
+    parts += [[name, value] for name, value in sorted(more.items()) if value is not None]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
 
 
-def _code_type(n_kinds: int) -> str:
-    return "<u1" if n_kinds <= 2**8 else "<u4"
+def _number_type(limit: int) -> np.dtype[Any]:
+    return np.dtype("<u1" if limit <= 2**8 else "<u4")
+
+
+def _pack(numbers: Ints, limit: int) -> str:
+    packed = zlib.compress(numbers.astype(_number_type(limit)).tobytes(), 9)
+    return base64.b64encode(packed).decode()
+
+
+def _unpack(text: str, limit: int, count: int) -> Ints:
+    """Return `count` numbers below `limit`, or raise ValueError."""
+    try:
+        raw = zlib.decompressobj().decompress(base64.b64decode(text), 4 * count + 4)
+    except zlib.error as error:
+        raise ValueError(str(error)) from None
+    numbers = np.frombuffer(raw, _number_type(limit))
+    if len(numbers) != count or (numbers >= limit).any():
+        raise ValueError("the numbers do not fit their count and limit")
+    return numbers

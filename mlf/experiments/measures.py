@@ -7,7 +7,7 @@ from scipy import sparse
 
 from mlf.arrays import Labels, Matrix, row_batches
 from mlf.experiments.cells import Reliability, Rows, Size, Trace
-from mlf.measures.sets import counts, summary
+from mlf.measures.sets import summary
 from mlf.plain import plain
 from mlf.tagger.gfm import GFMClassifier
 from mlf.tagger.tagger import Prepared
@@ -23,7 +23,7 @@ def of_model(
     return {
         "scores": {key: round(value, 8) for key, value in summary(truth, predicted, beta).items()},
         "chosen": plain(classifier.chosen()),
-        "rows": Rows.pack(np.column_stack(counts(truth, predicted, axis=1))),
+        "rows": Rows.of(truth, predicted),
         "size": _size(classifier),
         "reliability": _reliability(classifier, X, truth),
         "trace": _trace(classifier),

@@ -23,6 +23,8 @@ class Entry:
     best_in_dataset: bool = False
     reference: str = ""  # if given, `mean` is the difference from this method
     interval: tuple[float, float] | None = None
+    lacking: int = 0  # finished runs whose cells do not hold the measure
+    outdated: bool = False  # the runs are of a past revision of the method
 
     @property
     def difference(self) -> float | None:
@@ -37,6 +39,8 @@ class Entry:
     def ours(self) -> str:
         """Return the figure that was measured."""
         if self.mean is None:
+            if self.lacking:
+                return "not stored"
             return "missing" if self.planned else "–"
         if self.reference:
             return "reference" if self.reference == self.method else self.number(self.mean, "+")
@@ -46,6 +50,10 @@ class Entry:
     def remark(self) -> str:
         """Return what stands beside the figure."""
         parts = [f"{self.runs} of {self.planned} runs"] if 0 < self.runs < self.planned else []
+        if self.lacking and self.runs:
+            parts.append(f"not stored in {self.lacking}")
+        if self.outdated:
+            parts.append("outdated")
         if self.interval:
             parts.append(" to ".join(self.number(bound, "+") for bound in self.interval))
         if self.published:
@@ -58,12 +66,13 @@ class Entry:
 
 @dataclass
 class Table:
-    """Each row is its names, then its figures."""
+    """Each row is its names, then its figures. `key` is unique within an experiment."""
 
     title: str
     header: list[str]
     rows: list[tuple[list[str], list[Entry]]]
     notes: list[str] = field(default_factory=list)
+    key: str = ""
 
     def entries(self) -> Iterator[Entry]:
         return (entry for _, entries in self.rows for entry in entries)

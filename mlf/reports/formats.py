@@ -80,9 +80,13 @@ def latex(sections: Sequence[Section]) -> str:
         return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{stacked}\end{{tabular}}"
 
     lines = [r"% Needs \usepackage{booktabs,graphicx}."]
-    for table in (table for section in sections for table in section.tables):
+    labels: list[str] = []
+    for name, table in ((section.name, table) for section in sections for table in section.tables):
+        labels.append(label := re.sub("[^A-Za-z0-9]+", "-", f"{name} {table.key}").strip("-"))
+        label += f":{labels.count(label)}" if labels.count(label) > 1 else ""
         columns = "l" * _n_names(table) + "r" * (len(table.header) - _n_names(table))
         lines += ["", r"\begin{table}[htbp]", r"\centering", rf"\caption{{{text(table.title)}}}"]
+        lines += [rf"\label{{tab:{label}}}"]
         lines += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
         lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule"]
         lines.append(" & ".join(map(text, table.header)) + r" \\")

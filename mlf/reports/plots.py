@@ -1,4 +1,4 @@
-"""The plots of an experiment: Fig. 1 of Pillai et al., reliability, and F against size and time."""
+"""The plots of an experiment: Pillai et al.'s Fig. 1, reliability, size, time and ranks."""
 
 import io
 import warnings
@@ -14,8 +14,11 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from mlf.experiments.cells import Cell
 from mlf.experiments.plan import SCORES
+from mlf.measures.significance import LEVEL, critical_difference, mean_ranks
+from mlf.reports.comparison import full_block
+from mlf.reports.grids import score_grid, shown_score
+from mlf.reports.rank_plot import rank_figure
 from mlf.reports.results import Results
-from mlf.reports.tables import percent
 from mlf.reports.trace_plot import trace_figure
 
 LEAST_CASES = 20  # a bin with fewer says little about its frequency
@@ -49,6 +52,7 @@ def make_plots(results: Results, form: str) -> list[Plot]:
     if results.plan.table.show == "datasets":
         return []
     makers = {"trace": _traces, "reliability": _reliability, "size": _size, "time": _time}
+    makers["critical-difference"] = _ranks
     plots = []
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         if form == "svg":  # its text is set by the viewer, which has fonts for other scripts
@@ -115,13 +119,28 @@ def _time(results: Results) -> Iterator[tuple[str, Figure]]:
         yield caption, figure
 
 
+def _ranks(results: Results) -> Iterator[tuple[str, Figure]]:
+    for measure in results.plan.table.measures:
+        methods, datasets, scores = full_block(score_grid(results, measure), SCORES[measure].sign)
+        if len(methods) > 2 and len(datasets) > 1:
+            ranks = dict(zip(methods, mean_ranks(scores).tolist(), strict=True))
+            gap = critical_difference(len(methods), len(datasets))
+            caption = (
+                f"Average ranks by {SCORES[measure].heading} over {len(datasets)} data sets. A bar "
+                f"joins methods that Nemenyi's test at {LEVEL:.0%} cannot tell apart: their ranks "
+                "differ by less than the critical difference (CD)."
+            )
+            yield caption, rank_figure(ranks, gap, SCORES[measure].heading)
+
+
 def _scatter(results: Results, axis: str, cost: Callable[[Cell], float]) -> Iterator[Figure]:
-    plan, measure = results.plan, results.plan.table.measure
+    plan, measure = results.plan, results.plan.table.measures[0]
     points: dict[str, dict[str, tuple[float, float]]] = {}
     for data in plan.datasets:
         for method in plan.methods:
-            if runs := [cell for cell in results.runs(data, method) if cost(cell) > 0]:
-                score = fmean(percent(cell, measure) or 0 for cell in runs)
+            runs = results.runs(data, method)
+            if runs := [cell for cell in runs if cost(cell) > 0 and measure in cell.scores]:
+                score = fmean(shown_score(cell, measure) or 0 for cell in runs)
                 points.setdefault(data.name, {})[method] = fmean(map(cost, runs)), score
     if not points:
         return
@@ -135,7 +154,7 @@ def _scatter(results: Results, axis: str, cost: Callable[[Cell], float]) -> Iter
             (handles[method],) = axes.plot(x, y, marker, c=colour, ms=size, mec="w", mew=0.4)
         xs = [x for x, _ in own.values()]
         axes.set(title=name, xscale="log", xlabel=axis, xlim=(min(xs) / 2, max(xs) * 2))
-        axes.set_ylabel(f"{SCORES[measure][0]}, %")
+        axes.set_ylabel(SCORES[measure].heading + (", %" if SCORES[measure].factor == 100 else ""))
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(xs) < 12 * min(xs) else (1,)))
         axes.xaxis.set_major_formatter(FuncFormatter(_short))
         axes.xaxis.set_minor_formatter(NullFormatter())

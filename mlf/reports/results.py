@@ -20,18 +20,33 @@ class Results:
     name: str
     plan: Plan
     cells: dict[str, Cell]
+    with_published: bool = True
 
     def runs(self, data: PlannedData, method: str) -> list[Cell]:
-        """Return the finished cells of a method on a data set."""
-        return [self.cells[key] for key in data.cells.get(method, ()) if key in self.cells]
+        """Return a method's finished cells on a data set; failing those, its outdated ones."""
+        return self._current(data, method) or self.outdated(data, method)
+
+    def outdated(self, data: PlannedData, method: str) -> list[Cell]:
+        """Return the cells of the method's latest past revision, if the present one has none."""
+        if self._current(data, method):
+            return []
+        past = [data.earlier[key] for key in data.cells.get(method, ()) if key in data.earlier]
+        return next(filter(None, map(self._finished, zip(*past, strict=False))), [])
+
+    def _current(self, data: PlannedData, method: str) -> list[Cell]:
+        return self._finished(data.cells.get(method, ()))
+
+    def _finished(self, keys: Sequence[str]) -> list[Cell]:
+        return [self.cells[key] for key in keys if key in self.cells]
 
     def published(self, data: PlannedData, method: str, measure: str) -> tuple[str, str]:
         """Return the paper's figure and its deviation as printed there, or empty strings."""
-        place = (self.plan.table.published or "", data.published, method, measure)
-        return _published().get(place, ("", ""))
+        layout = self.plan.table
+        place = (layout.published or "", data.published, layout.paper_name(method), measure)
+        return _published().get(place, ("", "")) if self.with_published else ("", "")
 
 
-def load_results(paths: Sequence[str]) -> list[Results]:
+def load_results(paths: Sequence[str], with_published: bool = True) -> list[Results]:
     """Read run directories and plans. A plan finds its cells in any of the directories."""
     plans: list[tuple[str, Plan]] = []
     folders: dict[Path, RunFolder] = {}
@@ -45,12 +60,13 @@ def load_results(paths: Sequence[str]) -> list[Results]:
             folders.setdefault(file.parent, RunFolder(file.parent))
             if (named := (file.stem, read(Plan, file))) not in plans:
                 plans.append(named)
-    keys = {k for _, plan in plans for d in plan.datasets for ks in d.cells.values() for k in ks}
+    datasets = [data for _, plan in plans for data in plan.datasets]
+    keys = {k for d in datasets for ks in (*d.cells.values(), *d.earlier.values()) for k in ks}
     cells: dict[str, Cell] = {}
     for key in sorted(keys):
         if cell := next(filter(None, (folder.cell(key) for folder in folders.values())), None):
             cells[key] = cell
-    return [Results(name, plan, cells) for name, plan in plans]
+    return [Results(name, plan, cells, with_published) for name, plan in plans]
 
 
 @cache

@@ -1,16 +1,14 @@
 """From results to tables: the scores and comparisons, model sizes, or the data sets."""
 
-from collections.abc import Callable, Iterable, Sequence
-from statistics import fmean, stdev
+from collections.abc import Callable, Iterable
 
 from mlf.experiments.cells import Cell
 from mlf.experiments.plan import COUNTS, DATA_FACTS, SCORES, PlannedData
 from mlf.experiments.revisions import FACTS
-from mlf.reports.comparison import BY_ROW, N_RESAMPLES, average_ranks, paired_intervals
+from mlf.reports.comparison import comparisons
 from mlf.reports.entries import Entry, Table
+from mlf.reports.grids import Grid, arrange, mean_entry, row_names, score_grid, titled
 from mlf.reports.results import Results
-
-Grid = dict[tuple[str, str], Entry]  # by data set and method
 
 # The facts that each paper lists.
 _FACTS = {
@@ -32,73 +30,55 @@ def make_tables(results: Results) -> list[Table]:
             "A figure marked paper is the published one, not ours. "
             "Ours minus that follows, if the data are comparable."
         )
+    if any(entry.outdated for entry in tables[0].entries()):
+        notes.append(
+            "Outdated: computed before a change to the method's results, and shown, here and in "
+            "the comparisons, until mlf run has computed it anew."
+        )
     for data in results.plan.datasets:
-        if data.note or not data.comparable:
-            verdict = "" if data.comparable else " is not comparable"
+        if data.folds:
+            notes.append(f"{data.name}: each run is one of {data.folds} folds of one seed.")
+        verdict = " is not comparable" if results.with_published and not data.comparable else ""
+        if data.note or verdict:
             notes.append(data.name + verdict + (f": {data.note}" if data.note else "."))
     notes += [*layout.notes, _provenance(results)]
     return tables
 
 
-def _entry(
-    results: Results,
-    data: PlannedData,
-    method: str,
-    measure: str,
-    decimals: int,
-    value: Callable[[Cell], float | None],
-) -> Entry:
-    runs = results.runs(data, method)
-    values = [found for cell in runs if (found := value(cell)) is not None]
-    name = "" if method == FACTS and results.plan.table.show == "datasets" else method
-    published, published_std = results.published(data, name, measure)
-    return Entry(
-        data.name,
-        name,
-        measure,
-        decimals,
-        mean=fmean(values) if values else None,
-        std=stdev(values) if len(values) > 1 else None,
-        runs=len(values),
-        planned=0 if runs and not values else len(data.cells.get(method, ())),
-        published=published,
-        published_std=published_std,
-        comparable=data.comparable,
-    )
-
-
 def _scores(results: Results) -> list[Table]:
-    plan, measure = results.plan, results.plan.table.measure
-    heading, decimals = SCORES[measure]
-    sign = -1 if measure == "hamming_loss" else 1
-    grid = {
-        (data.name, method): _entry(
-            results, data, method, measure, decimals, lambda cell: percent(cell, measure)
-        )
-        for data in plan.datasets
-        for method in plan.methods
-    }
+    """Return each measure's table, then those that compare the methods by it."""
+    layout, tables, others = results.plan.table, [], []
+    for measure in layout.measures:
+        grid = score_grid(results, measure)
+        tables.append(_score_table(results, measure, grid))
+        others += comparisons(results, measure, grid)
+    others = [*(_counts(results, count) for count in layout.counts), *others]
+    return [*tables, *(each for each in others if any(e.mean is not None for e in each.entries()))]
+
+
+def _score_table(results: Results, measure: str, grid: Grid) -> Table:
+    plan, score = results.plan, SCORES[measure]
     for data in plan.datasets:
-        for entry in _best((grid[data.name, method] for method in plan.methods), sign):
+        for entry in _best((grid[data.name, method] for method in plan.methods), score.sign):
             entry.best_in_dataset = True
-    table = _arrange(results, plan.title, grid)
+    table = arrange(results, titled(results, plan.title, measure), grid)
+    table.key = "" if measure == plan.table.measures[0] else measure
     marks = "Bold: best in its row. Star: best" if plan.table.columns else "Bold with a star: best"
+    unit = ", in percent" if score.factor == 100 else ""
     table.notes.append(
-        f"{heading} on the test rows, in percent; over several runs, mean ± standard deviation. "
-        f"{marks} on its data set."
+        f"{score.heading} on the test rows{unit}; over several runs, mean ± standard deviation. "
+        f"{'Lower is better. ' if score.sign < 0 else ''}{marks} on its data set."
     )
+    if any(entry.lacking for entry in grid.values()):
+        table.notes.append(
+            "Not stored: the method gives no scores, the measure is undefined on these rows, or "
+            "the cell is older than the measure. To renew old cells, run into a new folder."
+        )
     if plan.table.columns:
         for _, entries in table.rows:
-            for entry in _best(entries, sign):
+            for entry in _best(entries, score.sign):
                 entry.best_in_row = True
-    counts = [_counts(results, count) for count in plan.table.counts]
-    others = [*counts, _differences(results, grid), _ranks(results, grid, sign)]
-    return [table, *(each for each in others if any(e.mean is not None for e in each.entries()))]
-
-
-def percent(cell: Cell, measure: str) -> float | None:
-    """Return one of a cell's scores in percent."""
-    return 100 * cell.scores[measure] if measure in cell.scores else None
+    return table
 
 
 def _best(entries: Iterable[Entry], sign: int) -> list[Entry]:
@@ -108,29 +88,6 @@ def _best(entries: Iterable[Entry], sign: int) -> list[Entry]:
     return [entry for value, entry in shown if value == top and len(shown) > 1]
 
 
-def _arrange(results: Results, title: str, grid: Grid, names: Sequence[str] = ()) -> Table:
-    """Methods by data sets or, with `columns`, a row for each data set and model."""
-    plan, layout = results.plan, results.plan.table
-    names = names or [data.name for data in plan.datasets]
-    methods = [method for method in plan.methods if (names[0], method) in grid]
-    if not layout.columns:
-        rows = [([method], [grid[name, method] for name in names]) for method in methods]
-        return Table(title, ["Method", *names], rows)
-    rows = [
-        (
-            [name, model],
-            [grid.get((name, f"{model} {c}"), Entry(name, "", "", 0)) for c in layout.columns],
-        )
-        for name in names
-        for model in _models(results, methods)
-    ]
-    return Table(title, ["Data set", "Model", *layout.columns], rows)
-
-
-def _models(results: Results, methods: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(p[0] for m in methods if (p := results.plan.table.split(m))))
-
-
 def _counts(results: Results, count: str) -> Table:
     def value(cell: Cell) -> float | None:
         return cell.chosen.get(count) if cell.chosen.get("loops", 1) > 1 else None
@@ -138,61 +95,15 @@ def _counts(results: Results, count: str) -> Table:
     plan, (heading, decimals) = results.plan, COUNTS[count]
     grid: Grid = {}
     for method in plan.methods:
-        row = [_entry(results, data, method, count, decimals, value) for data in plan.datasets]
+        row = [mean_entry(results, data, method, count, decimals, value) for data in plan.datasets]
         if any(entry.runs or entry.published for entry in row):
             grid |= {(entry.dataset, method): entry for entry in row}
-    table = _arrange(results, f"{heading} of the retraining", grid)
+    table = arrange(results, f"{heading} of the retraining", grid)
+    table.key = count
     table.notes.append(
         "Loops over all labels, the first pass included."
         if count == "loops"
         else "Classifiers replaced after the first pass."
-    )
-    return table
-
-
-def _differences(results: Results, scores: Grid) -> Table:
-    plan, measure = results.plan, results.plan.table.measure
-    grid = {
-        place: Entry(*place, f"{measure}_difference", entry.decimals, planned=entry.planned)
-        for place, entry in scores.items()
-    }
-    for data in plan.datasets:
-        means = {m: mean for m in plan.methods if (mean := scores[data.name, m].mean) is not None}
-        if len(means) < 2 or measure not in BY_ROW:
-            continue
-        reference = plan.table.reference or max(means, key=means.__getitem__)
-        if reference not in means:
-            continue
-        runs = {method: results.runs(data, method) for method in means}
-        for method, (low, high) in paired_intervals(runs, reference, measure).items():
-            entry = grid[data.name, method]
-            entry.mean, entry.reference = means[method] - means[reference], reference
-            entry.runs = len(runs[method])
-            entry.interval = None if method == reference else (100 * low, 100 * high)
-    table = _arrange(results, f"Difference from {plan.table.reference or 'the best method'}", grid)
-    table.notes.append(
-        f"In points, with the 95% interval of a paired bootstrap: {N_RESAMPLES:,} resamples of the "
-        "test rows. It leaves out the variation between seeds and between training sets"
-        + ("." if plan.table.reference else ", and that the best was picked on these rows.")
-    )
-    return table
-
-
-def _ranks(results: Results, scores: Grid, sign: int) -> Table:
-    by_method: dict[str, dict[str, float]] = {method: {} for method in results.plan.methods}
-    for (name, method), entry in scores.items():
-        if entry.mean is not None:
-            by_method[method][name] = sign * entry.mean
-    ranks, datasets = average_ranks(by_method)
-    grid = {("", m): Entry("", m, "average_rank", 1, ranks.get(m)) for m in by_method}
-    table = _arrange(results, "Average ranks", grid, [""])
-    if results.plan.table.columns:
-        table.header, table.rows = table.header[1:], [(n[1:], row) for n, row in table.rows]
-    else:
-        table.header[1] = "Rank"
-    table.notes.append(
-        f"Among the {len(ranks)} methods with a result on each of: {', '.join(datasets)}. "
-        "1 is the best."
     )
     return table
 
@@ -202,13 +113,14 @@ def _sizes(results: Results) -> list[Table]:
     base, other = plan.table.columns
     rows = []
     for data in plan.datasets:
-        for model in _models(results, plan.methods):
+        for model in row_names(results, plan.methods):
             first, second = f"{model} {base}", f"{model} {other}"
-            sizes = _entry(results, data, first, "megabytes", 2, _size("bytes", 1e6))
+            sizes = mean_entry(results, data, first, "megabytes", 2, _size("bytes", 1e6))
+            sizes.comparable = False  # the paper's are sizes of files, in another format
             entries = [sizes]
             for measure, key in (("features_share", "features"), ("size_share", "bytes")):
-                whole = _entry(results, data, first, key, 0, _size(key, 100)).mean
-                entry = _entry(results, data, second, measure, 1, _size(key, whole or 1))
+                whole = mean_entry(results, data, first, key, 0, _size(key, 100)).mean
+                entry = mean_entry(results, data, second, measure, 1, _size(key, whole or 1))
                 if not whole:
                     entry.mean, entry.std, entry.runs = None, None, 0
                 entry.published, _ = results.published(data, model, measure)
@@ -230,8 +142,11 @@ def _datasets(results: Results) -> list[Table]:
     plan = results.plan
 
     def fact(data: PlannedData, key: str) -> Entry:
-        entry = _entry(results, data, FACTS, key, DATA_FACTS[key][1], lambda c: c.scores.get(key))
-        entry.std = None
+        entry = mean_entry(
+            results, data, FACTS, key, DATA_FACTS[key][1], lambda c: c.scores.get(key)
+        )
+        entry.std, entry.method = None, ""
+        entry.published, _ = results.published(data, "", key)
         return entry
 
     keys = _FACTS.get(plan.table.published or "", tuple(DATA_FACTS))

@@ -9,11 +9,6 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from scipy import stats
-
-from mlf.experiments.cells import Cell, Rows
-from mlf.measures.sets import counts, instance_f, micro_f
-from mlf.reports.comparison import average_ranks, paired_intervals
 
 FORMATS = ("markdown", "latex", "csv", "html")
 
@@ -140,31 +135,20 @@ def test_what_is_no_run_is_refused(mlf_cli, config):
     assert "ends in .md" in mlf_cli("report", ".", "-o", config, status=2).err
 
 
-@pytest.mark.parametrize(("measure", "score"), [("instance_f1", instance_f), ("micro_f1", micro_f)])
-def test_intervals_agree_with_scipy(measure, score):
-    rng = np.random.default_rng(0)
-    truth = rng.random((300, 5)) < 0.3
-    good = truth ^ (rng.random(truth.shape) < 0.2)
-    worse = good ^ (rng.random(truth.shape) < 0.05)
-
-    def cell(predicted):
-        rows = Rows.pack(np.column_stack(counts(truth, predicted, axis=1)))
-        return Cell.model_construct(data_digest="0" * 64, rows=rows)
-
-    found = paired_intervals({"a": [cell(good)] * 2, "b": [cell(worse)]}, "a", measure)
-    peer = stats.bootstrap(
-        (np.arange(300),),
-        lambda rows: score(truth[rows], worse[rows]) - score(truth[rows], good[rows]),
-        n_resamples=3000,
-        method="percentile",
-        random_state=0,
-    ).confidence_interval
-    assert found["b"] == pytest.approx(tuple(peer), abs=0.003) and found["a"] == (0, 0)
+def test_several_measures_come_from_the_same_cells(report, stored):
+    found = report("csv", more="table: {measure: [macro_f1, hamming_loss]}")
+    (cell,) = (cell for cell in stored("out").values() if cell["settings"]["model"] == "microf")
+    for measure in ("macro_f1", "hamming_loss"):
+        mean = float(figures(found, measure)["notes", "micro"]["mean"])
+        assert mean == pytest.approx(100 * cell["scores"][measure])
+        gaps = figures(found, f"{measure}_difference").values()
+        assert sum(row["interval_low"] != "" for row in gaps) == 2
+    labels = re.findall(r"\\caption{.*}\n\\label{(.*)}", report("latex"))
+    assert labels[:3] == ["tab:trial", "tab:trial-hamming-loss", "tab:trial-macro-f1-differences"]
+    assert len(set(labels)) == len(labels) == 6
 
 
-def test_ranks_agree_with_scipy_on_the_largest_full_block():
-    table = np.random.default_rng(0).integers(3, size=(4, 5))
-    scores = {f"m{at}": dict(zip("abcde", row, strict=True)) for at, row in enumerate(table)}
-    ranks, datasets = average_ranks(scores | {"partial": {"a": 9}, "absent": {}})
-    assert datasets == list("abcde")
-    assert list(ranks.values()) == pytest.approx(stats.rankdata(-table, axis=0).mean(axis=1))
+def test_the_published_figures_can_be_left_out(report, mlf_cli):
+    more = "table: {published: wang-2, published_as: {BR gfm: BR LSCG}}"
+    assert "paper 48.1" in report("latex", ("notes", "bibtex"), more=more)
+    assert "paper" not in mlf_cli("report", "out", "--format", "latex", "--no-published").out

@@ -86,8 +86,8 @@ def test_a_damaged_cell_is_redone_and_a_newer_one_is_kept(run, stored):
     before, file = stored("out"), next(Path("out/cells").iterdir())
     file.write_text(file.read_text()[:99])
     assert "damaged" in run().err and stored("out") == before
-    file.write_text('{"format_version": 2}')
-    assert "newer mlf" in run(status=2).err and file.read_text() == '{"format_version": 2}'
+    file.write_text('{"format_version": 99}')
+    assert "newer mlf" in run(status=2).err and file.read_text() == '{"format_version": 99}'
 
 
 def test_a_failed_cell_is_reported_and_the_rest_go_on(run, stored, monkeypatch):
@@ -184,10 +184,16 @@ def test_reliability_counts_each_true_label_once(run, stored):
         assert np.allclose(total[bins] / cases[bins], bins / 10 + 0.05, atol=0.051)
 
 
-@pytest.mark.parametrize("largest", [3, 40])
-def test_rows_survive_packing(largest):
-    counts = np.random.default_rng(0).integers(largest, size=(2000, 3))
-    assert (Rows.model_validate_json(Rows.pack(counts).model_dump_json()).unpack() == counts).all()
+@pytest.mark.parametrize("n_labels", [3, 400])
+def test_rows_survive_packing(n_labels):
+    truth, predicted = np.random.default_rng(0).random((2, 2000, n_labels)) < 0.3
+    rows = Rows.model_validate_json(Rows.of(truth, predicted).model_dump_json())
+    assert np.array_equal(
+        rows.unpack().T, [(truth & predicted).sum(1), truth.sum(1), predicted.sum(1)]
+    )
+    assert np.array_equal([each.toarray() for each in rows.matrices()], [truth, predicted])
+    with pytest.raises(ValueError, match="do not fit"):
+        Rows(**rows.model_dump() | {"width": n_labels - 1})
 
 
 def test_a_stored_cell_keeps_its_name_and_opens():
