@@ -12,14 +12,14 @@ import numpy as np
 from scipy import sparse
 
 from mlf.arrays import Floats, Labels, Matrix
-from mlf.baselines.base import LADDER_STEP, Baseline, ladder, tune
+from mlf.baselines.base import Baseline
 from mlf.estimator import Fold
 from mlf.measures.sets import counts, f_from_counts
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import TOLERANCE, fit_logistic
 from mlf.tuning.penalties import PenaltyGrid
-from mlf.tuning.search import SettingsPath
+from mlf.tuning.search import LADDER_STEP, SettingsPath, ladder, tune_scores
 
 L1_RATIO = 0.5
 
@@ -40,7 +40,7 @@ class FilterTree(Baseline):
 
         first = PenaltyGrid.of(X, None, None, [L1_RATIO]).first_strength(L1_RATIO)
         plan = ladder("strength", self.strength, first, 1 / LADDER_STEP)
-        chosen = tune(folds, walk, plan, self.n_jobs)
+        chosen = tune_scores(folds, walk, plan, self.n_jobs)
         penalty = Penalty.elastic_net(chosen["strength"], L1_RATIO, len(Y))
         self.chain_ = fit_chain(X, Y, penalty, self.rounds, n_jobs=self.n_jobs)
         return chosen

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from mlf.arrays import Floats, Ints, Labels, Matrix, row_batches
-from mlf.baselines.base import LADDER_STEP, Baseline, ladder, mean_row_square, tune
+from mlf.baselines.base import Baseline, mean_row_square
 from mlf.estimator import Fold
 from mlf.measures.sets import f_from_counts
-from mlf.tuning.search import SettingsPath
+from mlf.tuning.search import LADDER_STEP, SettingsPath, ladder, tune_scores
 
 MAX_ITERATIONS = 300
 TOLERANCE = 1e-4  # the share of the stress that an iteration must remove
@@ -45,7 +45,7 @@ class Clems(Baseline):
                 yield _nearest(outputs, self.points_[seen], self.sets_[seen])
 
         plan = ladder("strength", self.strength, 3 * mean_row_square(X), 1 / LADDER_STEP)
-        chosen = tune(folds, walk, plan, self.n_jobs)
+        chosen = tune_scores(folds, walk, plan, self.n_jobs)
         self.weights_, self.intercept_ = ridge(X, a[which], chosen["strength"])
         return chosen
 

@@ -12,11 +12,20 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from mlf.arrays import Floats, Labels, Matrix
-from mlf.baselines.base import LADDER_STEP, Baseline, ladder, mean_row_square, row_squares, tune
+from mlf.baselines.base import Baseline, mean_row_square, row_squares
 from mlf.estimator import Fold
 from mlf.solvers.linear import Linear
 from mlf.tuning.penalties import best_of
-from mlf.tuning.search import Attempt, Outcome, Plan, Settings, SettingsPath
+from mlf.tuning.search import (
+    LADDER_STEP,
+    Attempt,
+    Outcome,
+    Plan,
+    Settings,
+    SettingsPath,
+    ladder,
+    tune_scores,
+)
 
 # LIBLINEAR's -s, and a C that is a little too small for rows of length 1.
 SOLVERS = {
@@ -55,7 +64,7 @@ class Liblinear(Baseline):
         def plan(attempt: Attempt) -> Outcome:
             return best_of([climb(attempt) for climb in ladders])
 
-        chosen = tune(folds, walk, plan, 1, tune_threshold=self.tune_threshold)
+        chosen = tune_scores(folds, walk, plan, 1, tune_threshold=self.tune_threshold)
         self.linear_ = self._fit_labels(X, Y, chosen)
         return chosen
 

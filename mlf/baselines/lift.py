@@ -1,7 +1,7 @@
 """LIFT (Zhang and Wu, 2015): each label's SVM sees a row's distances to that label's clusters."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil
 from typing import Any
@@ -10,12 +10,13 @@ import numpy as np
 from scipy import sparse
 
 from mlf.arrays import Floats, Labels, Matrix
-from mlf.baselines.base import Baseline, judge, mean_row_square, row_squares
+from mlf.baselines.base import Baseline, mean_row_square, row_squares
 from mlf.estimator import Fold
 from mlf.parallel import thread_map
 from mlf.solvers import svmperf
 from mlf.solvers.rows import Rows
 from mlf.solvers.svmperf_oracle import Loss
+from mlf.tuning.search import SettingsPath, tune_scores
 
 COSTS = (10.0, 100.0, 1000.0, 10000.0)  # for rows of length 1
 KMEANS_ITERATIONS = 20
@@ -46,12 +47,16 @@ class Lift(Baseline):
 
     def _train(self, X: Matrix, Y: Labels, folds: Sequence[Fold]) -> dict[str, Any]:
         costs = sorted(self.cost or [float(f"{cost / mean_row_square(X):.2g}") for cost in COSTS])
+
+        def walk(fold: Fold, path: SettingsPath, n_jobs: int) -> Iterator[Floats]:
+            yield from _all_scores(
+                self._fit_labels(fold.X_train, fold.Y_train, costs), fold.X_valid
+            )
+
         chosen = {"cost": costs[0]}
         if len(costs) > 1:
-            fold = folds[0]
-            scores = _all_scores(self._fit_labels(fold.X_train, fold.Y_train, costs), fold.X_valid)
-            f = [judge(each, fold.Y_valid, False)[0] for each in scores]
-            chosen = {"cost": costs[np.argmax(f)], "cv_instance_f": max(f)}
+            path = [{"cost": cost} for cost in costs]
+            chosen = tune_scores(folds[:1], walk, lambda attempt: attempt(path, True), self.n_jobs)
         self.models_ = self._fit_labels(X, Y, [chosen["cost"]])
         return chosen
 

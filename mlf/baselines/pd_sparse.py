@@ -17,11 +17,11 @@ from numba import njit
 from scipy import sparse
 
 from mlf.arrays import Floats, Ints, Labels, Matrix
-from mlf.baselines.base import Baseline, row_squares, tune
+from mlf.baselines.base import Baseline, row_squares
 from mlf.estimator import Fold
 from mlf.solvers.columns import csr_parts
 from mlf.tuning.penalties import best_of
-from mlf.tuning.search import Attempt, Outcome, SettingsPath
+from mlf.tuning.search import Attempt, Outcome, SettingsPath, tune_scores
 
 COST = 1.0
 STRENGTHS = (0.001, 0.01, 0.03, 0.1, 0.3, 1.0)
@@ -45,7 +45,7 @@ class PDSparse(Baseline):
             paths = [[{"strength": s, "passes": n} for n in PASSES] for s in strengths]
             return best_of([attempt(path) for path in paths])
 
-        chosen = tune(folds, walk, plan, self.n_jobs, tune_threshold=True)
+        chosen = tune_scores(folds, walk, plan, self.n_jobs, tune_threshold=True)
         dual = Dual(X, Y, COST, chosen["strength"], self.random_state)
         self.weights_ = dual.advance(chosen["passes"])
         return chosen

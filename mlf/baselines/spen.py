@@ -7,10 +7,12 @@ from math import ceil
 from typing import Any, NamedTuple
 
 from mlf.arrays import Floats, Labels, Matrix
-from mlf.baselines.base import Baseline, judge
+from mlf.baselines.base import Baseline
 from mlf.baselines.spen_training import BATCH, Network, Stage
 from mlf.estimator import Fold
 from mlf.parallel import thread_map
+from mlf.tuning.edges import edges, warn_of_edges
+from mlf.tuning.search import judge_scores
 
 STRENGTHS = (1e-5, 1e-4, 1e-3)
 MOST_BATCHES = {"local": 10_000, "energy": 5_000, "joint": 50_000}
@@ -40,6 +42,8 @@ class Spen(Baseline):
         blank = Checkpoint(0, 0, {}, Network(fold.X_train, fold.Y_train, self.hidden, seed))
         tried = thread_map(lambda s: self._stage("local", blank, fold, s), strengths, self.n_jobs)
         strength, best = max(zip(strengths, tried, strict=True), key=lambda pair: pair[1].f)
+        steps = [({"strength": s}, each.f) for s, each in zip(strengths, tried, strict=True)]
+        warn_of_edges(edges({"strength": strength}, steps))
         local_f = best.f
         for name in ("energy", "joint"):
             best = self._stage(name, best, fold, strength)
@@ -73,7 +77,7 @@ class Spen(Baseline):
             for _ in range(between):
                 stage.epoch()
             epochs += between
-            f, threshold = judge(network.scores(fold.X_valid), fold.Y_valid, True)
+            f, threshold = judge_scores(network.scores(fold.X_valid), fold.Y_valid, True)
             if f > best.f:
                 done = {**best.epochs, name: epochs}
                 best = Checkpoint(f, threshold, done, copy.deepcopy(network))

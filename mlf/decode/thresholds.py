@@ -93,17 +93,6 @@ def shrink(own: Floats | float, shared: float, n_positives: Ints, shrinkage: flo
     return shared + (own - shared) * (n_positives / (n_positives + shrinkage))
 
 
-def choose_shrinkage(
-    scores: Floats,
-    Y: Labels,
-    metric: str = "micro-f1",
-    beta: float = 1.0,
-    seed: int | None = 0,
-) -> float:
-    """Return the shrinkage that scores best on rows that the thresholds were not fitted on."""
-    return SHRINKAGES[np.argmax(cross_validate_shrinkage(scores, Y, metric, beta, seed))]
-
-
 def cross_validate_shrinkage(
     scores: Floats,
     Y: Labels,
@@ -126,9 +115,14 @@ def cross_validate_shrinkage(
     return np.array([metrics.score(metric, Y, each, beta) for each in predicted])
 
 
-def _own_and_shared(scores: Floats, Y: Labels, metric: str, beta: float) -> tuple[Floats, float]:
+def label_cuts(scores: Floats, Y: Labels, beta: float) -> tuple[list[Cuts], float]:
+    """Return each label's cuts, and the best shared threshold, to which they reach out."""
     shared = shared_threshold(scores, Y, beta)
-    cuts = [Cuts.of(column, truth, shared) for column, truth in zip(scores.T, Y.T, strict=True)]
+    return [Cuts.of(*pair, shared) for pair in zip(scores.T, Y.T, strict=True)], shared
+
+
+def _own_and_shared(scores: Floats, Y: Labels, metric: str, beta: float) -> tuple[Floats, float]:
+    cuts, shared = label_cuts(scores, Y, beta)
     if metric == "macro-f1":
         return np.array([label.best(beta) for label in cuts]), shared
     return _dinkelbach(cuts, beta), shared

@@ -1,6 +1,7 @@
 """The learners that fit new weights at each step, SVM-perf and expected F, and their C."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -17,9 +18,11 @@ from mlf.progress import progress
 from mlf.solvers import expected_f, svmperf
 from mlf.solvers.rows import Rows
 from mlf.solvers.svmperf_oracle import Loss
+from mlf.tuning.edges import edge, warn_of_edges
 
 COSTS = (0.1, 1.0, 10.0, 100.0, 1000.0)
 PLANE_BYTES = 2**29  # for the planes that all labels together keep between loops
+EDGE_SHARE = 1 / 3  # of the labels; fewer end at an edge of the grid by chance
 
 T = TypeVar("T")
 
@@ -62,7 +65,14 @@ class RetrainingLearner:
         self.unconverged: set[int] = set()
 
     def first_pass(self) -> list[Binary]:
-        picks = self._each_label(self._validate, "choosing C")
+        validated = self._each_label(self._validate, "choosing C")
+        picks, n_judged = [pick for pick, _ in validated], sum(p is not None for p, _ in validated)
+        warn_of_edges(
+            f"for {count} of {n_judged} labels, cost {self.grid[-1 if end == 'highest' else 0]:g} "
+            f"is the {end} value tried"
+            for end, count in Counter(end for _, end in validated if end).items()
+            if count > EDGE_SHARE * n_judged
+        )
         known = sorted(pick for pick in picks if pick is not None) or range(len(self.grid))
         # A label that validation cannot judge takes the median of the others' costs.
         places = [known[len(known) // 2] if pick is None else pick for pick in picks]
@@ -100,11 +110,11 @@ class RetrainingLearner:
                 stacklevel=2,
             )
 
-    def _validate(self, label: int) -> int | None:
-        """Return the place in the grid of the label's best cost; of equals, the highest."""
+    def _validate(self, label: int) -> tuple[int | None, str | None]:
+        """Return the place of the label's best cost (of equals, the highest), and its edge."""
         judged = any(f.Y_train[:, label].any() and f.Y_valid[:, label].any() for _, f in self.folds)
         if not judged:
-            return None
+            return None, None
         totals = np.zeros((len(self.grid), 3), dtype=np.int64)
         reached, reusable = len(self.grid), None
         for rows, fold in self.folds:
@@ -123,7 +133,10 @@ class RetrainingLearner:
         best = reached - 1 - int(np.argmax(f[::-1]))
         if reusable is not None:
             self.solutions[label] = reusable[best]
-        return best
+        is_whole = reached == len(self.grid)  # else higher costs did not converge
+        return best, edge(
+            dict(zip(self.grid, f, strict=True)), self.grid[best]
+        ) if is_whole else None
 
     def _path(self, rows: Rows, truth: Labels, costs: Sequence[float]) -> list[Any]:
         """Solve at rising costs, each from the last, until one is too hard to converge."""

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from mlf.arrays import Floats, Labels, Matrix
-from mlf.decode.thresholds import Cuts, cross_validate_shrinkage, shared_threshold, shrink
+from mlf.decode.thresholds import cross_validate_shrinkage, label_cuts, shrink
 from mlf.estimator import Fold
 from mlf.microf.loop import Binary
 from mlf.models.br import BinaryRelevance, Regressions
 from mlf.parallel import n_threads
+from mlf.tuning.edges import warn_of_edges
 
 
 class ThresholdLearner:
@@ -41,12 +42,10 @@ class ThresholdLearner:
             return {metric: (f.max(), (scores, shrinkages[int(np.argmax(f))]))}
 
         outcome = model.search(X, folds, judge, [metric], model.n_jobs)[metric]
+        warn_of_edges(outcome.edges)
         self.settings, (self.scores, self.shrinkage) = outcome.settings, outcome.learned
         self.linear = next(model.walk(X, Y, [self.settings], n_threads(model.n_jobs))).linear
-        self.shared = shared_threshold(self.scores, self.Y, beta)
-        self.cuts = [
-            Cuts.of(*pair, self.shared) for pair in zip(self.scores.T, self.Y.T, strict=True)
-        ]
+        self.cuts, self.shared = label_cuts(self.scores, self.Y, beta)
         self.trained = Y.sum(axis=0) > 0
 
     def first_pass(self) -> list[Binary]:

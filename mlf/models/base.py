@@ -13,6 +13,7 @@ from mlf.decode.support import Support
 from mlf.estimator import Classifier, Decisions, Fold, as_seed
 from mlf.parallel import n_threads, single_threaded_blas
 from mlf.rules import RULES
+from mlf.tuning.edges import warn_of_edges
 from mlf.tuning.folds import N_FOLDS, make_folds
 from mlf.tuning.goals import Goal, Judge, Learned
 from mlf.tuning.penalties import PenaltyGrid
@@ -115,6 +116,7 @@ class ProbabilisticModel(Classifier):
             support, models, copies = Support.of(Y), {}, []
             for goal in goals:
                 outcome = outcomes.get(goal)
+                warn_of_edges(outcome.edges if outcome else ())
                 settings = outcome.settings if outcome else given
                 assert settings is not None
                 if repr(settings) not in models:

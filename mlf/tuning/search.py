@@ -5,14 +5,20 @@ paths to try. Goals share the fits, yet each gets just the result that it would 
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, repeat
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
+import numpy as np
+
+from mlf.arrays import Floats, Labels
+from mlf.decode.thresholds import instance_threshold
 from mlf.estimator import Fold
+from mlf.measures.sets import instance_f
 from mlf.parallel import n_threads, thread_map
 from mlf.progress import progress
+from mlf.tuning.edges import edges, warn_of_edges
 
 Settings: TypeAlias = dict[str, Any]
 SettingsPath: TypeAlias = list[Settings]
@@ -21,16 +27,22 @@ Goal = TypeVar("Goal", bound=Hashable)
 
 PATIENCE = 2  # a path has peaked after so many steps that did not beat its best
 LEAST_GAIN, FIRST_STEPS = 5e-4, 4  # past the first steps, a smaller gain is not worth going on for
+LADDER_STEP, LADDER_LENGTH = 3.0, 8
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """The best step of a path for one goal, with whatever the judge learned there."""
+    """The best step of a path for one goal, with whatever the judge learned there.
+
+    `scores` are those of the steps taken. The outcome of a whole plan also has its `edges`.
+    """
 
     score: float
     path: SettingsPath
     step: int
     learned: Any
+    scores: tuple[float, ...] = ()
+    edges: tuple[str, ...] = ()
 
     @property
     def settings(self) -> Settings:
@@ -43,12 +55,9 @@ class Attempt(Protocol):
     def __call__(self, path: SettingsPath, whole: bool = False) -> Outcome: ...
 
 
-# A plan attempts the paths that it wants tried, and returns the winner.
+# A plan attempts the paths that it wants tried, and returns the winner. It is run again after each
+# new path, so it must be cheap and have no side effect.
 Plan: TypeAlias = Callable[[Attempt], Outcome]
-
-
-class _Untried(Exception):
-    """A plan wants a path that has not been followed yet."""
 
 
 class Search(Generic[Model, Goal]):
@@ -77,29 +86,24 @@ class Search(Generic[Model, Goal]):
 
     def run(self, plan: Plan, goals: Sequence[Goal]) -> dict[Goal, Outcome]:
         """Return the outcome of `plan` for each goal."""
-        tried: dict[tuple[str, Goal], Outcome] = {}
+        tried: dict[Goal, dict[str, Outcome]] = {goal: {} for goal in goals}  # by path
         results: dict[Goal, Outcome] = {}
-
-        def recall(goal: Goal, path: SettingsPath, whole: bool = False) -> Outcome:
-            if (repr(path), goal) not in tried:
-                raise _Untried(path, whole)
-            return tried[repr(path), goal]
-
-        # Each round replays the plans up to their next path, which the goals that want it share.
+        # Each round finds every plan's next path, which the goals that want it share.
         with progress(desc="tuning") as bar:
             while waiting := [goal for goal in goals if goal not in results]:
                 wanted: dict[str, tuple[SettingsPath, bool, list[Goal]]] = {}
                 for goal in waiting:
-                    try:
-                        results[goal] = plan(partial(recall, goal))
-                    except _Untried as untried:
-                        path, whole = untried.args
+                    best, untried = _replay(plan, tried[goal])
+                    if untried:
+                        path, whole = untried[0]
                         wanted.setdefault(repr(path), (path, whole, []))[2].append(goal)
+                    else:
+                        results[goal] = _with_edges(best, tried[goal].values())
                 for key, (path, whole, askers) in wanted.items():
-                    found = dict.fromkeys(askers, Outcome(-math.inf, path, -1, None))
-                    if not tried or self.go_on():
-                        found = self._follow(path, whole, askers, bar)
-                    tried |= {(key, goal): outcome for goal, outcome in found.items()}
+                    goes_on = not any(tried.values()) or self.go_on()
+                    found = self._follow(path, whole, askers, bar) if goes_on else {}
+                    for goal in askers:
+                        tried[goal][key] = found.get(goal, _not_followed(path))
         return results
 
     def _follow(
@@ -113,11 +117,13 @@ class Search(Generic[Model, Goal]):
             for number, fold in enumerate(self.folds)
         ]
         best: dict[Goal, Outcome] = {}
+        scores: dict[Goal, list[float]] = {goal: [] for goal in goals}
         moved = dict.fromkeys(goals, 0)
         for step, settings in enumerate(path):
             models = thread_map(next, walkers[:n_whole], self.n_jobs)
             models += [next(walker) for walker in walkers[n_whole:]]
             for goal, (score, learned) in self.judge(models, goals).items():
+                scores[goal].append(score)
                 gain = score - best[goal].score if goal in best else math.inf
                 if gain > 0:
                     best[goal] = Outcome(score, path, step, learned)
@@ -129,4 +135,85 @@ class Search(Generic[Model, Goal]):
             goals = [goal for goal in goals if whole or step - moved[goal] < PATIENCE]
             if not goals or not self.go_on():
                 break
+        return {goal: replace(each, scores=tuple(scores[goal])) for goal, each in best.items()}
+
+
+def _not_followed(path: SettingsPath) -> Outcome:
+    return Outcome(-math.inf, path, -1, None)
+
+
+def _with_edges(best: Outcome, tried: Iterable[Outcome]) -> Outcome:
+    """Steps that were not taken count too: a path that stopped early did not reach its edge."""
+    steps = (zip(o.path, chain(o.scores, repeat(-math.inf)), strict=False) for o in tried)
+    return replace(best, edges=tuple(edges(best.settings, list(chain(*steps)))))
+
+
+def _replay(
+    plan: Plan, tried: dict[str, Outcome]
+) -> tuple[Outcome, list[tuple[SettingsPath, bool]]]:
+    """Run `plan` on what is known. Return its winner, which stands if it met no untried path."""
+    untried = []
+
+    def recall(path: SettingsPath, whole: bool = False) -> Outcome:
+        if repr(path) not in tried:
+            untried.append((path, whole))
+        return tried.get(repr(path), _not_followed(path))
+
+    return plan(recall), untried
+
+
+def judge_scores(scores: Floats, Y: Labels, tune_threshold: bool) -> tuple[float, float]:
+    """Return the instance-F1 of held-out scores, and the threshold that gives it."""
+    threshold = instance_threshold(scores, Y) if tune_threshold else 0.0
+    return instance_f(Y, scores > threshold), float(threshold)
+
+
+def tune_scores(
+    folds: Sequence[Fold],
+    walk: Callable[[Fold, SettingsPath, int], Iterator[Floats]],
+    plan: Plan,
+    n_jobs: int | None,
+    *,
+    tune_threshold: bool = False,
+) -> dict[str, Any]:
+    """Return the best settings. `walk` yields a fold's validation scores at each step of a path."""
+    truth = np.concatenate([fold.Y_valid for fold in folds])
+
+    def pooled(scores: Sequence[Floats], goals: Sequence[str]) -> dict[str, tuple[float, Any]]:
+        return {"f": judge_scores(np.concatenate(scores), truth, tune_threshold)}
+
+    best = Search(folds, walk, pooled, n_jobs).run(plan, ["f"])["f"]
+    warn_of_edges(best.edges)
+    threshold = {"threshold": best.learned} if tune_threshold else {}
+    return {**best.settings, **threshold, "cv_instance_f": best.score}
+
+
+def ladder(
+    name: str, listed: Sequence[float] | None, first: float, step: float, **fixed: Any
+) -> Plan:
+    """Return the plan that tries the `listed` values, or else climbs from `first` to a peak of F.
+
+    Multiplying by `step` weakens the penalty.
+    """
+
+    def plan(attempt: Attempt) -> Outcome:
+        if listed:
+            return attempt([{name: value, **fixed} for value in listed], True)
+
+        def rung(power: int) -> Outcome:
+            return attempt([{name: float(f"{first * step**power:.2g}"), **fixed}])
+
+        best = start = rung(0)
+        for direction in (1, -1):
+            for power in range(1, LADDER_LENGTH):
+                tried = rung(direction * power)
+                # Under a strong penalty every model is alike: that plateau is no peak.
+                if tried.score > best.score:
+                    best = tried
+                elif not (direction == 1 and tried.score == start.score == best.score):
+                    break
+            if best is not start:
+                break
         return best
+
+    return plan

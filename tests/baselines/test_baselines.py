@@ -7,11 +7,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from mlf.baselines.base import ladder
 from mlf.baselines.registry import BASELINES, build_baseline
 from mlf.errors import InputError
 from mlf.measures.sets import instance_f
-from mlf.tuning.search import Outcome
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -59,11 +57,3 @@ def test_a_missing_extra_is_named(monkeypatch, name, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(InputError, match=rf"pip install 'mlf\[{extra}\]'"):
         build_baseline(name, {}, 1, 0)
-
-
-@pytest.mark.parametrize("peak", [0.001, 1, 10, 1e5])
-def test_the_ladder_finds_a_peak_on_either_side_and_beyond_a_plateau(peak):
-    def attempt(path):
-        return Outcome(max(0, 3.5 - abs(np.log10(path[0]["c"] / peak))), path, 0, None)
-
-    assert ladder("c", None, 1.0, 10)(attempt).settings == {"c": peak}

@@ -56,7 +56,7 @@ def test_faulty_scores_are_left_out_with_a_warning(mlf_cli, files, scores):
     lines[4] = f'{{"labels": [], "scores": {scores}}}'
     Path("good.jsonl").write_text("\n".join(lines))
     result = mlf_cli("evaluate", "good.jsonl", "true.jsonl")
-    assert "nDCG" not in result.out and "5" in result.err and "finite number" in result.err
+    assert "nDCG" not in result.out and 'line 5: expected "scores"' in result.err
 
 
 def test_compare_has_the_values_of_evaluate_and_finds_the_better_file(mlf_cli, files):

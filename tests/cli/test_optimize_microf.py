@@ -1,4 +1,6 @@
 import json
+import math
+import re
 from pathlib import Path
 
 import pytest
@@ -42,8 +44,28 @@ def test_flags_override_the_config(mlf_cli, tagged_csv):
 
 def test_infinite_shrinkage_survives_saving(mlf_cli, tagged_csv):
     mlf_cli("optimize-microf", tagged_csv, "-o", "m.mlf", "--shrinkage", "inf")
-    assert mlf.load("m.mlf").classifier.n_updates_ == 0
-    assert "inf" in mlf_cli("inspect", "m.mlf", "--json").out
+    model = mlf.load("m.mlf").classifier
+    assert (model.shrinkage, model.n_updates_) == (math.inf, 0)
+    facts = json.loads(mlf_cli("inspect", "m.mlf", "--json").out, parse_constant=pytest.fail)
+    assert facts["chosen"]["shrinkage"] == facts["settings"]["shrinkage"] == "inf"
+
+
+@pytest.mark.parametrize(
+    ("command", "edge"),
+    [
+        (
+            "optimize-microf --learner expected-f --cost 1e-6,1e-5,1e-4",
+            "cost 0.0001 is the highest",
+        ),
+        ("optimize-microf --learner svmperf --cost 1e-6,1,100,1e4", None),
+        ("optimize-microf --l1-ratio 1 --strength 0.03,3,30", "strength 0.03 is the lowest"),
+        ("train-br --l1-ratio 1 --strength 0.03,3,30", "strength 0.03 is the lowest"),
+        ("train-br", None),
+    ],
+)
+def test_tuning_that_ends_at_the_edge_of_its_grid_warns(mlf_cli, tagged_csv, command, edge):
+    messages = mlf_cli(*command.split(), tagged_csv, "-o", "m.mlf").err
+    assert re.findall(r"\w+ \S+ is the \w+(?= value tried)", messages) == ([edge] if edge else [])
 
 
 @pytest.mark.parametrize(

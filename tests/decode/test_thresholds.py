@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from mlf.decode.thresholds import (
-    choose_shrinkage,
+    SHRINKAGES,
+    cross_validate_shrinkage,
     instance_threshold,
     macro_thresholds,
     micro_thresholds,
@@ -60,8 +61,11 @@ def test_shrinkage_is_strong_only_where_the_labels_are_alike():
     rng = np.random.default_rng(2)
     Y = rng.random((300, 60)) < 0.05
     scores = rng.normal(size=Y.shape) + 2 * Y
-    assert choose_shrinkage(scores, Y) >= 10
-    assert choose_shrinkage(scores + 3 * rng.normal(size=60), Y) == 0
+    alike, unlike = (
+        SHRINKAGES[cross_validate_shrinkage(each, Y, "micro-f1", 1, 0).argmax()]
+        for each in (scores, scores + 3 * rng.normal(size=60))
+    )
+    assert alike >= 10 and unlike == 0
 
 
 @pytest.mark.parametrize("beta", [0.5, 1.0])

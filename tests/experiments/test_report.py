@@ -64,7 +64,9 @@ def test_missing_cells_show_as_missing(mlf_cli, config):
     assert "| BR LSCG | missing (paper 48.1) |" in table and "(1 of 2 runs)" in table
     shutil.rmtree("out/cells")
     for form in FORMATS:
-        assert "micro" in mlf_cli("report", "out", "--format", form).out
+        text = mlf_cli("report", "out", "--format", form).out
+        means = [row["mean"] for row in figures(text).values()] if form == "csv" else None
+        assert means == [""] * 3 if means else text.count("missing") == 3
 
 
 def test_columns_mark_the_best_of_each_row(report):

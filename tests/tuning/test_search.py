@@ -3,7 +3,7 @@ import pytest
 
 from mlf.tuning.folds import fold_numbers
 from mlf.tuning.penalties import PenaltyGrid
-from mlf.tuning.search import Search
+from mlf.tuning.search import Outcome, Search, ladder
 
 X = np.random.default_rng(0).normal(size=(50, 3)).astype(np.float32)
 
@@ -37,3 +37,49 @@ def test_folds_are_even_and_spread_a_rare_label():
     Y[:, 2] = np.arange(103) < 5
     numbers = fold_numbers(Y, 5, seed=3)
     assert sorted(numbers[:5]) == [0, 1, 2, 3, 4] and np.ptp(np.bincount(numbers)) == 1
+
+
+@pytest.mark.parametrize("peak", [0.001, 1, 10, 1e5])
+def test_the_ladder_finds_a_peak_on_either_side_and_beyond_a_plateau(peak):
+    def attempt(path):
+        return Outcome(max(0, 3.5 - abs(np.log10(path[0]["c"] / peak))), path, 0, None)
+
+    assert ladder("c", None, 1.0, 10)(attempt).settings == {"c": peak}
+
+
+@pytest.mark.parametrize(
+    ("scores", "expected"),
+    [
+        ([0.1, 0.2, 0.3], "strength 100 is the highest value tried"),
+        ([0.3, 0.2, 0.1], "strength 1 is the lowest value tried"),
+        ([0.0, 0.0, 0.0], "strength 1 is the lowest value tried"),
+        ([0.1, 0.3, 0.2], None),
+        ([0.3, 0.3, 0.2], None),
+        ([1.0, 1.0, 1.0], None),
+    ],
+)
+def test_an_outcome_at_the_edge_of_the_grid_says_so(scores, expected):
+    def judge(models, goals):
+        return {"f": (scores[round(np.log10(models[0]["strength"]))] - models[0]["l1_ratio"], None)}
+
+    def plan(attempt):
+        paths = ([{"strength": s, "l1_ratio": a} for s in (1, 10, 100)] for a in (0.5, 0))
+        return [attempt(path, True) for path in paths][1]
+
+    outcome = Search([None], lambda fold, path, n_jobs: iter(path), judge, 1).run(plan, ["f"])["f"]
+    assert outcome.edges == ((expected,) if expected else ())
+
+
+def test_goals_share_the_paths_that_they_both_want():
+    walked = []
+
+    def walk(fold, path, n_jobs):
+        walked.append(path[0]["c"])
+        return iter(path)
+
+    def judge(models, goals):
+        return {peak: (-abs(np.log10(models[0]["c"] / peak)), None) for peak in goals}
+
+    found = Search([None], walk, judge, 1).run(ladder("c", None, 1.0, 10), [100, 0.1])
+    assert [found[peak].settings["c"] for peak in (100, 0.1)] == [100, 0.1]
+    assert sorted(walked) == [0.01, 0.1, 1, 10, 100, 1000]
