@@ -10,6 +10,7 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "AutoClassifier": "mlf.auto.classifier",
     "BernoulliMixture": "mlf.models.cbm",
     "BinaryRelevance": "mlf.models.br",
     "ClassifierChain": "mlf.models.pcc",
@@ -17,7 +18,9 @@ _HOMES = {
     "LabelSquare": "mlf.models.lsf",
     "MicroFClassifier": "mlf.microf.classifier",
     "PairwiseCRF": "mlf.models.crf",
+    "Tagger": "mlf.tagger.tagger",
     "load": "mlf.store.model_file",
+    "read": "mlf.tagger.reading",
     "save": "mlf.store.model_file",
 }
 __all__ = list(_HOMES)

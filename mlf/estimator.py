@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from inspect import signature
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,8 +12,12 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from mlf.arrays import Floats, Labels, Matrix
+from mlf.arrays import Floats, Ints, LabelSets, Matrix, dense
+from mlf.config.options import BETA
+from mlf.config.registry import all_options
+from mlf.decisions import Decisions
 from mlf.errors import InputError
+from mlf.stored import require, require_shape
 
 
 @dataclass(frozen=True)
@@ -20,18 +25,13 @@ class Fold:
     """Rows to train on and rows to validate on. Every fold has the same columns and labels."""
 
     X_train: Matrix
-    Y_train: Labels
+    Y_train: LabelSets
     X_valid: Matrix
-    Y_valid: Labels
+    Y_valid: LabelSets
 
-
-@dataclass(frozen=True)
-class Decisions:
-    """Predicted label sets; from GFM their expected F; on request each label's score."""
-
-    labels: Labels
-    expected_f: Floats | None = None
-    scores: Floats | None = None
+    def dense(self) -> "Fold":
+        """For a method that holds a score for every row and label anyway."""
+        return Fold(self.X_train, dense(self.Y_train), self.X_valid, dense(self.Y_valid))
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -40,6 +40,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
     # The blocks of features that it wants made beside the usual ones. If it names any, its `fit`
     # takes `blocks`, the columns of each block by name.
     BLOCKS: ClassVar[tuple[str, ...]] = ()
+
+    classes_: Ints
+    n_features_in_: int
 
     def fit(self, X: Any, y: Any, *, folds: Sequence[Fold] | None = None) -> Self:
         """Train on features `X` and a 0/1 matrix `y`, each sparse or dense.
@@ -51,7 +54,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> NDArray[np.int64]:
         """Return a 0/1 matrix, rows by labels."""
-        return self.decide(X).labels.astype(np.int64)
+        return self.decide(X).labels.toarray().astype(np.int64)
 
     def decide(
         self, X: Any, rule: str | None = None, *, beta: float | None = None, scores: bool = False
@@ -62,16 +65,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if rule is not None and rule not in rules:
             raise InputError(f"this model cannot decode by {rule}; it can by {', '.join(rules)}")
         if beta is not None:
-            check_positive("beta", beta)
+            BETA.values(beta)
         return self._decide(X, rule or rules[0], beta, scores)
 
     def _label_scores(self, X: Any) -> Floats:
         """Return the scores to which the rule "threshold" applies, rows by labels."""
-        scores = self.decide(X, "threshold", scores=True).scores
-        assert scores is not None
-        return scores
+        return dense(self.decide(X, "threshold", scores=True).scores)
 
-    def _fit(self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None) -> None:
+    def _fit(self, X: Matrix, Y: LabelSets, folds: Sequence[Fold] | None) -> None:
         raise NotImplementedError
 
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
@@ -89,18 +90,36 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Return every linear weight vector, one a row, and each row's label (-1 for none)."""
         return None
 
-    def _training_arrays(self, X: Any, y: Any) -> tuple[Matrix, Labels]:
+    def check_settings(self) -> None:
+        """Refuse parameters that are wrong, or that do not go together."""
+        check_parameters(self)
+
+    def check(self) -> None:
+        """Test a loaded model, as mlf.stored describes. Subclasses add their own fields."""
+        self.check_settings()
+        require_shape("the labels", self.classes_, None)
+        require((self.classes_ == np.arange(len(self.classes_))).all(), "labels are out of order")
+        require(self.n_features_in_ > 0, "there are no features")
+        if hasattr(self, "feature_names_in_"):
+            require_shape("the features' names", self.feature_names_in_, self.n_features_in_)
+            require(set(map(type, self.feature_names_in_)) == {str}, "a feature's name is no text")
+
+    def _training_arrays(self, X: Any, y: Any) -> tuple[Matrix, LabelSets]:
+        self.check_settings()
         if y is None:
             raise InputError("training requires y to be passed, but the target y is None")
         X = as_matrix(validate_data(self, X, accept_sparse="csr", dtype=np.float32))
         Y = as_labels(y)
-        if len(Y) != X.shape[0]:
-            raise InputError(f"X has {X.shape[0]} rows but the labels have {len(Y)}")
+        if Y.shape[0] != X.shape[0]:
+            raise InputError(f"X has {X.shape[0]} rows but the labels have {Y.shape[0]}")
         self.classes_ = np.arange(Y.shape[1])
         return X, Y
 
     def _features(self, X: Any) -> Matrix:
         check_is_fitted(self)
+        is_ready = isinstance(X, sparse.csr_array) and X.dtype == np.float32
+        if is_ready and X.shape[1:] == (self.n_features_in_,) and np.isfinite(X.data).all():
+            return as_matrix(X)  # scikit-learn's checks would take longer than tagging one text
         return as_matrix(validate_data(self, X, accept_sparse="csr", dtype=np.float32, reset=False))
 
     def __sklearn_tags__(self) -> Any:
@@ -124,17 +143,20 @@ def as_matrix(X: Any) -> Matrix:
     return X
 
 
-def as_labels(y: Any) -> Labels:
-    """Return a 0/1 matrix as dense booleans. A vector is a single label."""
-    Y = y.toarray() if sparse.issparse(y) else np.asarray(y)
+def as_labels(y: Any) -> LabelSets:
+    """Return a 0/1 matrix as sparse booleans. A vector is a single label."""
+    Y = y if sparse.issparse(y) else np.asarray(y)
     if Y.ndim == 1:
-        Y = Y[:, None]
+        Y = Y.reshape(-1, 1)
     if Y.ndim != 2 or Y.shape[1] == 0:
         raise InputError(f"labels must be a 0/1 matrix of rows by labels, not of shape {Y.shape}")
-    wrong = (Y != 0) & (Y != 1)
-    if wrong.any():
-        raise InputError(f"Unknown label type: labels must be 0 or 1, but one is {Y[wrong][0]}")
-    return np.ascontiguousarray(Y == 1)
+    if sparse.issparse(Y):
+        Y = sparse.csr_array(Y, copy=True)
+        Y.sum_duplicates()
+    values: Any = Y.data if sparse.issparse(Y) else Y
+    for wrong in values[(values != 0) & (values != 1)][:1]:
+        raise InputError(f"Unknown label type: labels must be 0 or 1, but one is {wrong}")
+    return sparse.csr_array(Y == 1)
 
 
 def as_seed(random_state: Any) -> int:
@@ -146,14 +168,10 @@ def as_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def check_positive(name: str, value: Any, *, whole: bool = False) -> None:
-    """Refuse a setting that is not a finite number above zero."""
-    if not isinstance(value, Integral if whole else Real) or not 0 < float(value) < np.inf:
-        kind = "a whole number" if whole else "a number"
-        raise InputError(f"{name} must be {kind} above 0, not {value!r}")
-
-
-def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
-    """Refuse a setting that is not one of `choices`."""
-    if value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
+def check_parameters(estimator: BaseEstimator) -> None:
+    """Refuse a parameter's value that the option of its name does not allow."""
+    options = all_options()
+    for name, declared in signature(type(estimator)).parameters.items():
+        value = getattr(estimator, name)
+        if name in options and not (value is None and declared.default is None):
+            options[name].values(value)

@@ -14,7 +14,7 @@ from mlf.features.featurizer import Featurizer
 def training_arrays(name):
     """Return the features and labels that `mlf train-br NAME:train --lead 0` fits."""
     data = load_data(f"{name}:train")
-    return Featurizer().fit_transform(data), data.Y
+    return Featurizer.fit(data)[1], data.Y
 
 
 def timed(function, *args, repeats=1, **kwargs):

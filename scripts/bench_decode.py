@@ -24,12 +24,12 @@ PEERS = {
 def probabilities(name):
     """Return probabilities and labels of validation and test rows, from BR on the other rows."""
     train = load_data(f"{name}:train")
-    test, featurizer = load_like(f"{name}:test", train), Featurizer()
-    X, Y = featurizer.fit_transform(train), train.Y
+    test = load_like(f"{name}:test", train)
+    (featurizer, X), Y = Featurizer.fit(train), train.Y
     valid = np.random.default_rng(0).permutation(len(Y)) % 5 == 0
     model = BinaryRelevance(strength=strength(COSTS[name][0], 0.5, len(Y)), l1_ratio=0.5)
     model.fit(X[~valid], Y[~valid])
-    proba = model.predict_proba(featurizer.transform(test))
+    proba = model.predict_proba(featurizer(test))
     return model.predict_proba(X[valid]), Y[valid], proba, test.labels_as(train.label_names)
 
 

@@ -24,12 +24,13 @@ from sklearn.preprocessing import normalize
 
 from mlf.baselines.base import mean_row_square
 from mlf.baselines.liblinear import fit_labels
-from mlf.config.training import TrainingConfig, build_tagger
+from mlf.config.registry import revision
+from mlf.config.training import TrainingConfig
 from mlf.data.load import load_data, load_like
 from mlf.decode.thresholds import instance_threshold, shared_threshold
-from mlf.experiments.revisions import REVISIONS
 from mlf.files import atomic_write
 from mlf.measures.sets import score
+from mlf.tagger.build import build_tagger
 from mlf.tuning.folds import make_folds
 
 HERE = Path(__file__).resolve().parent
@@ -55,13 +56,11 @@ SMALL = 50_000  # rows times labels. Above it, the other packages validate on on
 def features(name):
     """Return mlf's default features and the labels, for the training and for the test rows."""
     train, tagger = load_data(f"{name}:train"), build_tagger(TrainingConfig(jobs=1))
-    test, prepared = load_like(f"{name}:test", train), tagger._prepare(train)
-    tagger._adopt(prepared)
-    truth = test.labels_as(list(dict.fromkeys([*train.label_names, *test.label_names])))
-    X, X_test = prepared.X, tagger._transform(test)
+    prepared = tagger.prepare(train)
+    X, (X_test, truth) = prepared.X, prepared.arrays(load_like(f"{name}:test", train))
     if sparse.issparse(X):  # as the peers expect of text; only bibtex's rows are not so already
         X, X_test = normalize(X), normalize(X_test)
-    return X, prepared.Y, X_test, truth
+    return X, prepared.Y.toarray(), X_test, truth
 
 
 def train(peer, python, splits, costs):
@@ -132,7 +131,7 @@ def print_results(names):
     def auto_entry(name, metric):
         for cell in cells:
             settings = {"metric": "instance-f1", **cell["settings"]}
-            wanted = name, {"model": "auto", "metric": metric}, 0, REVISIONS["auto"]
+            wanted = name, {"model": "auto", "metric": metric}, 0, revision("auto")
             if (cell["dataset"], settings, cell["seed"], cell["revision"]) == wanted:
                 return entry(cell["scores"][metric.replace("-", "_")], cell["time"]["train_cpu"])
         return ""

@@ -10,10 +10,10 @@ import numpy as np
 from bench_common import print_table
 
 from mlf import MicroFClassifier
+from mlf.config.registry import all_options
 from mlf.data.load import load_data
 from mlf.features.featurizer import Featurizer
 from mlf.measures.sets import micro_f
-from mlf.microf.classifier import LEARNERS
 from mlf.tuning.folds import fold_numbers
 
 SETS = ("reuters", "rcv1-1", "yeast", "scene", "emotions")
@@ -22,9 +22,9 @@ N_OUTER_FOLDS = 3
 
 def predictions(train, test, **settings):
     """Return what `mlf optimize-microf` on `train` predicts for `test`."""
-    featurizer = Featurizer()
-    model = MicroFClassifier(**settings).fit(featurizer.fit_transform(train), train.Y)
-    return model.predict(featurizer.transform(test)) == 1
+    featurizer, X = Featurizer.fit(train)
+    model = MicroFClassifier(**settings).fit(X, train.Y)
+    return model.predict(featurizer(test)) == 1
 
 
 def cross_validated(data, learner):
@@ -47,4 +47,4 @@ def compare_learners(learners):
 
 
 if __name__ == "__main__":
-    compare_learners(sys.argv[1:] or LEARNERS)
+    compare_learners(sys.argv[1:] or all_options()["learner"].kind)

@@ -15,7 +15,7 @@ from mlf.data.load import load_data, load_like
 from mlf.features.featurizer import Featurizer
 from mlf.measures.sets import instance_f
 from mlf.models.br import BinaryRelevance
-from mlf.tagger.gfm import GFMClassifier, fit_together
+from mlf.tagger.gfm import GFMClassifier
 
 TOPICS = {
     "baking": "flour yeast oven dough crust",
@@ -74,13 +74,14 @@ def ablation(train_file: Path, test_file: Path) -> dict[str, float]:
     """Return each column's instance-F1 on the test rows, tuned on the training rows alone."""
     train = load_data(train_file)
     test = load_like(test_file, train)
-    featurizer = Featurizer()
-    X, X_test = featurizer.fit_transform(train), featurizer.transform(test)
+    featurizer, X = Featurizer.fit(train)
+    X_test = featurizer(test)
     scores = {}
     for sparse in (False, True):
         model = BinaryRelevance(l1_ratio=None if sparse else 0, n_jobs=-1)
         group = {n: GFMClassifier(model, decode=rule) for n, l1, rule, _ in COLUMNS if l1 == sparse}
-        fit_together(list(group.values()), X, train.Y)
+        first, *others = group.values()
+        first.fit_with(others, X, train.Y)
         for name, fitted in group.items():
             scores[name] = instance_f(test.labels_as(train.label_names), fitted.predict(X_test) > 0)
     return scores

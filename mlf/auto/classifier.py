@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from mlf.arrays import Floats, Ints, Labels, Matrix
+from mlf.arrays import Floats, Ints, Labels, LabelSets, Matrix, dense
 from mlf.auto.members import Member, MemberSearch, MemberTrainer
 from mlf.auto.pool import Pool, PoolLikelihood
 from mlf.decode.decoder import Decoder
@@ -14,12 +14,13 @@ from mlf.decode.policy import Policy, choose_policy
 from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
 from mlf.errors import InputError
-from mlf.estimator import Classifier, Decisions, Fold, as_seed, check_choice, check_positive
+from mlf.estimator import Classifier, Decisions, Fold, as_seed
 from mlf.features.views import column_kinds
 from mlf.measures import sets as metrics
 from mlf.parallel import n_threads, single_threaded_blas
 from mlf.progress import progress
 from mlf.rules import RULES
+from mlf.stored import require
 from mlf.tuning.budget import Budget
 from mlf.tuning.folds import N_FOLDS, audit_rows, make_folds
 from mlf.tuning.goals import Judge
@@ -53,6 +54,13 @@ class AutoClassifier(Classifier):
 
     BLOCKS = ("pairs",)
 
+    model_: Pool
+    decoder_: Decoder
+    rule_: str
+    members_: dict[str, Any]
+    search_: dict[str, Any]
+    estimate_: dict[str, float]
+
     def __init__(
         self,
         *,
@@ -82,12 +90,8 @@ class AutoClassifier(Classifier):
     ) -> Self:
         """Train. `blocks` names the columns that are words, pairs, numbers and categories."""
         X, Y = self._training_arrays(X, y)
-        check_choice("metric", self.metric, metrics.METRICS)
-        check_positive("beta", self.beta)
-        if self.budget is not None:
-            check_positive("budget", self.budget)
-        if len(Y) < 5:
-            raise InputError(f"auto needs at least 5 rows, but there is {len(Y)} sample(s)")
+        if Y.shape[0] < 5:
+            raise InputError(f"auto needs at least 5 rows, but there is {Y.shape[0]} sample(s)")
         budget, seed, kinds = (
             Budget(self.budget),
             as_seed(self.random_state),
@@ -95,10 +99,10 @@ class AutoClassifier(Classifier):
         )
         n_jobs, audit = n_threads(self.n_jobs), audit_rows(Y)
 
-        def folds_of(X: Matrix, Y: Labels) -> list[Fold]:
+        def folds_of(X: Matrix, Y: LabelSets) -> list[Fold]:
             if folds:
                 return [replace(folds[0], X_train=X, Y_train=Y)]
-            return make_folds(X, Y, N_FOLDS, seed)[: -(-ROWS_TO_POOL * N_FOLDS // len(Y))]
+            return make_folds(X, Y, N_FOLDS, seed)[: -(-ROWS_TO_POOL * N_FOLDS // Y.shape[0])]
 
         with single_threaded_blas():
             X_open, Y_open = X[~audit], Y[~audit]
@@ -110,7 +114,7 @@ class AutoClassifier(Classifier):
             del found
             self._train(recipe, trainer, X_open, Y_open)
             predicted = self._decide(X[audit], self.rule_, None, False).labels
-            self.estimate_ = _estimate(self.metric, Y[audit], predicted, self.beta)
+            self.estimate_ = _estimate(self.metric, dense(Y[audit]), dense(predicted), self.beta)
 
             trainer, seconds = (
                 MemberTrainer(X, kinds, seed, n_jobs),
@@ -148,7 +152,7 @@ class AutoClassifier(Classifier):
         policy = choose_policy(judge.held_out(pools, float(self.beta)), self.metric, seed)
         return _Recipe([members[m] for m in kept], weights, policy)
 
-    def _train(self, recipe: _Recipe, trainer: MemberTrainer, X: Matrix, Y: Labels) -> None:
+    def _train(self, recipe: _Recipe, trainer: MemberTrainer, X: Matrix, Y: LabelSets) -> None:
         members, support, policy = recipe.members, Support.of(Y), recipe.policy
         models = [
             trainer.train(m, X, Y, trainer.n_jobs) for m in progress(members, desc="training")
@@ -176,6 +180,12 @@ class AutoClassifier(Classifier):
             "rule": self.rule_,
             "estimate": self.estimate_,
         }
+
+    def check(self) -> None:
+        super().check()
+        self.model_.check(self.n_features_in_, len(self.classes_))
+        self.decoder_.check(len(self.classes_))
+        require(self.rule_ in RULES and self.decoder_.calibrator, "no rule or no calibration")
 
 
 def _estimate(metric: str, truth: Labels, predicted: Labels, beta: float) -> dict[str, float]:

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from mlf.arrays import Ints, Labels, Matrix
+from mlf.arrays import Ints, LabelSets, Matrix
 from mlf.auto.viewed import Viewed
+from mlf.config.registry import METHODS
 from mlf.decode.protocols import Conditional
 from mlf.estimator import Fold
 from mlf.features.views import KernelMap, Kind, Standardised, linear_views
 from mlf.models.forest import Forest
 from mlf.models.neighbours import Neighbours
-from mlf.models.registry import MODELS
 from mlf.parallel import thread_map
 from mlf.tuning.budget import Budget
 from mlf.tuning.goals import Goal, Judge
@@ -28,7 +28,7 @@ FEW_COLUMNS = 200  # so few columns are a table, even if sparse
 COSTS = {"br": 1.5, "neighbours": 3.0, "forest": 20.0, "kernel": 20.0, "cbm": 8.0, "crf": 12.0}
 FITS_TO_FINISH = 4  # fitting to the tuning rows and to all rows, and pooling, in fits to one fold
 
-View = Callable[[Matrix], Matrix]
+View = Any
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,13 @@ class MemberTrainer:
             )
         return self._views[name]
 
-    def train(self, member: Member, X: Matrix, Y: Labels, n_jobs: int) -> Conditional:
+    def train(self, member: Member, X: Matrix, Y: LabelSets, n_jobs: int) -> Conditional:
         view, model = self.view(member.view), member.model
         if model == "neighbours":
             return Viewed(view, Neighbours.fit(view(X), Y, self.seed))
         if model == "forest":
             return Viewed(view, Forest.fit(view(X), Y, self.seed, n_jobs))
-        estimator = MODELS[model](random_state=self.seed)
+        estimator = METHODS[model].load()(random_state=self.seed)
         return Viewed(view, next(estimator.walk(view(X), Y, [member.settings], n_jobs)))
 
     def train_folds(self, member: Member, folds: Sequence[Fold]) -> list[Conditional]:
@@ -104,7 +104,7 @@ class MemberSearch:
             self.unit = self._time_one_fit()
             if not budget.allows(25 * self.unit * len(folds)):
                 self.folds = folds[: max(1, int(budget.left / (25 * self.unit)))]
-        self.tuning_folds = self.folds[: -(-ROWS_TO_TUNE // len(folds[0].Y_valid))]
+        self.tuning_folds = self.folds[: -(-ROWS_TO_TUNE // folds[0].Y_valid.shape[0])]
 
     def run(self) -> None:
         trainer, linear = self.trainer, list(self.trainer.linear)
@@ -134,7 +134,7 @@ class MemberSearch:
             started = time.monotonic()
             judge(self.trainer.train_folds(member, [fold]), [self.goal])
             seconds = time.monotonic() - started
-            if seconds > self.budget.left / 5 and len(fold.Y_train) > ROWS_TO_TUNE * 10:
+            if seconds > self.budget.left / 5 and fold.Y_train.shape[0] > ROWS_TO_TUNE * 10:
                 break
         return seconds
 
@@ -164,7 +164,7 @@ class MemberSearch:
         self._add(Member(model, base.view, settings))
 
     def _tune(self, model: str, view: str, plan: Callable[[Attempt], Outcome]) -> Outcome:
-        trainer, estimator = self.trainer, MODELS[model](random_state=self.trainer.seed)
+        trainer, estimator = self.trainer, METHODS[model].load()(random_state=self.trainer.seed)
         seen = trainer.view(view)
         folds = [
             Fold(seen(f.X_train), f.Y_train, seen(f.X_valid), f.Y_valid) for f in self.tuning_folds

@@ -10,30 +10,33 @@ rows.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
-from mlf.arrays import Floats, Labels, Matrix, row_batches
+from mlf.arrays import Floats, LabelSets, Matrix, row_batches
 from mlf.decode.marginals import Marginals
 from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
 from mlf.estimator import Fold
 from mlf.models.crf import OverSupport
 from mlf.parallel import thread_map
+from mlf.stored import require, require_shape, stored
 
 N_SIZES = 7  # larger sets share the last size's term
 N_RIVALS = 60  # in the fit, a row's true set competes with its likeliest sets only
 FLOOR = -60.0  # no model can veto a set by more than this
 
 
+@stored("Pool")
 @dataclass(frozen=True)
 class Pool:
     """`weights` holds w, then a, b and c."""
 
-    members: Sequence[Conditional]
+    members: list[Any]
     weights: Floats
     support: Support
 
@@ -47,6 +50,13 @@ class Pool:
         for weight, member in zip(weights[:n_members], self.members, strict=True):
             scores += weight * _relative_scores(member, X, self.support)
         return OverSupport(scores, self.support)
+
+    def check(self, n_features: int, n_labels: int) -> None:
+        require(self.members, "the pool is empty")
+        require_shape("the pool's weights", self.weights, len(self.members) + N_SIZES + 2)
+        self.support.check(n_labels)
+        for member in self.members:
+            member.check(n_features, n_labels)
 
 
 @dataclass(frozen=True)
@@ -102,7 +112,7 @@ def _relative_scores(member: Conditional, X: Matrix, support: Support) -> Floats
 
 
 def _terms(
-    members: Sequence[Conditional], X: Matrix, Y: Labels, support: Support, n_sets: int
+    members: Sequence[Conditional], X: Matrix, Y: LabelSets, support: Support, n_sets: int
 ) -> Floats:
     truth, set_terms = support.find(sparse.csr_array(Y)), _set_terms(support)
     X, truth = X[truth >= 0], truth[truth >= 0]

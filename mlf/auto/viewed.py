@@ -1,20 +1,22 @@
 """A model joined to the view of the features that it was trained on."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from mlf.arrays import Matrix
 from mlf.decode.marginals import Marginals
-from mlf.decode.protocols import Conditional, Joint
-from mlf.features.views import MOST_LANDMARKS
+from mlf.decode.protocols import Joint
+from mlf.features.views import MOST_LANDMARKS, KernelMap, Rescaled, Standardised
+from mlf.stored import stored
 
 
+@stored("Viewed")
 @dataclass(frozen=True)
 class Viewed:
     """A model that was trained on a view of the features."""
 
-    view: Callable[[Matrix], Matrix]
-    model: Conditional
+    view: Rescaled | Standardised | KernelMap
+    model: Any
 
     @property
     def width(self) -> int:
@@ -22,3 +24,6 @@ class Viewed:
 
     def given(self, X: Matrix) -> Joint | Marginals:
         return self.model.given(self.view(X))
+
+    def check(self, n_features: int, n_labels: int) -> None:
+        self.model.check(self.view.check(n_features), n_labels)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Labels, Matrix, row_batches
+from mlf.arrays import Floats, Labels, Matrix, dense, row_batches
 from mlf.errors import InputError
 from mlf.estimator import Classifier, Decisions, Fold
 from mlf.parallel import single_threaded_blas
@@ -30,8 +30,9 @@ class Baseline(Classifier):
         raise NotImplementedError
 
     def _fit(self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None) -> None:
+        folds = folds or make_folds(X, Y, self.cv, self.random_state)
         with single_threaded_blas():
-            self.chosen_ = self._train(X, Y, folds or make_folds(X, Y, self.cv, self.random_state))
+            self.chosen_ = self._train(X, dense(Y), [fold.dense() for fold in folds])
 
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
         if beta not in (None, 1):

@@ -5,16 +5,13 @@ from typing import Any
 
 import click
 
-from mlf.cli.options import beta_option, metric_option
 from mlf.cli.output import in_words, print_table
 from mlf.cli.training import Training, training_options
+from mlf.config.options import KEEP_WORDS, LANGUAGE
 
 
 @click.command()
-@training_options
-@metric_option
-@beta_option
-@click.option("--budget", type=float, metavar="SECONDS", help="Leave out what would take longer.")
+@training_options(["auto"], features=[LANGUAGE, KEEP_WORDS])
 def auto(**options: Any) -> None:
     """Train the best model for a measure, with no settings.
 
@@ -27,7 +24,7 @@ def auto(**options: Any) -> None:
     if classifier.budget is not None:  # reading the data has used some of it
         spent = time.perf_counter() - training.started
         classifier.budget = max(0.95 * classifier.budget - spent, 1e-3)
-    chosen = training.run(say_chosen=False).classifier.chosen()
+    chosen = training.run(say_chosen=False).classifier_.chosen()
 
     rows = [["model", "settings", "weight"]]
     for name, settings in chosen["models"].items():

@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
-from mlf.cli.options import beta_option, json_option, read_options, reading
+from mlf.cli.options import beta_option, json_option, read_options
 from mlf.cli.output import in_words, print_json, print_table
+from mlf.config.options import reading
 
 
 @click.command()

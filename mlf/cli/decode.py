@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
-from mlf.cli.options import beta_option, metric_option, read_options, reading
+from mlf.cli.options import beta_option, metric_option, read_options
 from mlf.cli.output import in_words
+from mlf.config.options import reading
 from mlf.errors import InputError
 from mlf.files import check_output
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from mlf.cli.options import choice
-from mlf.cli.training import Training, feature_options, training_options, tunable
+from mlf.cli.training import Training, training_options
 from mlf.errors import InputError
 from mlf.files import atomic_write, check_output
 
@@ -17,29 +16,7 @@ _PLOT_FORMATS = ("png", "svg", "pdf")
 
 
 @click.command("optimize-microf")
-@training_options
-@feature_options
-@click.option(
-    "--learner", type=choice("svmperf", "expected-f", "thresholds"), help="Default: thresholds."
-)
-@click.option(
-    "--objective",
-    type=choice("micro-f", "macro-f", "error-rate"),
-    help="Default: micro-f. The others stop after the first pass; error-rate needs svmperf.",
-)
-@click.option("--beta", type=float, help="Weight of recall against precision. Default: 1.")
-@click.option("--max-loops", type=int, help="Stop after so many loops; the first pass is loop 1.")
-@click.option("--min-gain", type=float, help="Stop after a loop that adds less to micro-F.")
-@click.option(
-    "--order", type=choice("given", "frequency", "random"), help="Of the labels. Default: given."
-)
-@tunable("--cost", "C of svmperf and expected-f. Default: tuned for each label.")
-@tunable("--strength", "The elastic net's λ, for thresholds. Default: tuned.")
-@tunable("--l1-ratio", "The elastic net's α, for thresholds. Default: tuned.")
-@tunable("--shrinkage", "Pull toward one shared threshold, from 0 to inf. Default: tuned.")
-@click.option("--cv", type=int, help="Folds of the cross-validation. Default: 5.")
-@click.option("--holdout", type=float, help="Tune on this share of the rows; train on the rest.")
-@click.option("--warm-start/--no-warm-start", default=None, help="Between loops; default on.")
+@training_options(["microf"])
 @click.option("--held-out", metavar="DATA", help="Also trace micro-F here. It chooses nothing.")
 @click.option("--plot", metavar="FILE", help="Draw micro-F by step, as .png, .svg or .pdf.")
 def optimize_microf(held_out: str | None, plot: str | None, **options: Any) -> None:
@@ -50,9 +27,10 @@ def optimize_microf(held_out: str | None, plot: str | None, **options: Any) -> N
     job = Training(model="microf", **options)
     if job.config.valid and job.config.holdout:
         raise InputError("valid and holdout each name the rows to tune on; give one of them")
-    classifier: Any = job.tagger.classifier
-    job.run(held_out=held_out and job.arrays(held_out))
-    trace = classifier.trace_
+    from mlf.data.load import load_like
+
+    traced = job.prepared.arrays(load_like(held_out, job.data)) if held_out else None
+    trace = job.run(held_out=traced).classifier_.trace_
 
     for key, name in (("train", "training"), ("held_out", "held-out")):
         if trace[key] is not None:

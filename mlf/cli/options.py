@@ -1,12 +1,13 @@
 """Options that several commands share."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import click
 
-from mlf.data.options import FORMATS, ReadOptions
+from mlf.config.option import Option
+from mlf.config.options import BETA, METRIC, READING
 
 Decorator = Callable[[Callable[..., Any]], Any]
 
@@ -27,42 +28,32 @@ def choice(*values: str) -> click.Choice:
     return click.Choice(values, case_sensitive=False)
 
 
+def flag(option: Option, help_prefix: str = "") -> Decorator:
+    """Return the flag of an option. It has no default, so that a config's value can stand."""
+    name, kind = option.flag, option.kind
+    settings: dict[str, Any] = {"help": help_prefix + option.help, "metavar": option.metavar}
+    if kind is bool:
+        name += "" if name.startswith("--no-") else f"/--no-{name[2:]}"
+        return click.option(name, option.name, is_flag=True, default=None, **settings)
+    if option.tuned:
+        one = "|".join(kind) if isinstance(kind, tuple) else "X"
+        settings["metavar"] = f"{one}[,...]"
+        return click.option(name, multiple=True, **settings)
+    kind = choice(*kind) if isinstance(kind, tuple) else kind
+    return click.option(name, type=kind, multiple=option.repeated, **settings)
+
+
+def flags(options: Iterable[Option]) -> Decorator:
+    return together(*map(flag, options))
+
+
 def _positive(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
     if value is not None and not 0 < value < math.inf:
         raise click.BadParameter(f"must be a number above 0, not {value:g}.")
     return value
 
 
-beta_option = click.option(
-    "--beta", type=float, callback=_positive, help="Recall counts this many times as precision."
-)
-metric_option = click.option(
-    "--metric",
-    type=choice("instance-f1", "micro-f1", "macro-f1"),
-    help="The measure to maximise. Default: instance-f1.",
-)
+beta_option = click.option(BETA.flag, type=float, callback=_positive, help=BETA.help)
+metric_option = flag(METRIC)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-
-read_options = together(
-    click.option("--format", type=choice(*FORMATS), help="Default: told from name and content."),
-    click.option(
-        "--labels",
-        multiple=True,
-        metavar="COLUMN",
-        help="The column that lists a row's labels or, repeated, the 0/1 columns.",
-    ),
-    click.option("--text", multiple=True, metavar="COLUMN", help="A column of text; repeatable."),
-    click.option(
-        "--features",
-        multiple=True,
-        metavar="COLUMN",
-        help="A column of numbers or categories; repeatable. Default: all.",
-    ),
-    click.option("--label-separator", metavar="MARK", help="What joins the labels in a cell."),
-)
-
-
-def reading(options: dict[str, Any]) -> ReadOptions:
-    """Return what the options of `read_options` say."""
-    keys = ("format", "labels", "text", "features", "label_separator")
-    return ReadOptions(*(options[key] for key in keys))
+read_options = flags(READING)

@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from mlf.cli.options import beta_option, choice, read_options, reading, together
+from mlf.cli.options import beta_option, choice, read_options, together
+from mlf.config.options import reading
 from mlf.errors import InputError
 from mlf.files import check_output
 from mlf.rules import RULES
@@ -58,7 +59,7 @@ def _predict(
     from mlf.tagger.tagger import Tagger
 
     loaded = load(model)
-    classifier = loaded.classifier if isinstance(loaded, Tagger) else loaded
+    classifier = loaded.classifier_ if isinstance(loaded, Tagger) else loaded
     if rule not in (None, "threshold") and classifier.rules() == ("threshold",):
         cause = f"this model gives scores, not the probabilities that {rule} needs"
         raise InputError(f"{cause}; use mlf predict, which decodes it by threshold", model)

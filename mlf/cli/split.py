@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from mlf.cli.options import read_options, reading
+from mlf.cli.options import read_options
+from mlf.config.options import reading
 from mlf.errors import InputError
 from mlf.files import check_output
 

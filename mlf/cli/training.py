@@ -3,48 +3,39 @@
 import logging
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from mlf.cli.options import choice, read_options, together
+from mlf.cli.options import Decorator, flag, flags, together
 from mlf.cli.output import in_words
+from mlf.config.option import Option
+from mlf.config.options import FEATURES, READING, TRAINING
+from mlf.config.registry import METHODS, all_options
 from mlf.errors import InputError
 from mlf.files import check_output
 
 if TYPE_CHECKING:
-    from mlf.arrays import Labels, Matrix
     from mlf.tagger.tagger import Tagger
 
 log = logging.getLogger("mlf")
 
-_COLUMN_KEYS = ("labels", "text", "features")
 
-# No option has a default, so that a config's value stands unless the flag is given.
-training_options = together(
-    click.argument("data"),
-    click.option("-o", "--output", required=True, metavar="MODEL", help="The file to write."),
-    click.option("--config", metavar="YAML", help="A file of options; flags override it."),
-    click.option("--valid", metavar="DATA", help="Tune on these rows, not by cross-validation."),
-    click.option("--seed", type=int, help="Default: 0."),
-    click.option("--jobs", type=int, help="Threads. Default: every allocated core."),
-    read_options,
-    click.option("--language", metavar="NAME", help="For stemming, or none. Default: english."),
-    click.option("--keep-words", type=int, help="Keep this many, by information gain."),
-)
-feature_options = together(
-    click.option("--weighting", type=choice("tfidf", "counts"), help="Default: tfidf."),
-    click.option("--lead", type=float, help="Extra count of a text's first words. Default: tuned."),
-    click.option("--word-pairs/--no-word-pairs", default=None, help="Add neighbouring words."),
-    click.option("--min-count", type=int, help="Texts that must hold a word. Default: 1."),
-    click.option("--standardize/--no-standardize", default=None, help="Dense numbers; default on."),
-)
-
-
-def tunable(flag: str, description: str) -> Any:
-    """Return an option for a hyperparameter: one value, or several to tune over."""
-    return click.option(flag, multiple=True, metavar="X[,X...]", help=description)
+def training_options(models: Sequence[str], features: Sequence[Option] = FEATURES) -> Decorator:
+    """Return the arguments and flags of a command that trains any of `models`."""
+    own = []
+    for option in dict.fromkeys(o for name in models for o in METHODS[name].options):
+        takers = [name for name in models if option in METHODS[name].options]
+        own.append(flag(option, f"{', '.join(takers)}: " if len(takers) <= len(models) / 2 else ""))
+    return together(
+        click.argument("data"),
+        click.option("-o", "--output", required=True, metavar="MODEL", help="The file to write."),
+        click.option("--config", metavar="YAML", help="A file of options; flags override it."),
+        flags((*TRAINING, *READING, *features)),
+        *own,
+    )
 
 
 class Training:
@@ -53,8 +44,8 @@ class Training:
     def __init__(self, data: str, output: str, config: str | None = None, **options: Any) -> None:
         self.started, self.output = time.perf_counter(), output
         check_output(output, data, config, options.get("valid"))
-        from mlf.config.training import build_tagger
         from mlf.data.load import load_data, load_like
+        from mlf.tagger.build import build_tagger
 
         self.config = _merge(config, options)
         check_output(output, self.config.valid)
@@ -65,38 +56,21 @@ class Training:
             log.info("columns: %s", in_words({role: n for role, n in roles.items() if n}))
         valid = load_like(self.config.valid, self.data) if self.config.valid else None
         self.tagger = build_tagger(self.config)
-        self.prepared = self.tagger._prepare(self.data, valid)
-
-    def arrays(self, spec: str) -> "tuple[Matrix, Labels]":
-        """Return other rows' features and labels, as the classifier will see them.
-
-        Labels that training lacks follow the others, so that they can count as misses.
-        """
-        from mlf.data.load import load_like
-
-        other = load_like(spec, self.data)
-        self.tagger._adopt(self.prepared)
-        names = list(dict.fromkeys([*self.data.label_names, *other.label_names]))
-        return self.tagger._transform(other), other.labels_as(names)
+        self.prepared = self.tagger.prepare(self.data, valid)
 
     def run(self, say_chosen: bool = True, **more: Any) -> "Tagger":
         """Train, write the model file and say what was chosen."""
         from mlf.store.model_file import save
 
         (n_rows, n_features), n_labels = self.prepared.X.shape, self.prepared.Y.shape[1]
-        self.tagger._fit_prepared(self.prepared, **more)
+        self.tagger.fit_prepared(self.prepared, **more)
         save(self.tagger, self.output)
         size = f"{n_rows:,} rows, {n_features:,} features and {n_labels:,} labels"
         log.info("trained on %s in %.1f s", size, time.perf_counter() - self.started)
-        if say_chosen and (chosen := self.tagger.classifier.chosen()):
+        if say_chosen and (chosen := self.tagger.classifier_.chosen()):
             log.info("chosen: %s", in_words(chosen))
         log.info("wrote %s (%s bytes)", self.output, f"{os.path.getsize(self.output):,}")
         return self.tagger
-
-
-def train_and_save(**options: Any) -> "Tagger":
-    """Run a training command. Beside `training_options`, `options` are keys of the config."""
-    return Training(**options).run()
 
 
 def _merge(path: str | None, options: dict[str, Any]) -> Any:
@@ -109,25 +83,27 @@ def _merge(path: str | None, options: dict[str, Any]) -> Any:
     class Named(BaseModel):
         model: str | None = None
 
-    flags = {key: value for key, value in options.items() if value is not None and value != ()}
-    for key, value in flags.items():
-        if isinstance(value, tuple) and key not in _COLUMN_KEYS:
-            flags[key] = [part.strip() for entry in value for part in str(entry).split(",")]
-    if "calibration" in flags:
-        flags.setdefault("no_calibration", False)
+    given = {key: value for key, value in options.items() if value is not None and value != ()}
+    for key, value in given.items():
+        if isinstance(value, tuple) and all_options()[key].tuned:
+            given[key] = [part.strip() for entry in value for part in str(entry).split(",")]
+    if "calibration" in given:
+        given.setdefault("no_calibration", False)
 
     context = click.get_current_context(silent=True)
     named = (load_config(Named, path).model or "").lower() or None
-    if context and "model" not in context.params and named not in (None, flags.get("model")):
+    if context and "model" not in context.params and named not in (None, given.get("model")):
         raise InputError(
             f"is for the model {named}, which {context.command_path} does not train", path
         )
-    if named is None and "model" not in flags:
+    if named is None and "model" not in given:
         raise InputError("name a model, with --model or in the config")
 
-    config = load_config(TrainingConfig, path, flags)
+    config = load_config(TrainingConfig, path, given)
+    if METHODS[config.model].stored is None:
+        raise InputError(f"{config.model} is a baseline, which only mlf run trains", path)
     update: dict[str, Any] = {"jobs": config.jobs or -1}
-    if path and config.valid and "valid" not in flags:
+    if path and config.valid and "valid" not in given:
         beside = Path(path).parent / config.valid
         update["valid"] = str(beside) if beside.exists() else config.valid
     return config.model_copy(update=update)

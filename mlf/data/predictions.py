@@ -11,6 +11,7 @@ from contextlib import closing, nullcontext
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
 from mlf.data.dataset import Dataset, indicators
 from mlf.data.lines import Lines, plain_name, read_lines, write_text
@@ -23,7 +24,7 @@ from mlf.errors import InputError
 from mlf.files import PathLike, as_spreadsheet_text, from_spreadsheet_text
 
 if TYPE_CHECKING:
-    from mlf.estimator import Decisions
+    from mlf.decisions import Decisions
 
 # A name that a spreadsheet would not turn into a number, date or truth value, nor we divide.
 _PLAIN_NAME = re.compile(
@@ -53,15 +54,23 @@ def _is_csv(path: PathLike) -> bool:
 
 
 def _rows(names: Sequence[str], ids: Any, decisions: Decisions) -> Iterator[dict[str, Any]]:
-    for at, predicted in enumerate(decisions.labels):
+    for at, predicted in enumerate(
+        np.split(decisions.labels.indices, decisions.labels.indptr[1:-1])
+    ):
         row: dict[str, Any] = {} if ids is None else {"id": ids[at]}
-        row["labels"] = [names[label] for label in predicted.nonzero()[0]]
+        row["labels"] = [names[label] for label in predicted]
         if decisions.expected_f is not None:
             row["expected_f"] = round(float(decisions.expected_f[at]), 6)
         if decisions.scores is not None:
-            scores = (float(f"{score:.6g}") for score in decisions.scores[at].tolist())
-            row["scores"] = dict(zip(names, scores, strict=True))
+            row["scores"] = {k: float(f"{v:.6g}") for k, v in _named(decisions.scores, at, names)}
         yield row
+
+
+def _named(scores: Any, row: int, names: Sequence[str]) -> Iterable[tuple[str, float]]:
+    if not sparse.issparse(scores):
+        return zip(names, scores[row].tolist(), strict=True)
+    own = slice(*scores.indptr[row : row + 2])
+    return zip((names[j] for j in scores.indices[own]), scores.data[own].tolist(), strict=True)
 
 
 def _write_csv(file: IO[str], names: Sequence[str], rows: Iterator[dict[str, Any]]) -> int:
@@ -76,7 +85,8 @@ def _write_csv(file: IO[str], names: Sequence[str], rows: Iterator[dict[str, Any
         row["labels"] = joined or "[]"  # an empty row would be skipped, by us and by others
         if isinstance(row.get("id"), str):
             row["id"] = as_spreadsheet_text(row["id"])
-        row |= {f"score:{name}": score for name, score in row.pop("scores", {}).items()}
+        if (scores := row.pop("scores", None)) is not None:
+            row |= {f"score:{name}": scores.get(name, 0) for name in names}
         if written == 1:
             writer.writerow(row)
         writer.writerow(row.values())

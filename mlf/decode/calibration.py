@@ -9,6 +9,7 @@ from scipy.optimize import isotonic_regression
 from mlf.arrays import Floats, Ints, Labels
 from mlf.decode.marginals import Marginals
 from mlf.solvers.lanes import kernel
+from mlf.stored import require, require_probabilities, stored
 
 CALIBRATIONS = ("none", "pooled", "per-size")
 UNNORMALISED = "per-size, unnormalised"  # fitted to marginals not renormalised over the support
@@ -44,6 +45,7 @@ class Tally:
         )
 
 
+@stored("Calibrator")
 @dataclass(frozen=True)
 class Calibrator:
     """Rising curves over `EDGES`, one for each set size. Larger sizes take the last curve."""
@@ -70,6 +72,11 @@ class Calibrator:
         empty = _look_up(_table(marginals.empty[:, None]), np.zeros(1, np.intp), curves)[:, 0]
         values = _look_up(_table(marginals.values), sizes, curves)
         return replace(marginals, values=values, empty=empty)
+
+    def check(self) -> None:
+        require(self.kind in (*CALIBRATIONS, UNNORMALISED), "an unknown kind of calibration")
+        if self.kind != "none":
+            require_probabilities("calibration curves", self.curves, None, len(EDGES))
 
 
 def _table(values: Floats) -> Floats:

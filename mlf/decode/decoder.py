@@ -3,19 +3,22 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from mlf.arrays import Floats, Labels, Matrix, row_batches
+from mlf.decisions import Decisions
 from mlf.decode.calibration import Calibrator
 from mlf.decode.gfm import gfm
 from mlf.decode.marginals import Marginals
 from mlf.decode.protocols import Conditional, Joint
 from mlf.decode.sampling import sample_marginals
 from mlf.decode.support import Support
-from mlf.estimator import Decisions
+from mlf.stored import require, stored
 
 MARGINAL_RULES = ("gfm-support", "gfm", "threshold")  # all that a model without a `Joint` serves
 
 
+@stored("Decoder")
 @dataclass(frozen=True)
 class Decoder:
     """All that the rules need beside the model."""
@@ -31,18 +34,19 @@ class Decoder:
     ) -> Decisions:
         """Predict by `rule`. The scores are the label probabilities after calibration."""
         n_rows, n_labels = X.shape[0], self.support.sets.shape[1]
-        labels = np.empty((n_rows, n_labels), np.bool_)
+        labels = []
         expected = np.empty(n_rows) if rule.startswith("gfm") else None
         proba = np.empty((n_rows, n_labels), np.float32) if scores else None
         for rows in self._batches(model, n_rows, rule):
             given = model.given(X[rows])
             marginals = self._marginals(given) if scores or rule in MARGINAL_RULES else None
-            labels[rows], expected_f = self._apply(rule, given, marginals, beta)
+            chosen, expected_f = self._apply(rule, given, marginals, beta)
+            labels.append(sparse.csr_array(chosen))
             if expected is not None:
                 expected[rows] = expected_f
             if proba is not None and marginals is not None:
                 proba[rows] = self._calibrated(marginals).by_label()
-        return Decisions(labels, expected, proba)
+        return Decisions(sparse.vstack(labels, "csr"), expected, proba)
 
     def marginals(self, model: Conditional, X: Matrix) -> Marginals:
         """Return the marginals of all rows, before calibration."""
@@ -85,3 +89,10 @@ class Decoder:
         if rule == "support-mode":
             return self.support.best(given.log_proba(self.support.sets)), None
         return gfm(sample_marginals(given.sample(self.n_samples, self.seed), self.n_samples), beta)
+
+    def check(self, n_labels: int) -> None:
+        self.support.check(n_labels)
+        if self.calibrator:
+            self.calibrator.check()
+        require(np.shape(self.threshold) in ((), (n_labels,)), "the thresholds do not fit")
+        require(0 < self.n_samples < 2**31 and self.seed >= 0, "a wrong number of samples or seed")

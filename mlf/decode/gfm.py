@@ -31,7 +31,7 @@ def _maximise(
     flat = np.zeros(len(sizes) * n_labels, np.float32)
     table = flat.reshape(len(sizes), n_labels)
     gains = np.empty(n_labels, np.float32)
-    order = np.empty(n_labels, np.int64)
+    order = np.zeros(n_labels, np.int64)
     for i in range(len(values)):
         for j in range(len(cells)):
             flat[cells[j]] = values[i, j]

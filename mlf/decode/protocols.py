@@ -28,6 +28,7 @@ class Joint(Protocol):
         """
 
 
+@runtime_checkable
 class Conditional(Protocol):
     """The parameters of a trained model."""
 

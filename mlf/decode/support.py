@@ -1,26 +1,30 @@
 """Support inference: a distribution over the label sets that were seen in training."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Labels, Matrix
+from mlf.arrays import Floats, Ints, Labels, LabelSets, Matrix, Sparse
 from mlf.decode.marginals import Marginals, pairs_of
+from mlf.stored import require, require_shape, stored
 
 
+@stored("Support")
 @dataclass(frozen=True)
 class Support:
     """Distinct label sets, the rows of a float32 `csr_array`, and how often each occurred."""
 
-    sets: Matrix
+    sets: Sparse
     counts: Ints
 
     @classmethod
-    def of(cls, Y: Labels) -> "Support":
-        _, first, counts = np.unique(_keys(Y), return_index=True, return_counts=True)
-        return cls(sparse.csr_array(Y[first], dtype=np.float32), counts)
+    def of(cls, Y: LabelSets) -> "Support":
+        Y = sparse.csr_array(Y, dtype=np.float32)
+        keys = np.array(_keys(Y), object)
+        _, first, counts = np.unique(keys, return_index=True, return_counts=True)
+        return cls(Y[first].sorted_indices(), counts)
 
     @property
     def sizes(self) -> Ints:
@@ -28,9 +32,10 @@ class Support:
 
     def find(self, sets: Matrix) -> Ints:
         """Return the number of each row of `sets` in the support, or -1."""
-        own, asked = _keys(self.sets.astype(bool).toarray()), _keys(sets.astype(bool).toarray())
-        places = np.searchsorted(own, asked).clip(max=len(own) - 1)  # `of` leaves the keys sorted
-        return np.where(own[places] == asked, places, -1)
+        if sets is self.sets:
+            return np.arange(len(self.counts))
+        places = {key: place for place, key in enumerate(_keys(self.sets))}
+        return np.array([places.get(key, -1) for key in _keys(sets)], np.intp)
 
     def best(self, log_proba: Floats) -> Labels:
         """Return each row's most probable set, from log p as rows by sets."""
@@ -46,10 +51,18 @@ class Support:
         mass = (np.exp(np.minimum(log_proba.max(axis=1), 0)) / proba.max(axis=1)).astype(np.float32)
         return Marginals(proba @ to_pairs, labels, sizes, empty, self.sets.shape[1], mass)
 
+    def check(self, n_labels: int) -> None:
+        require_shape("the label sets", self.sets, None, n_labels)
+        require(self.sets.has_canonical_format and (self.sets.data == 1).all(), "a wrong label set")
+        require_shape("the sets' counts", self.counts, self.sets.shape[0])
+        require((self.counts > 0).all(), "a set's count is not above 0")
 
-def _keys(Y: Labels) -> NDArray[np.void]:
-    packed = np.ascontiguousarray(np.packbits(Y, axis=1))
-    return packed.view(f"V{packed.shape[1]}").ravel()
+
+def _keys(sets: Matrix) -> list[bytes]:
+    """Return a key for each row, such that keys sort as the rows' strings of 0 and 1 do."""
+    sets = sets.sorted_indices()
+    packed = (~sets.indices.astype(np.uint32)).astype(">u4").tobytes()
+    return [packed[start:end] for start, end in pairwise((4 * sets.indptr.astype(int)).tolist())]
 
 
 def normalise(log_proba: Floats) -> Floats:

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Generator, Iterator
 
 from mlf import __version__
+from mlf.config.registry import METHODS
 from mlf.errors import InputError
 from mlf.experiments.compute import Outcome, compute
 from mlf.experiments.jobs import Job
-from mlf.experiments.revisions import REVISIONS
 
 log = logging.getLogger("mlf")
 
@@ -25,7 +25,7 @@ def run_on_cluster(jobs: Iterator[Job], address: str) -> Generator[tuple[Job, Ou
     with client:
         if not client.nthreads():
             log.info("waiting for the scheduler's first worker")
-        version = (__version__, REVISIONS)
+        version = _version()
         waiting = {
             client.submit(_compute, job, version, priority=-rank, pure=False): job
             for rank, job in enumerate(jobs)
@@ -42,6 +42,10 @@ def run_on_cluster(jobs: Iterator[Job], address: str) -> Generator[tuple[Job, Ou
 
 def _compute(job: Job, version: tuple[str, dict[str, int]]) -> Outcome:
     """Take one thread, which is what dask counts a task as."""
-    if version != (__version__, REVISIONS):
+    if version != _version():
         return Outcome.failed(job, f"the worker has another version of mlf ({__version__})")
     return compute(job)
+
+
+def _version() -> tuple[str, dict[str, int]]:
+    return __version__, {name: method.revision for name, method in METHODS.items()}

@@ -5,9 +5,8 @@ import platform
 import re
 import time
 import traceback
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,24 +14,22 @@ from threadpoolctl import threadpool_limits
 
 from mlf import __version__
 from mlf.arrays import Labels, Matrix
-from mlf.baselines.registry import BASELINE_OPTIONS, build_baseline
-from mlf.config.training import TrainingConfig, build_tagger
-from mlf.data.dataset import Dataset
+from mlf.config.registry import FACTS, revision
+from mlf.config.training import TrainingConfig
 from mlf.data.load import load_data, load_like
-from mlf.data.options import ReadOptions
 from mlf.errors import InputError
-from mlf.estimator import Fold
 from mlf.experiments import measures
 from mlf.experiments.cells import Cell, Cost
 from mlf.experiments.config import DATA_KEYS
 from mlf.experiments.jobs import Job, Task
-from mlf.experiments.revisions import FACTS, REVISIONS
-from mlf.experiments.sources import Source
-from mlf.microf.classifier import MicroFClassifier
 from mlf.parallel import allocated_cpus
 from mlf.plain import plain
-from mlf.tagger.gfm import GFMClassifier, fit_together
-from mlf.tagger.tagger import Prepared, Tagger
+from mlf.tagger.build import build_tagger
+from mlf.tagger.prepared import Prepared
+from mlf.tagger.tagger import Tagger
+
+N_RECENT = 4
+_recent: dict[Any, tuple[Prepared, Matrix, Labels]] = {}  # by data and settings, oldest first
 
 
 @dataclass
@@ -51,11 +48,7 @@ class Outcome:
 def check(task: Task) -> None:
     """Refuse settings that are each valid but do not go together. Nothing is trained."""
     try:
-        classifier = _tagger(task.settings, 0, 1).classifier
-        if isinstance(classifier, GFMClassifier):
-            classifier.goal()
-        elif isinstance(classifier, MicroFClassifier):
-            classifier.check_settings()
+        _tagger(task.settings, 0, 1).classifier.check_settings()
     except InputError as error:
         raise InputError(f"{task.method}: {error}", task.config, task.line) from None
 
@@ -75,24 +68,19 @@ def compute(job: Job, threads: int = 1) -> Outcome:
 
 def _compute(job: Job, threads: int, outcome: Outcome) -> None:
     taggers = [_tagger(task.settings, job.seed, threads) for task in job.tasks]
-    tagger, classifiers = taggers[0], [each.classifier for each in taggers]
-    settings = job.tasks[0].settings
-    options = _data_config(settings).read_options()
-    train, test, valid = _load(job.source, job.digest, options)
-    prepared = _prepare(_Features(tagger, train, valid))
-    tagger._adopt(prepared)
-    X = tagger._transform(test)
-    # Labels that training lacks follow the others, and count as misses.
-    truth = test.labels_as(list(dict.fromkeys([*train.label_names, *test.label_names])))
+    classifiers, settings = [each.classifier for each in taggers], job.tasks[0].settings
+    prepared, X, truth = _features(job, taggers[0])
+    arguments = prepared.arguments(classifiers[0])
+    if settings["model"] == "microf":
+        arguments["held_out"] = X, truth
 
     # With one thread, its own clock leaves out the other jobs of a threaded worker.
     cpu_clock = time.thread_time if threads == 1 else time.process_time
     started, started_cpu = time.perf_counter(), cpu_clock()
     if len(classifiers) > 1:
-        tagger.classifier = _Together(classifiers)  # type: ignore[assignment]
-    more = {"held_out": (X, truth)} if isinstance(tagger.classifier, MicroFClassifier) else {}
-    if settings["model"] != FACTS:
-        tagger._fit_prepared(prepared, **more)
+        classifiers[0].fit_with(classifiers[1:], **arguments)
+    elif settings["model"] != FACTS:
+        classifiers[0].fit(**arguments)
     seconds, cpu_seconds = time.perf_counter() - started, cpu_clock() - started_cpu
 
     for task, classifier in zip(job.tasks, classifiers, strict=True):
@@ -107,7 +95,7 @@ def _compute(job: Job, threads: int, outcome: Outcome) -> None:
             hardware=_hardware(),
         )
         if predicted is None:
-            results = measures.of_data(prepared, tagger.kept_, truth)
+            results = measures.of_data(prepared, prepared.kept, truth)
         else:
             results = measures.of_model(classifier, X, truth, predicted, settings.get("beta", 1.0))
             if "lead" in prepared.origin:
@@ -118,73 +106,33 @@ def _compute(job: Job, threads: int, outcome: Outcome) -> None:
             data_digest=job.digest,
             settings=plain(task.settings),
             seed=job.seed,
-            revision=REVISIONS[settings["model"]],
+            revision=revision(settings["model"]),
             time=cost,
             **results,
         )
 
 
-def _data_config(settings: dict[str, Any]) -> TrainingConfig:
-    return TrainingConfig(**{key: settings[key] for key in DATA_KEYS if key in settings})
-
-
 def _tagger(settings: dict[str, Any], seed: int, threads: int) -> Tagger:
-    model = settings["model"]
-    if model != FACTS and model not in BASELINE_OPTIONS:
-        return build_tagger(TrainingConfig(**settings, seed=seed, jobs=threads))
-    tagger = build_tagger(_data_config(settings))
-    if model != FACTS:
-        own = {key: value for key, value in settings.items() if key not in ("model", *DATA_KEYS)}
-        tagger.classifier = build_baseline(model, own, threads, seed)
-    return tagger
+    model = {"model": "br"} if settings["model"] == FACTS else {}
+    return build_tagger(TrainingConfig(**settings | model, seed=seed, jobs=threads))
 
 
-@dataclass(frozen=True)
-class _Together:
-    """Stands for several classifiers in a tagger, which makes the folds once for all."""
-
-    classifiers: Sequence[GFMClassifier]
-
-    def get_params(self, deep: bool) -> dict[str, Any]:
-        return self.classifiers[0].get_params(deep)
-
-    BLOCKS = ()
-
-    def fit(self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None) -> None:
-        fit_together(self.classifiers, X, Y, folds)
-
-
-@lru_cache(maxsize=4)
-def _load(
-    source: Source, digest: str, options: ReadOptions
-) -> tuple[Dataset, Dataset, Dataset | None]:
-    train = load_data(source.train, options)
-    valid = load_like(source.valid, train) if source.valid else None
-    test = load_like(source.test, train)
-    if source.digest() != digest:
-        raise InputError("the worker's copy differs from the data that the run began with")
-    return train, test, valid
-
-
-class _Features:
-    """Equal for taggers that make the same features of the same rows."""
-
-    def __init__(self, tagger: Tagger, train: Dataset, valid: Dataset | None) -> None:
-        self.make = lambda: tagger._prepare(train, valid)
-        self.identity = train, valid, repr(tagger.featurizer.get_params())
-
-    def __hash__(self) -> int:
-        return hash(self.identity)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Features) and self.identity == other.identity
-
-
-@lru_cache(maxsize=4)
-def _prepare(features: _Features) -> Prepared:
-    prepared = features.make()
-    del features.make  # or the cache would keep the trained model alive
-    return prepared
+def _features(job: Job, tagger: Tagger) -> tuple[Prepared, Matrix, Labels]:
+    """Return the training rows, and the test rows' features and labels. Jobs often share them."""
+    settings = job.tasks[0].settings
+    options = TrainingConfig(**{k: settings[k] for k in DATA_KEYS if k in settings}).read_options()
+    key = job.source, job.digest, options, repr(tagger.feature_settings())
+    if (found := _recent.get(key)) is None:
+        train = load_data(job.source.train, options)
+        valid = load_like(job.source.valid, train) if job.source.valid else None
+        test = load_like(job.source.test, train)
+        if job.source.digest() != job.digest:
+            raise InputError("the worker's copy differs from the data that the run began with")
+        prepared = tagger.prepare(train, valid)
+        found = _recent[key] = prepared, *prepared.arrays(test)
+        for oldest in list(_recent)[:-N_RECENT]:
+            _recent.pop(oldest, None)
+    return found
 
 
 def _cause(error: Exception) -> str:

@@ -7,20 +7,21 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from mlf.baselines.registry import BASELINE_OPTIONS
-from mlf.config.training import FEATURE_KEYS, MODEL_KEYS, OneOrMore, TrainingConfig
+from mlf.config.options import FEATURES, READING
+from mlf.config.registry import FACTS, METHODS, all_options
+from mlf.config.training import OneOrMore, TrainingConfig
 from mlf.config.yaml_file import MAX_DEPTH, Document, Place
 from mlf.data.catalogue.entries import CATALOGUE
 from mlf.data.load import locate
 from mlf.data.tables.cells import shown, suggestion
 from mlf.errors import InputError
 from mlf.experiments.plan import Layout
-from mlf.experiments.revisions import FACTS
 from mlf.experiments.sources import Source
 from mlf.rules import RULES
 
 MAX_CELLS = 100_000
-DATA_KEYS = ("format", "labels", "text", "features", "label_separator", "keep_words", *FEATURE_KEYS)
+DATA_OPTIONS = (*READING, *FEATURES)
+DATA_KEYS = tuple(option.name for option in DATA_OPTIONS)
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Name = Annotated[str, Field(min_length=1)]
@@ -53,7 +54,7 @@ class _DataEntry(_Keys):
 class _MethodEntry(_Keys):
     """The keys of a method that are no part of its settings, and the model, which decides them."""
 
-    model: Literal[*MODEL_KEYS, *BASELINE_OPTIONS] = "br"  # type: ignore[valid-type]
+    model: Literal[*METHODS] = "br"  # type: ignore[valid-type]
     seed: Seed | None = None
     seeds: OneOrMore[Seed] | None = None
     rules: OneOrMore[Literal[*RULES]] | None = None  # type: ignore[valid-type]
@@ -145,7 +146,7 @@ def _data(document: Document, values: dict[str, Any], place: Place) -> Data:
     reading = {key: value for key, value in values.items() if key in DATA_KEYS}
     own = {key: value for key, value in values.items() if key not in reading}
     entry = document.check(_DataEntry, own, place, also=DATA_KEYS)
-    settings = document.check(TrainingConfig, reading, place).given(*DATA_KEYS)
+    settings = document.check(TrainingConfig, reading, place).given(DATA_OPTIONS)
     specs = {
         role: _spec(document, spec, (*place, role))
         for role in ("train", "test", "valid")
@@ -199,7 +200,7 @@ def _methods(
     for pair in (("seed", "seeds"), ("decode", "rules")):
         if all(key in values for key in pair):
             raise document.fault(f"give {pair[0]} or {pair[1]}, not both", (*place, pair[1]))
-    if entry.rules and "decode" not in MODEL_KEYS.get(entry.model, ()):
+    if entry.rules and not METHODS[entry.model].is_decoded:
         raise document.fault(f"the model {entry.model} has no rules", (*place, "rules"))
     for other in entry.datasets or ():
         if other not in datasets:
@@ -217,14 +218,14 @@ def _methods(
 
 def _settings(document: Document, model: str, values: dict[str, Any], at: Place) -> dict[str, Any]:
     also = list(_MethodEntry.model_fields)
-    if model in MODEL_KEYS:
-        config = document.check(TrainingConfig, {"model": model, **values}, at, also=also)
-        return config.given(*(key for key in TrainingConfig.model_fields if key != "seed"))
-    reading = {key: value for key, value in values.items() if key in DATA_KEYS}
-    own = {key: value for key, value in values.items() if key not in reading}
-    options = document.check(BASELINE_OPTIONS[model], own, at, also=[*also, *DATA_KEYS])
-    features = document.check(TrainingConfig, reading, at).given(*DATA_KEYS)
-    return {"model": model, **options.model_dump(exclude_defaults=True), **features}
+    config = document.check(TrainingConfig, {"model": model, **values}, at, also=also)
+    settings = {"model": model, **config.given(all_options().values())}
+    for option in METHODS[model].options:
+        if option.name in settings and METHODS[model].stored is None:
+            settings[option.name] = getattr(config, option.name)  # a baseline's lists stay lists
+        if settings.get(option.name) == option.implied:
+            settings.pop(option.name, None)
+    return settings
 
 
 def _check_table(document: Document, table: Layout, methods: list[Method]) -> None:

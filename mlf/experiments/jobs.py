@@ -8,20 +8,17 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any
 
+from mlf.config.registry import FACTS, METHODS, revision
 from mlf.data.tables.cells import shown, suggestion
 from mlf.errors import InputError
 from mlf.experiments.cells import cell_key
 from mlf.experiments.config import Data, Experiment, Method
 from mlf.experiments.folder import RunFolder, read
 from mlf.experiments.plan import Plan, PlannedData
-from mlf.experiments.revisions import FACTS, REVISIONS
 from mlf.experiments.sources import Source
 
 # Cells that differ only in these share one walk through the hyperparameters.
 RULE_KEYS = ("decode", "calibration", "no_calibration")
-# Rough time for each byte of data, against BR's. It orders the work and changes no result.
-_EFFORT = {FACTS: 0.01, "pcc": 2, "crf": 5, "lsf": 5, "cbm": 20, "auto": 8}
-_EFFORT |= dict.fromkeys(("pd-sparse", "lift", "clems", "cft", "spen"), 5)
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,8 @@ class Job:
         return f"{self.dataset}, seed {self.seed}: {', '.join(task.method for task in self.tasks)}"
 
     def effort(self) -> float:
-        return _EFFORT.get(self.tasks[0].settings["model"], 1) * self.source.size()
+        model = self.tasks[0].settings["model"]
+        return (0.01 if model == FACTS else METHODS[model].effort) * self.source.size()
 
     def unfinished(self, folder: RunFolder) -> "Job":
         return replace(self, tasks=[task for task in self.tasks if folder.cell(task.key) is None])
@@ -156,7 +154,7 @@ def _runs(data: Data, digests: list[str | None], method: Method) -> Iterator[Job
     for part, (source, digest) in enumerate(zip(data.sources, digests, strict=True)):
         name = data.name if len(data.sources) == 1 else source.train.partition(":")[0]
         for turn, seed in enumerate(seeds):
-            key = cell_key(digest or source.train, settings, seed, REVISIONS[settings["model"]])
+            key = cell_key(digest or source.train, settings, seed, revision(settings["model"]))
             task = Task(key, method.name, settings, method.config, method.line)
             yield Job(name, source, digest or "", seed, turn + part, [task])
 

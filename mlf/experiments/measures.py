@@ -32,15 +32,15 @@ def of_model(
 
 def of_data(prepared: Prepared, kept: Labels | None, truth: Labels) -> dict[str, Any]:
     """Return the counts of both papers' first tables."""
-    Y = np.vstack([_widened(prepared.Y, truth), truth])
+    Y = np.vstack([_widened(prepared.Y.toarray(), truth), truth])
     frequency = Y.mean(axis=0)
     facts = {
         "rows": len(Y),
-        "train_rows": len(prepared.Y),
+        "train_rows": prepared.Y.shape[0],
         "test_rows": len(truth),
         "features": prepared.X.shape[1] if kept is None else kept.sum(),
         "labels": Y.shape[1],
-        "label_sets": len(np.unique(np.packbits(prepared.Y, axis=1), axis=0)),
+        "label_sets": len(np.unique(np.packbits(prepared.Y.toarray(), axis=1), axis=0)),
         "cardinality": frequency.sum(),
         "rows_per_label": Y.sum() / Y.shape[1],
         "least_frequency": frequency.min(),

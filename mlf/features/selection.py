@@ -4,14 +4,14 @@ import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
 
-from mlf.arrays import Floats, Labels, Matrix, row_batches
+from mlf.arrays import Floats, Labels, LabelSets, Matrix, row_batches
 
 
-def information_gain(X: Matrix, Y: Labels) -> Floats:
+def information_gain(X: Matrix, Y: LabelSets) -> Floats:
     """Return, summed over labels, the mutual information of each with a column's being non-zero."""
     held = sparse.csr_array(sparse.csr_array(X != 0, dtype=np.float64).T)
     labels = sparse.csr_array(Y, dtype=np.float64)
-    n, n_label, n_held = len(Y), Y.sum(axis=0), np.diff(held.indptr)[:, None]
+    n, n_label, n_held = Y.shape[0], Y.sum(axis=0), np.diff(held.indptr)[:, None]
     gains = np.empty(X.shape[1])
     for columns in row_batches(X.shape[1], Y.shape[1]):
         both, word = (held[columns] @ labels).toarray(), n_held[columns]
@@ -25,7 +25,7 @@ def _sum_x_log_x(*tallies: np.ndarray) -> Floats:
     return np.sum([xlogy(tally, tally) for tally in tallies], axis=0)
 
 
-def select_words(X: Matrix, Y: Labels, is_word: Labels, n_kept: int) -> Labels:
+def select_words(X: Matrix, Y: LabelSets, is_word: Labels, n_kept: int) -> Labels:
     """Return a mask of the `n_kept` words that tell most, and of every column that is no word."""
     words = np.flatnonzero(is_word)
     best = np.argsort(-information_gain(X, Y)[words], kind="stable")[:n_kept]

@@ -21,7 +21,7 @@ def describe_data(spec: str, options: ReadOptions) -> dict[str, Any]:
     sets = {labels.indices[a:b].tobytes() for a, b in pairwise(labels.indptr.tolist())}
     n_features = data.values.shape[1] - data.first_index if data.values.shape[1] else 0
     if data.texts is not None:
-        from mlf.features.words import STOP_WORDS, count_terms  # slow to import
+        from mlf.features.terms import STOP_WORDS, count_terms  # slow to import
 
         n_features += len(count_terms(data.texts, "english", STOP_WORDS, pairs=False)[1])
     return {

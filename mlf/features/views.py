@@ -9,7 +9,9 @@ from scipy import sparse
 
 from mlf.arrays import Floats, Ints, Labels, Matrix, row_batches
 from mlf.estimator import as_matrix
+from mlf.features.tfidf import inverse_frequencies
 from mlf.solvers.lanes import LANES, kernel, load, magnitude, spread, store
+from mlf.stored import require, require_indices, require_shape, stored
 
 MOST_LANDMARKS, LEAST_LANDMARKS = 1500, 200
 MOST_CELLS = 12_000_000  # rows times landmarks
@@ -36,6 +38,7 @@ def column_kinds(X: Matrix, blocks: Mapping[str, Ints] | None) -> Ints:
     return kinds
 
 
+@stored("Rescaled")
 @dataclass(frozen=True)
 class Rescaled:
     """Each column times its weight. Then a row's group g gets the length `lengths[g]`, unless 0.
@@ -63,6 +66,13 @@ class Rescaled:
         X.eliminate_zeros()
         return as_matrix(X)
 
+    def check(self, n_features: int) -> int:
+        """Return the view's number of features."""
+        require_shape("lengths", self.lengths, None)
+        require_shape("column weights", self.weights, n_features)
+        require_indices("groups", self.groups, len(self.lengths), n_features)
+        return n_features
+
 
 def linear_views(X: Matrix, kinds: Ints) -> dict[str, Rescaled]:
     """Return the rescalings that differ on these data, by name, the likeliest to win first."""
@@ -75,7 +85,7 @@ def linear_views(X: Matrix, kinds: Ints) -> dict[str, Rescaled]:
 
     others = X[:, kinds == Kind.CATEGORIES]
     counts = bool((others.data == others.data.round()).all())
-    idf = 1 + np.log((1 + X.shape[0]) / (1 + np.bincount(X.indices, minlength=len(kinds))))
+    idf = inverse_frequencies(X)
     # Text has its idf already, and so, as a rule, have sparse values that are not counts.
     powers = _by_kind(WORDS=0.7, CATEGORIES=1 if counts else 0.5)[kinds]
     with_pairs = _by_kind(WORDS=1, PAIRS=0.7, CATEGORIES=1)
@@ -102,6 +112,7 @@ def _spread(block: Floats) -> Floats:
     return np.where(deviations > 1e-6 * np.abs(block).max(axis=0, initial=1e-20), deviations, 1.0)
 
 
+@stored("Standardised")
 @dataclass(frozen=True)
 class Standardised:
     """Some of the columns, dense, each less its centre and times its weight."""
@@ -121,7 +132,14 @@ class Standardised:
         block = X[:, self.columns].toarray() if sparse.issparse(X) else X[:, self.columns]
         return as_matrix(((block - self.centres) * self.weights).clip(-FARTHEST, FARTHEST))
 
+    def check(self, n_features: int) -> int:
+        require_indices("columns", self.columns, n_features, None)
+        require_shape("centres", self.centres, len(self.columns))
+        require_shape("column weights", self.weights, len(self.columns))
+        return len(self.columns)
 
+
+@stored("KernelMap")
 @dataclass(frozen=True)
 class KernelMap:
     """Nyström's features for the kernel exp(-rate |x - x'|_1)."""
@@ -152,6 +170,12 @@ class KernelMap:
                 np.exp(np.maximum(-self.rate * distances, -40), dtype=float) @ self.projection
             )
         return out
+
+    def check(self, n_features: int) -> int:
+        require_shape("landmarks", self.landmarks, None, self.columns.check(n_features))
+        require_shape("the projection", self.projection, len(self.landmarks), None)
+        require(self.rate > 0, "the kernel's rate is not above 0")
+        return self.projection.shape[1]
 
 
 @kernel

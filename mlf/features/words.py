@@ -1,96 +1,72 @@
-"""From texts to counts of words and word pairs."""
+"""The stems of a text's words, and pairs of them."""
 
-import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from itertools import count
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import Stemmer
-from scipy import sparse
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from mlf.arrays import Floats, Ints, Matrix
-from mlf.errors import InputError
-
-# scikit-learn's list, less the words in it that can be what a text is about.
-_TOPICAL = "amount back bill bottom call cry describe detail empty fill find fire found front full"
-_TOPICAL += " interest mill mine move name part serious show side system thick thin top"
-STOP_WORDS = ENGLISH_STOP_WORDS - set(_TOPICAL.split())
-LEAD_WORDS = 10  # about the length of a title
-
-
-class _Spacing(dict[int, str]):
-    """A table for `str.translate` that leaves spaces between words and nothing else."""
-
-    def __missing__(self, code: int) -> str:
-        character = chr(code)
-        category = unicodedata.category(character)
-        unspaced = 0x3040 <= code <= 0x9FFF  # Chinese and Japanese: each character is a word
-        if unspaced or category == "So":  # as is each emoji
-            self[code] = f" {character} "
-        else:
-            self[code] = character if category[0] in "LMN" else " "
-        return self[code]
+from mlf.config.training import check_language
+from mlf.data.dataset import Dataset, align, move_columns
+from mlf.features.block import FeatureSettings
+from mlf.features.inputs import Inputs
+from mlf.features.terms import STOP_WORDS, count_terms
+from mlf.features.tfidf import inverse_frequencies, tfidf
+from mlf.stored import require, require_shape, stored
 
 
-_SPACING = _Spacing()
+@stored("Words")
+@dataclass(frozen=True)
+class Words:
+    """`terms` holds the words, then the pairs. Without an `idf` the features are counts."""
 
+    language: str
+    stop_words: list[str]
+    lead: float
+    terms: list[str]
+    idf: Floats | None
 
-def check_language(language: str) -> None:
-    """Refuse a language that has no stemmer."""
-    if language != "none" and language not in Stemmer.algorithms():
-        known = ", ".join(Stemmer.algorithms())
-        raise InputError(f"language must be none or one of {known}, not {language!r}")
-
-
-def count_terms(
-    texts: Sequence[str],
-    language: str,
-    stop_words: Collection[str],
-    *,
-    pairs: bool,
-    lead: float = 0.0,
-) -> tuple[Matrix, list[str]]:
-    """Return how often each text holds each term, and the terms.
-
-    A term is a stem or, with `pairs`, two stems that are neighbours once stop words are gone.
-    A term with k words before it counts 1 + `lead` exp(-k / `LEAD_WORDS`) times.
-    """
-    numbers: dict[str, int] = defaultdict(count().__next__)
-    sequence: list[int] = []
-    ends = [0]
-    for text in texts:
-        words = unicodedata.normalize("NFKC", text).casefold().translate(_SPACING).split()
-        sequence.extend(map(numbers.__getitem__, words))
-        ends.append(len(sequence))
-
-    # Each distinct word is looked up and stemmed once.
-    words = list(numbers)
-    stems = words if language == "none" else Stemmer.Stemmer(language, 0).stemWords(words)
-    columns: dict[str, int] = defaultdict(count().__next__)
-    column_of = [-1 if w in stop_words else columns[s] for w, s in zip(words, stems, strict=True)]
-    found = np.array(column_of, dtype=np.int32)[np.array(sequence, dtype=np.int32)]
-    rows = np.repeat(np.arange(len(texts), dtype=np.int32), np.diff(ends))[found >= 0]
-    found = found[found >= 0]
-    terms = list(columns)
-    places = np.arange(len(rows)) - np.searchsorted(rows, np.arange(len(texts)))[rows]
-    weights = (1 + lead * np.exp(-places / LEAD_WORDS)).astype(np.float32)
-    counts = _tally(weights, rows, found, (len(texts), len(terms)))
-    if pairs:
-        same_text = rows[1:] == rows[:-1]
-        keys = (found[:-1].astype(np.int64) * len(terms) + found[1:])[same_text]
-        distinct, which = np.unique(keys, return_inverse=True)
-        more = _tally(
-            weights[:-1][same_text], rows[1:][same_text], which, (len(texts), len(distinct))
+    @classmethod
+    def fit(cls, rows: Dataset, settings: FeatureSettings) -> "tuple[Words, Matrix] | None":
+        if rows.texts is None:
+            return None
+        language, lead = settings.language, float(settings.lead)
+        check_language(language)
+        stop_words = STOP_WORDS if language == "english" else frozenset()
+        counts, found = count_terms(
+            rows.texts, language, stop_words, pairs=settings.word_pairs, lead=lead
         )
-        counts = sparse.hstack([counts, more], "csr")
-        left, right = np.divmod(distinct, max(1, len(terms)))
-        terms += [
-            f"{terms[a]} {terms[b]}" for a, b in zip(left.tolist(), right.tolist(), strict=True)
-        ]
-    return counts, terms
+        held = np.bincount(counts.indices, minlength=len(found)).tolist()
+        least = (settings.min_count, settings.min_pair_count)
+        kept = (t for t, n in zip(found, held, strict=True) if n >= least[" " in t])
+        terms = sorted(kept, key=lambda term: (" " in term, term))
+        counts = align(counts, found, terms)
+        weighted = settings.weighting == "tfidf"
+        idf = inverse_frequencies(counts).astype(np.float32) if weighted else None
+        return cls(language, sorted(stop_words), lead, terms, idf), tfidf(counts, idf)
 
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {term: number for number, term in enumerate(self.terms)}
 
-def _tally(weights: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> Matrix:
-    return sparse.csr_array((weights, (rows, columns)), shape=shape)
+    def __call__(self, rows: Dataset) -> Matrix:
+        pairs = bool(self.terms) and " " in self.terms[-1]
+        counts, found = count_terms(
+            rows.texts or [], self.language, set(self.stop_words), pairs=pairs, lead=self.lead
+        )
+        places = np.array([self._numbers.get(term, -1) for term in found], np.int64)
+        return tfidf(move_columns(counts, places[counts.indices], len(self.terms)), self.idf)
+
+    def names(self, inputs: Inputs) -> list[str]:
+        return self.terms
+
+    def parts(self) -> dict[str, Ints]:
+        is_pair = np.array([" " in term for term in self.terms], bool)
+        return {"words": np.flatnonzero(~is_pair), "pairs": np.flatnonzero(is_pair)}
+
+    def check(self, inputs: Inputs) -> None:
+        check_language(self.language)
+        require(inputs.has_text and 0 <= self.lead <= 1000, "words without text, or a wrong lead")
+        if self.idf is not None:
+            require_shape("idf", self.idf, len(self.terms))
+            require((self.idf > 0).all(), "an idf is not above 0")

@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Labels, Matrix
+from mlf.arrays import Floats, Labels, Matrix, Sparse, dense
 from mlf.decode.thresholds import SHRINKAGES
 from mlf.errors import InputError
 from mlf.estimator import (
@@ -18,21 +17,16 @@ from mlf.estimator import (
     as_labels,
     as_matrix,
     as_seed,
-    check_choice,
-    check_positive,
 )
 from mlf.microf.loop import climb
 from mlf.microf.retraining import RetrainingLearner
 from mlf.microf.thresholding import ThresholdLearner
 from mlf.models.br import BinaryRelevance
-from mlf.models.order import ORDERS, label_order
+from mlf.models.order import label_order
 from mlf.solvers.linear import Linear
 from mlf.solvers.svmperf_oracle import Loss
 from mlf.tuning.folds import make_folds
-from mlf.tuning.penalties import candidates, check_share
-
-LEARNERS = ("thresholds", "svmperf", "expected-f")
-OBJECTIVES = ("micro-f", "macro-f", "error-rate")
+from mlf.tuning.penalties import candidates
 
 logger = logging.getLogger("mlf")
 
@@ -76,6 +70,13 @@ class MicroFClassifier(Classifier):
         Micro-F after each step.
     """
 
+    coef_: Sparse
+    intercept_: Floats
+    n_loops_: int
+    n_updates_: int
+    trace_: dict[str, Any]
+    tuned_: dict[str, Any]
+
     def __init__(
         self,
         *,
@@ -116,21 +117,11 @@ class MicroFClassifier(Classifier):
         return self.decide(X, scores=True).scores
 
     def check_settings(self) -> None:
-        check_choice("learner", self.learner, LEARNERS)
-        check_choice("objective", self.objective, OBJECTIVES)
-        check_choice("order", self.order, ORDERS)
-        check_positive("beta", self.beta)
+        super().check_settings()
         if not 1e-4 <= self.beta <= 1e4:  # beyond, one of F's terms is lost in rounding
             raise InputError(f"beta must be from 0.0001 to 10000, not {self.beta!r}")
         if self.objective == "error-rate" and self.learner != "svmperf":
             raise InputError("the objective error-rate needs the learner svmperf")
-        if self.max_loops is not None:
-            check_positive("max_loops", self.max_loops, whole=True)
-        check_share("min_gain", self.min_gain)
-        if self.holdout is not None and not (
-            isinstance(self.holdout, Real) and 0 < float(self.holdout) < 1
-        ):
-            raise InputError(f"holdout must be a number between 0 and 1, not {self.holdout!r}")
         foreign = (
             ["cost"] if self.learner == "thresholds" else ["strength", "l1_ratio", "shrinkage"]
         )
@@ -148,8 +139,8 @@ class MicroFClassifier(Classifier):
     ) -> Self:
         """Train. Micro-F is also traced on `held_out`, an X and a y that choose nothing."""
         X, Y = self._training_arrays(X, y)
-        held_out = held_out and (as_matrix(held_out[0]), as_labels(held_out[1]))
-        self.check_settings()
+        held_out = held_out and (as_matrix(held_out[0]), dense(as_labels(held_out[1])))
+        Y, folds = dense(Y), folds and [fold.dense() for fold in folds]
         seed = as_seed(self.random_state)
         if self.holdout is not None:
             folds = [random_split(X, Y, self.holdout, seed)]
@@ -177,8 +168,8 @@ class MicroFClassifier(Classifier):
     def _learner(
         self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None, seed: int
     ) -> RetrainingLearner | ThresholdLearner:
-        costs = candidates("cost", self.cost, check_positive)
-        shrinkages = candidates("shrinkage", self.shrinkage, _check_shrinkage) or SHRINKAGES
+        costs = candidates("cost", self.cost)
+        shrinkages = candidates("shrinkage", self.shrinkage) or SHRINKAGES
         beta = float(self.beta)
         folds = [] if costs and len(costs) == 1 else folds or make_folds(X, Y, self.cv, seed)
         if self.learner == "thresholds":
@@ -214,6 +205,10 @@ class MicroFClassifier(Classifier):
     def linear_weights(self) -> tuple[Matrix, Any]:
         return self.coef_, np.arange(len(self.intercept_))
 
+    def check(self) -> None:
+        super().check()
+        Linear(self.coef_, self.intercept_).check(self.n_features_in_, len(self.classes_))
+
 
 def random_split(X: Matrix, Y: Labels, share: float, seed: int | None) -> Fold:
     """Return a fold that validates on a random `share` of the rows."""
@@ -222,8 +217,3 @@ def random_split(X: Matrix, Y: Labels, share: float, seed: int | None) -> Fold:
     n_valid = min(max(1, round(share * len(Y))), len(Y) - 1)
     valid = np.random.default_rng(seed).permutation(len(Y)) < n_valid
     return Fold(X[~valid], Y[~valid], X[valid], Y[valid])
-
-
-def _check_shrinkage(name: str, value: Any) -> None:
-    if not isinstance(value, Real) or not float(value) >= 0:
-        raise InputError(f"{name} must be a number from 0 up, not {value!r}")

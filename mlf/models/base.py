@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from mlf.arrays import Floats, Labels, Matrix
+from mlf.arrays import Floats, LabelSets, Matrix
 from mlf.decode.decoder import Decoder
 from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
@@ -37,7 +37,7 @@ class ProbabilisticModel(Classifier):
 
     model_: Any
     decoder_: Decoder
-    settings_: Settings
+    settings_: dict[str, Any]
     cv_score_: float | None
 
     def __init__(
@@ -59,7 +59,9 @@ class ProbabilisticModel(Classifier):
         """Return the probability of each label, rows by labels."""
         return self._label_proba(self._features(X))
 
-    def walk(self, X: Matrix, Y: Labels, path: SettingsPath, n_jobs: int) -> Iterator[Conditional]:
+    def walk(
+        self, X: Matrix, Y: LabelSets, path: SettingsPath, n_jobs: int
+    ) -> Iterator[Conditional]:
         """Yield the model for each step of `path`, each fit starting from the one before."""
         raise NotImplementedError
 
@@ -96,12 +98,13 @@ class ProbabilisticModel(Classifier):
     def fit_for(
         self,
         X: Matrix,
-        Y: Labels,
+        Y: LabelSets,
         folds: Sequence[Fold] | None,
         goals: Sequence[Goal],
         n_samples: int = 1000,
     ) -> list[Self]:
         """Return a trained copy for each goal. Goals that choose alike share their fits."""
+        self.check_settings()
         seed, given = as_seed(self.random_state), self._given_settings(self._grid(X))
         open_goals = [g for g in goals if given is None or g.calibration not in (None, "none")]
         open_goals += [goal for goal in goals if goal.rule == "threshold"]
@@ -131,8 +134,10 @@ class ProbabilisticModel(Classifier):
                 copies.append(trained)
         return copies
 
-    def _fit(self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None) -> None:
-        self.__dict__.update(vars(self.fit_for(X, Y, folds, [Goal(self.RULES[0])])[0]))
+    def _fit(self, X: Matrix, Y: LabelSets, folds: Sequence[Fold] | None) -> None:
+        (trained,) = self.fit_for(X, Y, folds, [Goal(self.RULES[0])])
+        self.model_, self.decoder_ = trained.model_, trained.decoder_
+        self.settings_, self.cv_score_ = trained.settings_, trained.cv_score_
 
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
         return self.decoder_.decide(self.model_, X, rule, beta or 1.0, scores)
@@ -149,3 +154,8 @@ class ProbabilisticModel(Classifier):
     def chosen(self) -> dict[str, Any]:
         tuned = {} if self.cv_score_ is None else {"cv_instance_f": self.cv_score_}
         return {**self.settings_, **tuned}
+
+    def check(self) -> None:
+        super().check()
+        self.model_.check(self.n_features_in_, len(self.classes_))
+        self.decoder_.check(len(self.classes_))

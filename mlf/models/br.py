@@ -7,15 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from mlf.arrays import Floats, Labels, Matrix
+from mlf.arrays import Floats, LabelSets, Matrix
 from mlf.decode.joints.independent import Independent
 from mlf.models.base import ProbabilisticModel
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import fit_logistic
+from mlf.stored import stored
 from mlf.tuning.search import SettingsPath
 
 
+@stored("Regressions")
 @dataclass(frozen=True)
 class Regressions:
     """A trained BR model."""
@@ -28,6 +30,9 @@ class Regressions:
 
     def given(self, X: Matrix) -> Independent:
         return Independent(self.linear(X))
+
+    def check(self, n_features: int, n_labels: int) -> None:
+        self.linear.check(n_features, n_labels)
 
 
 class BinaryRelevance(ProbabilisticModel):
@@ -46,10 +51,12 @@ class BinaryRelevance(ProbabilisticModel):
     def intercept_(self) -> Floats:
         return self.model_.linear.intercept
 
-    def walk(self, X: Matrix, Y: Labels, path: SettingsPath, n_jobs: int) -> Iterator[Regressions]:
+    def walk(
+        self, X: Matrix, Y: LabelSets, path: SettingsPath, n_jobs: int
+    ) -> Iterator[Regressions]:
         columns, linear = to_columns(X), None
         for settings in path:
-            penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], len(Y))
+            penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], Y.shape[0])
             linear = fit_logistic(columns, Y, penalty, start=linear, n_jobs=n_jobs)
             yield Regressions(linear)
 

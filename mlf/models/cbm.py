@@ -2,24 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 
-from mlf.arrays import Labels, Matrix
+from mlf.arrays import LabelSets, Matrix, dense
 from mlf.decode.joints.mixture import Mixed, blend_logits
-from mlf.estimator import as_seed, check_positive
+from mlf.estimator import as_seed
 from mlf.models.base import ProbabilisticModel
 from mlf.models.em import label_clusters, run_em
 from mlf.progress import progress
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import fit_logistic
+from mlf.stored import require, stored
 from mlf.tuning.folds import N_FOLDS
-from mlf.tuning.penalties import PenaltyGrid, best_of, candidates, check_share
+from mlf.tuning.penalties import PenaltyGrid, best_of, candidates
 from mlf.tuning.search import Attempt, Outcome, Settings, SettingsPath
 
 DEFAULTS: dict[str, list[Any]] = {
@@ -29,6 +29,7 @@ DEFAULTS: dict[str, list[Any]] = {
 }
 
 
+@stored("Mixture")
 @dataclass(frozen=True)
 class Mixture:
     """A trained CBM. `experts` holds the first component's labels, then the next one's.
@@ -52,6 +53,13 @@ class Mixture:
         if self.background:
             scores += blend_logits(logits, self.background(X), self.blend)
         return Mixed(log_softmax(scores, axis=1), logits)
+
+    def check(self, n_features: int, n_labels: int) -> None:
+        self.gate.check(n_features, None)
+        self.experts.check(n_features, len(self.gate.intercept) * n_labels)
+        if self.background:
+            self.background.check(n_features, n_labels)
+        require(0 <= self.blend <= 1, "a wrong blend")
 
 
 class BernoulliMixture(ProbabilisticModel):
@@ -90,8 +98,7 @@ class BernoulliMixture(ProbabilisticModel):
         self.blend = blend
 
     def _values(self, name: str) -> list[Any]:
-        check = check_share if name == "blend" else partial(check_positive, whole=True)
-        return sorted(set(candidates(name, getattr(self, name), check) or DEFAULTS[name]))
+        return sorted(set(candidates(name, getattr(self, name)) or DEFAULTS[name]))
 
     def _given_settings(self, grid: PenaltyGrid) -> Settings | None:
         penalty, own = super()._given_settings(grid), {key: self._values(key) for key in DEFAULTS}
@@ -117,12 +124,13 @@ class BernoulliMixture(ProbabilisticModel):
             best = best_of([best, vary(best.settings, "n_iter", iterations, bool(self.n_iter))])
         return best
 
-    def walk(self, X: Matrix, Y: Labels, path: SettingsPath, n_jobs: int) -> Iterator[Mixture]:
+    def walk(self, X: Matrix, Y: LabelSets, path: SettingsPath, n_jobs: int) -> Iterator[Mixture]:
+        Y = dense(Y)  # EM holds a score for each row, label and component
         shares = label_clusters(Y, path[0]["n_components"], as_seed(self.random_state))
         columns, background = to_columns(X), None
         em_penalty = background_penalty = None
         for settings in path:
-            penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], len(Y))
+            penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], Y.shape[0])
             blend = float(settings["blend"])
             if (blend or shares.shape[1] == 1) and penalty != background_penalty:
                 background = fit_logistic(columns, Y, penalty, start=background, n_jobs=n_jobs)

@@ -8,26 +8,26 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Labels, Matrix
+from mlf.arrays import Floats, Ints, Labels, LabelSets, Matrix, Sparse, dense
 from mlf.decode.joints.independent import set_sums
 from mlf.decode.sampling import choose
 from mlf.decode.support import Support, normalise
-from mlf.estimator import check_choice
 from mlf.models.base import ProbabilisticModel
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.softmax import PairTerms, fit_softmax
+from mlf.stored import require_shape, stored
 from mlf.tuning.folds import N_FOLDS
-from mlf.tuning.penalties import PenaltyGrid
-from mlf.tuning.search import Settings, SettingsPath
+from mlf.tuning.search import SettingsPath
 
 
+@stored("Field")
 @dataclass(frozen=True)
 class CRFWeights:
     """A trained CRF. `links[l, m]`, for l < m, is the weight of having both labels."""
 
     linear: Linear
-    links: Matrix
+    links: Sparse
     support: Support
 
     @property
@@ -39,6 +39,11 @@ class CRFWeights:
         scores = set_sums(self.linear(X), sets)
         scores += (sets @ self.links).multiply(sets).sum(axis=1)
         return OverSupport(scores, self.support)
+
+    def check(self, n_features: int, n_labels: int) -> None:
+        self.linear.check(n_features, n_labels)
+        require_shape("links", self.links, n_labels, n_labels)
+        self.support.check(n_labels)
 
 
 @dataclass(frozen=True)
@@ -91,18 +96,22 @@ class PairwiseCRF(ProbabilisticModel):
         )
         self.pairs = pairs
 
-    def _given_settings(self, grid: PenaltyGrid) -> Settings | None:
-        check_choice("pairs", self.pairs, (True, False))
-        return super()._given_settings(grid)
-
-    def walk(self, X: Matrix, Y: Labels, path: SettingsPath, n_jobs: int) -> Iterator[CRFWeights]:
+    def walk(
+        self, X: Matrix, Y: LabelSets, path: SettingsPath, n_jobs: int
+    ) -> Iterator[CRFWeights]:
         columns, support, fitted = to_columns(X), Support.of(Y), None
         membership, first, second = label_pairs(support.sets)
         terms = PairTerms(membership, support.counts) if self.pairs and len(first) else None
         for settings in path:
-            penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], len(Y))
+            penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], Y.shape[0])
             fitted = fit_softmax(
-                columns, Y, penalty, sets=support.sets, pairs=terms, start=fitted, n_jobs=n_jobs
+                columns,
+                dense(Y),
+                penalty,
+                sets=support.sets,
+                pairs=terms,
+                start=fitted,
+                n_jobs=n_jobs,
             )
             links = np.zeros((Y.shape[1], Y.shape[1]), np.float32)
             if fitted[1]:
@@ -113,7 +122,7 @@ class PairwiseCRF(ProbabilisticModel):
         return {**super().chosen(), "pair_weights": int(self.model_.links.nnz)}
 
     def linear_weights(self) -> tuple[Matrix, NDArray[np.intp]]:
-        return self.model_.linear.coef, self.classes_
+        return self.model_.linear.coef, np.arange(len(self.classes_))
 
 
 def label_pairs(sets: Matrix) -> tuple[Matrix, Ints, Ints]:

@@ -9,7 +9,7 @@ from scipy.special import logit
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from mlf.arrays import Floats, Labels, Matrix
+from mlf.arrays import Floats, Labels, LabelSets, Matrix, dense
 from mlf.decode.joints.independent import Independent, smoothed_frequencies
 from mlf.errors import InputError
 from mlf.models.base import ProbabilisticModel
@@ -73,8 +73,9 @@ class ForeignModel(ProbabilisticModel):
         return attempt([{}])
 
     def walk(
-        self, X: Matrix, Y: Labels, path: SettingsPath, n_jobs: int
+        self, X: Matrix, Y: LabelSets, path: SettingsPath, n_jobs: int
     ) -> Iterator[ForeignClassifiers]:
+        Y = dense(Y)
         varying = np.asarray(Y.any(axis=0) & ~Y.all(axis=0))
         targets = Y[:, varying].astype(np.intp)
         tags = get_tags(self.estimator)

@@ -7,8 +7,9 @@ from scipy import sparse
 from scipy.special import logit
 from sklearn.ensemble import ExtraTreesRegressor
 
-from mlf.arrays import Floats, Ints, Labels, Matrix
+from mlf.arrays import Floats, Ints, LabelSets, Matrix, Sparse, dense
 from mlf.decode.joints.independent import Independent, smoothed_frequencies
+from mlf.stored import require_indices, require_probabilities, require_shape, stored
 
 N_TREES = 200
 MOST_LEAVES = 2000  # about, in one tree: larger data get larger leaves
@@ -16,6 +17,7 @@ MOST_CELLS = 100_000  # leaves times labels, for which scikit-learn holds dense 
 PRIOR = 0.01  # the share of the vote that goes to the labels' overall frequencies
 
 
+@stored("Forest")
 @dataclass(frozen=True)
 class Forest:
     """The nodes of all trees. A leaf is its own child, and has its label shares in `votes`."""
@@ -24,12 +26,13 @@ class Forest:
     children: Ints  # nodes by (at most the threshold, above it)
     features: Ints
     thresholds: Floats
-    votes: Matrix
+    votes: Sparse
     frequencies: Floats
 
     @classmethod
-    def fit(cls, X: Matrix, Y: Labels, seed: int, n_jobs: int) -> "Forest":
-        leaf_size = 1 + len(Y) // min(MOST_LEAVES, 1 + MOST_CELLS // Y.shape[1])
+    def fit(cls, X: Matrix, Y: LabelSets, seed: int, n_jobs: int) -> "Forest":
+        Y = dense(Y)
+        leaf_size = 1 + Y.shape[0] // min(MOST_LEAVES, 1 + MOST_CELLS // Y.shape[1])
         forest = ExtraTreesRegressor(
             N_TREES, min_samples_leaf=leaf_size, max_features="sqrt", random_state=seed
         )
@@ -55,6 +58,7 @@ class Forest:
         return max(4 * len(self.roots), len(self.frequencies))
 
     def given(self, X: Matrix) -> Independent:
+        X = dense(X)
         rows = np.repeat(np.arange(len(X)), len(self.roots))
         nodes, moving = np.tile(self.roots, len(X)), np.arange(len(rows))
         while len(moving):
@@ -66,3 +70,13 @@ class Forest:
         leaves = sparse.csr_array((shares, (rows, nodes)), shape=(len(X), len(self.features)))
         proba = (1 - PRIOR) * (leaves @ self.votes).toarray() + PRIOR * self.frequencies
         return Independent(logit(proba.clip(1e-7, 1 - 1e-7)).astype(np.float32))
+
+    def check(self, n_features: int, n_labels: int) -> None:
+        n_nodes = len(self.thresholds)
+        require_shape("thresholds", self.thresholds, None)
+        require_indices("roots", self.roots, n_nodes, None)
+        require_indices("children", self.children, n_nodes, n_nodes, 2)
+        require_indices("split features", self.features, n_features, n_nodes)
+        require_shape("votes", self.votes, n_nodes, n_labels)
+        require_probabilities("votes", self.votes.data, self.votes.nnz)
+        require_probabilities("frequencies", self.frequencies, n_labels)

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit
 
-from mlf.arrays import Ints, Labels, Matrix
+from mlf.arrays import Ints, LabelSets, Matrix
 from mlf.decode.marginals import Marginals, pairs_of
 from mlf.decode.support import normalise
-from mlf.estimator import check_choice
 from mlf.models.base import ProbabilisticModel
 from mlf.parallel import thread_map
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import fit_logistic
 from mlf.solvers.softmax import fit_softmax
+from mlf.stored import require, require_indices, stored
 from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.penalties import PenaltyGrid, best_of, candidates
 from mlf.tuning.search import Attempt, Outcome, Settings, SettingsPath
@@ -26,6 +26,7 @@ from mlf.tuning.search import Attempt, Outcome, Settings, SettingsPath
 FORMS = ("factored", "direct")
 
 
+@stored("Square")
 @dataclass(frozen=True)
 class LSFWeights:
     """A trained LSF model of the pairs (`labels[j]`, `sizes[j]`) seen in training.
@@ -54,6 +55,16 @@ class LSFWeights:
                 own = slice(*np.searchsorted(self.labels, [label, label + 1]))
                 values[:, own] = proba[:, [label]] * normalise(values[:, own])
         return Marginals(values, self.labels, self.sizes, proba[:, -1], self.n_labels)
+
+    def check(self, n_features: int, n_labels: int) -> None:
+        n_pairs = len(self.labels)
+        require(self.n_labels == n_labels, "the number of labels does not fit")
+        require_indices("labels", self.labels, n_labels, n_pairs)
+        require_indices("sizes", self.sizes - 1, n_labels, n_pairs)
+        require((np.diff(self.labels) >= 0).all(), "the labels are out of order")
+        self.binary.check(n_features, (n_labels if self.by_size else n_pairs) + 1)
+        if self.by_size:
+            self.by_size.check(n_features, n_pairs)
 
 
 class LabelSquare(ProbabilisticModel):
@@ -87,8 +98,7 @@ class LabelSquare(ProbabilisticModel):
         self.form = form
 
     def _forms(self) -> list[str]:
-        listed = candidates("form", self.form, lambda name, form: check_choice(name, form, FORMS))
-        return listed or list(FORMS)
+        return candidates("form", self.form) or list(FORMS)
 
     def _given_settings(self, grid: PenaltyGrid) -> Settings | None:
         penalty, forms = super()._given_settings(grid), self._forms()
@@ -97,20 +107,23 @@ class LabelSquare(ProbabilisticModel):
     def _plan(self, grid: PenaltyGrid, attempt: Attempt) -> Outcome:
         return best_of([grid.search(attempt, {"form": form}) for form in self._forms()])
 
-    def walk(self, X: Matrix, Y: Labels, path: SettingsPath, n_jobs: int) -> Iterator[LSFWeights]:
-        X, row_sizes = sparse.csr_array(X), Y.sum(axis=1)
-        rows, true_labels = np.nonzero(Y)
+    def walk(
+        self, X: Matrix, Y: LabelSets, path: SettingsPath, n_jobs: int
+    ) -> Iterator[LSFWeights]:
+        X, Y, row_sizes = sparse.csr_array(X), sparse.csr_array(Y), Y.sum(axis=1)
+        rows, true_labels = Y.nonzero()
         labels, sizes, pair = pairs_of(true_labels, row_sizes[rows])
-        events = np.zeros((len(Y), len(labels)), np.bool_)
-        events[rows, pair] = True
+        events = sparse.csr_array((Y.data, pair, Y.indptr), shape=(Y.shape[0], len(labels)))
         factored = path[0]["form"] == "factored" and len(labels) > 0
-        targets = np.column_stack([Y if factored else events, row_sizes == 0])
+        targets = sparse.hstack(
+            [Y if factored else events, sparse.csr_array(row_sizes[:, None] == 0)]
+        )
         columns, binary = to_columns(X), None
         starts: dict[int, Any] = {}
 
         def size_model(label: int) -> Linear:
-            own = np.flatnonzero(Y[:, label])
-            classes = events[own][:, labels == label]
+            own = rows[true_labels == label]
+            classes = events[own][:, labels == label].toarray()
             if classes.shape[1] == 1:
                 return Linear.constant(np.zeros(1), X.shape[1])
             start = starts.get(label)
@@ -118,7 +131,7 @@ class LabelSquare(ProbabilisticModel):
             return starts[label][0]
 
         for settings in path:
-            penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], len(Y))
+            penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], Y.shape[0])
             binary = fit_logistic(columns, targets, penalty, start=binary, n_jobs=n_jobs)
             parts = thread_map(size_model, np.unique(labels), n_jobs) if factored else []
             yield LSFWeights(

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from mlf.arrays import Ints, Labels
+from mlf.arrays import Ints, LabelSets
 
 ORDERS = ("given", "frequency", "random")
 
 
-def label_order(Y: Labels, order: str, seed: int | None) -> Ints:
+def label_order(Y: LabelSets, order: str, seed: int | None) -> Ints:
     """Return the labels in the order of their visits; by frequency, the commonest is first."""
     if order == "frequency":
         return np.argsort(-Y.sum(axis=0), kind="stable")

@@ -8,25 +8,26 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from mlf.arrays import Ints, Labels, Matrix
+from mlf.arrays import Ints, LabelSets, Matrix, Sparse
 from mlf.decode.joints.chain import Chained
-from mlf.estimator import as_seed, check_choice, check_positive
+from mlf.estimator import as_seed
 from mlf.models.base import ProbabilisticModel
-from mlf.models.order import ORDERS, label_order
+from mlf.models.order import label_order
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import fit_logistic
+from mlf.stored import require, require_shape, stored
 from mlf.tuning.folds import N_FOLDS
-from mlf.tuning.penalties import PenaltyGrid
-from mlf.tuning.search import Settings, SettingsPath
+from mlf.tuning.search import SettingsPath
 
 
+@stored("Chain")
 @dataclass(frozen=True)
 class Chain:
     """A trained PCC, in the chain's order. `links[m, k]` is place m's weight in place k."""
 
     linear: Linear
-    links: Matrix
+    links: Sparse
     order: Ints
     beam_width: int
 
@@ -37,6 +38,12 @@ class Chain:
     def given(self, X: Matrix) -> Chained:
         links = np.ascontiguousarray(self.links.toarray(), np.float32)
         return Chained(self.linear(X), links.reshape(self.width, -1), self.order, self.beam_width)
+
+    def check(self, n_features: int, n_labels: int) -> None:
+        self.linear.check(n_features, n_labels)
+        require_shape("links", self.links, n_labels, n_labels)
+        require(np.array_equal(np.sort(self.order), np.arange(n_labels)), "a wrong order of labels")
+        require(0 < self.beam_width < 2**24, "a wrong width of the beam")
 
 
 class ClassifierChain(ProbabilisticModel):
@@ -69,14 +76,10 @@ class ClassifierChain(ProbabilisticModel):
         self.order = order
         self.beam_width = beam_width
 
-    def _given_settings(self, grid: PenaltyGrid) -> Settings | None:
-        check_choice("order", self.order, ORDERS)
-        check_positive("beam_width", self.beam_width, whole=True)
-        return super()._given_settings(grid)
-
-    def walk(self, X: Matrix, Y: Labels, path: SettingsPath, n_jobs: int) -> Iterator[Chain]:
+    def walk(self, X: Matrix, Y: LabelSets, path: SettingsPath, n_jobs: int) -> Iterator[Chain]:
         order, n_features = label_order(Y, self.order, as_seed(self.random_state)), X.shape[1]
-        Y = Y[:, order]
+        Y = sparse.csr_array(Y[:, order])
+        Y.sort_indices()
         X = sparse.csr_array(X)
         # Beside features of size 0.1, as in tf-idf, labels of size 1 would all but escape the
         # penalty, and the chain would lean on true labels that prediction does not have.
@@ -85,7 +88,7 @@ class ClassifierChain(ProbabilisticModel):
         columns, linear = to_columns(sparse.hstack(blocks, format="csr")), None
         limits = n_features + np.arange(len(order))
         for settings in path:
-            penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], len(Y))
+            penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], Y.shape[0])
             linear = fit_logistic(columns, Y, penalty, start=linear, limits=limits, n_jobs=n_jobs)
             own = Linear(linear.coef[:, :n_features], linear.intercept)
             links = linear.coef[:, n_features:].T.tocsr() * size

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
+from mlf.config.registry import FACTS
 from mlf.experiments.cells import Cell
 from mlf.experiments.plan import COUNTS, DATA_FACTS, SCORES, PlannedData
-from mlf.experiments.revisions import FACTS
 from mlf.reports.comparison import comparisons
 from mlf.reports.entries import Entry, Table
 from mlf.reports.grids import Grid, arrange, mean_entry, row_names, score_grid, titled

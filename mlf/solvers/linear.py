@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Matrix
+from mlf.arrays import Floats, Ints, Matrix, Sparse
 from mlf.solvers.columns import Columns, csr_parts
 from mlf.solvers.lanes import LANES, kernel, sparse_dot, store
+from mlf.stored import require_shape, stored
 
 
 class Penalty(NamedTuple):
@@ -30,11 +31,12 @@ class Penalty(NamedTuple):
         return float(self.l1 * size + self.l2 / 2 * np.square(weights).sum(dtype=np.float64))
 
 
+@stored("Linear")
 @dataclass(frozen=True)
 class Linear:
     """One linear function a row of `coef`, which is a float32 `csr_array`."""
 
-    coef: Matrix
+    coef: Sparse
     intercept: Floats
 
     @classmethod
@@ -63,6 +65,10 @@ class Linear:
         values += self.intercept.astype(np.float32)
         # Products of huge values overflow; callers take differences, so keep them finite.
         return np.clip(np.nan_to_num(values, copy=False), -1e30, 1e30, out=values)
+
+    def check(self, n_features: int, n_functions: int | None) -> None:
+        require_shape("weights", self.coef, n_functions, n_features)
+        require_shape("intercepts", self.intercept, self.coef.shape[0])
 
 
 def to_block(linear: Linear, functions: Ints, columns: Columns) -> tuple[Floats, Floats]:

@@ -11,9 +11,10 @@ threads take blocks. docs/methods.md explains the design.
 import warnings
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from mlf.arrays import Floats, Ints, Labels
+from mlf.arrays import Floats, Ints, LabelSets, dense
 from mlf.parallel import thread_map
 from mlf.solvers.columns import Columns, keep_rows
 from mlf.solvers.descent import MAX_SWEEPS, Step, block_scores, descend, new_step
@@ -43,7 +44,7 @@ MANY_ROWS, SAMPLE = 25_000, 1 / 6
 
 def fit_logistic(
     X: Columns,
-    targets: Labels | Floats,
+    targets: LabelSets | Floats,
     penalty: Penalty,
     *,
     row_weights: Floats | None = None,
@@ -68,6 +69,7 @@ def fit_logistic(
         Stop after so many Newton steps, without the warning that the solver's own limit gives.
     """
     n_features, n_labels = len(X.places), targets.shape[1]
+    targets = sparse.csc_array(targets) if sparse.issparse(targets) else targets
     s = np.ones(X.n_rows, np.float32) if row_weights is None else row_weights
     s = np.broadcast_to(s.reshape(X.n_rows, -1), targets.shape)
     positive, negative = _class_weights(targets, s)
@@ -115,16 +117,22 @@ def fit_logistic(
     return prior.with_rows(varying, Linear.stack([linear for linear, _ in solved]))
 
 
-def _class_weights(targets: Labels | Floats, s: Floats) -> tuple[Floats, Floats]:
+def _class_weights(targets: LabelSets | Floats, s: Floats) -> tuple[Floats, Floats]:
+    if isinstance(targets, sparse.sparray):
+        blocks = (
+            slice(first, first + 4 * LANES) for first in range(0, targets.shape[1], 4 * LANES)
+        )
+        parts = [_class_weights(targets[:, each].toarray("C"), s[:, each]) for each in blocks]
+        return tuple(np.hstack(parts))
     complement = np.logical_not(targets) if targets.dtype == np.bool_ else 1 - targets
     positive, negative = (np.einsum("il,il->l", t, s) for t in (targets, complement))
     return positive.astype(np.float64), negative.astype(np.float64)
 
 
-def _lanes_of(table: Labels | Floats | Ints, labels: Ints) -> Floats:
+def _lanes_of(table: LabelSets | Floats | Ints, labels: Ints) -> Floats:
     """Return some columns of a table as a block, with zeros in the spare lanes."""
-    block = np.zeros((len(table), LANES), np.float32)
-    block[:, : len(labels)] = table[:, labels]
+    block = np.zeros((table.shape[0], LANES), np.float32)
+    block[:, : len(labels)] = dense(table[:, labels])
     return block
 
 

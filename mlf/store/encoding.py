@@ -7,15 +7,13 @@ says what it is.
 import dataclasses
 import math
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
 
 from mlf.errors import InputError
-from mlf.store.classes import CLASSES
+from mlf.store.parts import Part, stored_name
 
 NUMERIC_KINDS = "biuf"
 _LONG_LIST = 1000
@@ -26,7 +24,6 @@ class Encoder:
 
     def __init__(self) -> None:
         self.arrays: list[np.ndarray] = []
-        self._names = {path: name for name, path in CLASSES.items()}
 
     def encode(self, value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -61,23 +58,20 @@ class Encoder:
         return [self.encode(item) for item in items]
 
     def _instance(self, value: Any) -> Any:
-        kind = type(value)
-        name = self._names.get(f"{kind.__module__}.{kind.__qualname__}")
+        kind, name = type(value), stored_name(type(value))
         if name is None:
             library = kind.__module__.partition(".")[0]
             reason = "a model file holds no code, so only mlf's own estimators can be restored"
-            if library == "mlf":
-                reason = "it is not listed in mlf/store/classes.py"
             raise InputError(f"cannot save {kind.__name__} from {library}: {reason}")
         if dataclasses.is_dataclass(value):
             state = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
         else:
-            state = value._asdict() if hasattr(value, "_asdict") else vars(value)
+            state = vars(value)
         return {"$": "object", "class": name, "state": self.encode(state)}
 
 
 def decode(node: Any, read_array: Callable[[int], np.ndarray]) -> Any:
-    """Undo `Encoder.encode`. What is malformed raises ValueError, TypeError or LookupError."""
+    """Undo `Encoder.encode`, but leave each object a `Part`. What is malformed raises an error."""
     if isinstance(node, list):
         return [decode(item, read_array) for item in node]
     if not isinstance(node, dict):
@@ -101,30 +95,16 @@ def decode(node: Any, read_array: Callable[[int], np.ndarray]) -> Any:
         case "csr":
             return _checked_csr(*node["parts"], shape=node["shape"])
         case "object":
-            return _restore(node["class"], node["state"])
+            return Part(node["class"], dict(node["state"]))
     raise ValueError(f"unknown kind of value {node['$']!r}")
 
 
 def _checked_csr(data: Any, indices: Any, indptr: Any, *, shape: Any) -> Any:
     """Build a sparse matrix that the compiled kernels, which check no index, can trust."""
+    if not all(part.dtype.kind == "i" for part in (indices, indptr)):
+        raise ValueError("a sparse matrix's indices are not whole numbers")
     matrix = sparse.csr_array((data, indices, indptr), shape=tuple(shape))
     matrix.check_format(full_check=True)
     if matrix.ndim != 2 or (np.diff(matrix.indptr) < 0).any():
         raise ValueError("a sparse matrix's rows are out of order")
     return matrix
-
-
-def _restore(name: str, state: dict[str, Any]) -> Any:
-    if name not in CLASSES:
-        raise ValueError(f"this version of mlf has no class {name!r}")
-    module, _, attribute = CLASSES[name].rpartition(".")
-    kind: Any = getattr(import_module(module), attribute)
-    if not issubclass(kind, BaseEstimator):
-        return kind(**state)
-    estimator = object.__new__(kind)
-    for key, value in dict(state).items():
-        if callable(getattr(kind, key, None)):
-            raise ValueError(f"{name} has no setting {key!r}")
-        vars(estimator)[key] = value
-    estimator.get_params(deep=False)  # fails if a parameter is missing
-    return estimator

@@ -1,5 +1,6 @@
 """Model files: one zip of model.json and NumPy arrays. docs/files.md gives the format."""
 
+import copy
 import io
 import json
 import math
@@ -17,9 +18,11 @@ from mlf.errors import InputError
 from mlf.estimator import Classifier
 from mlf.files import PathLike, atomic_write
 from mlf.store.encoding import NUMERIC_KINDS, Encoder, decode
+from mlf.store.migrations import MIGRATIONS, migrate
+from mlf.store.parts import build, map_parts
 from mlf.tagger.tagger import Tagger
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = len(MIGRATIONS) + 1
 METADATA = "model.json"
 MAX_METADATA = 2**24  # bytes
 # A file may unpack to this many bytes, or to this many times its size if that is more.
@@ -33,6 +36,8 @@ _DAMAGE = (
 
 def save(model: Any, path: PathLike) -> None:
     """Write a fitted mlf estimator to `path`, replacing the file only once it is whole."""
+    if isinstance(model, Tagger):  # its trained classifier has the same settings
+        model = copy.copy(model).set_params(classifier=None)
     encoder = Encoder()
     encoded = encoder.encode(model)
     fitted = isinstance(model, Tagger | Classifier) and any(k.endswith("_") for k in vars(model))
@@ -97,9 +102,16 @@ def _read(archive: zipfile.ZipFile, size: int) -> tuple[Tagger | Classifier, dic
     if header["format_version"] > FORMAT_VERSION:
         versions = f"format {header['format_version']}; this mlf reads up to {FORMAT_VERSION}"
         raise InputError(f"written by a newer version of mlf ({versions}); upgrade mlf")
-    model = decode(header.pop("model"), lambda n: _array(archive, unread.pop(f"arrays/{n}.npy")))
+    if header["format_version"] < 1:
+        raise ValueError("an unknown version of the format")
+    parts = decode(header.pop("model"), lambda n: _array(archive, unread.pop(f"arrays/{n}.npy")))
+    model = map_parts(build, migrate(parts, header["format_version"]))
     if not isinstance(model, Tagger | Classifier):
         raise ValueError("it holds no estimator")
+    model.check()
+    if isinstance(model, Tagger):
+        model.classifier = model.classifier_
+    (model.classifier if isinstance(model, Tagger) else model).chosen()  # which reads its records
     return model, header
 
 

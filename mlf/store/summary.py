@@ -18,9 +18,9 @@ from mlf.tagger.tagger import Tagger
 def describe_model(path: PathLike, labels: tuple[str, ...] = (), top: int = 10) -> dict[str, Any]:
     """Return a model's settings and size, and the `top` strongest features of each of `labels`."""
     model, header = load_with_header(path)
-    classifier = model.classifier if isinstance(model, Tagger) else model
+    classifier = model.classifier_ if isinstance(model, Tagger) else model
     if isinstance(model, Tagger):
-        label_names, feature_names = model.label_names_, model.featurizer.names()
+        label_names, feature_names = model.label_names_, model.featurizer_.names()
         made = {"settings": model.settings, **model.origin_}
     else:
         label_names = [str(label) for label in range(len(model.classes_))]

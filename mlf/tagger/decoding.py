@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 from mlf.arrays import Floats, Labels
+from mlf.decisions import Decisions
 from mlf.decode.decoder import Decoder
 from mlf.decode.policy import Policy, choose_policy
 from mlf.decode.support import Support
-from mlf.estimator import Decisions
 from mlf.models.external import ExternalProbabilities
 from mlf.tuning.folds import make_folds
 from mlf.tuning.goals import Judge

@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from mlf.arrays import Floats, Labels, Matrix
-from mlf.decode.calibration import CALIBRATIONS
+from mlf.arrays import Floats, LabelSets, Matrix
 from mlf.errors import InputError
-from mlf.estimator import Classifier, Decisions, Fold, check_choice, check_positive
+from mlf.estimator import Classifier, Decisions, Fold
 from mlf.models.base import ProbabilisticModel
 from mlf.models.br import BinaryRelevance
 from mlf.models.foreign import ForeignModel
-from mlf.rules import RULES
+from mlf.stored import require, stored
 from mlf.tuning.goals import Goal
 
 
+@stored("GFMClassifier")
 class GFMClassifier(Classifier):
     """Predicts the label set of highest expected F_beta.
 
@@ -72,22 +72,36 @@ class GFMClassifier(Classifier):
             **{key: value for key, value in shared.items() if value is not None}
         )
 
-    def goal(self) -> Goal:
-        check_positive("beta", self.beta)
-        check_positive("n_samples", self.n_samples, whole=True)
-        check_choice("decode", self.decode, RULES)
-        check_choice("calibration", self.calibration, ("auto", *CALIBRATIONS))
+    def check_settings(self) -> None:
+        super().check_settings()
+        self._model().check_settings()
         rules = self._model().RULES
         if self.decode not in rules:
             cause = f"this model cannot decode by {self.decode}; it can by {', '.join(rules)}"
             raise InputError(cause)
+
+    def goal(self) -> Goal:
         return Goal(self.decode, self.calibration, float(self.beta))
 
-    def _fit(self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None) -> None:
+    def _fit(self, X: Matrix, Y: LabelSets, folds: Sequence[Fold] | None) -> None:
         (self.estimator_,) = self._model().fit_for(X, Y, folds, [self.goal()], self.n_samples)
 
+    def fit_with(
+        self, others: "Sequence[GFMClassifier]", X: Any, y: Any, folds: Sequence[Fold] | None = None
+    ) -> None:
+        """Train this and `others`, which differ only in `decode`, `calibration` and `beta`.
+
+        They share the fits, and each ends up as if it had been trained alone.
+        """
+        group = [self, *others]
+        for each in group:
+            X, y = each._training_arrays(X, y)
+        models = self._model().fit_for(X, y, folds, [each.goal() for each in group], self.n_samples)
+        for each, model in zip(group, models, strict=True):
+            each.estimator_ = model
+
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
-        return self.estimator_._decide(X, rule, beta or self.beta, scores)
+        return self.estimator_.decide(X, rule, beta=beta or self.beta, scores=scores)
 
     def rules(self) -> tuple[str, ...]:
         return (self.decode, *(rule for rule in self.estimator_.RULES if rule != self.decode))
@@ -104,18 +118,9 @@ class GFMClassifier(Classifier):
     def linear_weights(self) -> tuple[Matrix, NDArray[np.intp]] | None:
         return self.estimator_.linear_weights()
 
-
-def fit_together(
-    classifiers: Sequence[GFMClassifier], X: Any, Y: Any, folds: Sequence[Fold] | None = None
-) -> None:
-    """Train classifiers that differ only in `decode`, `calibration` and `beta`, sharing the fits.
-
-    Each ends up as if it had been trained alone.
-    """
-    goals = [classifier.goal() for classifier in classifiers]
-    for classifier in classifiers:
-        X, Y = classifier._training_arrays(X, Y)
-    first = classifiers[0]
-    models = first._model().fit_for(X, Y, folds, goals, first.n_samples)
-    for classifier, model in zip(classifiers, models, strict=True):
-        classifier.estimator_ = model
+    def check(self) -> None:
+        super().check()
+        own = self.estimator_
+        own.check()
+        sizes = [(len(each.classes_), each.n_features_in_) for each in (self, own)]
+        require(sizes[0] == sizes[1] and self.decode in own.RULES, "the model does not fit")

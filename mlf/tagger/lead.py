@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlf.arrays import Labels, Matrix
+from mlf.arrays import LabelSets, Matrix
 from mlf.estimator import Fold
 from mlf.models.br import BinaryRelevance
 from mlf.parallel import single_threaded_blas
@@ -15,7 +15,7 @@ ROWS_TO_JUDGE = 3000
 LEAST_GAIN = 0.002
 
 
-def lead_helps(plain: Matrix, weighted: Matrix, Y: Labels, n_jobs: int | None) -> bool:
+def lead_helps(plain: Matrix, weighted: Matrix, Y: LabelSets, n_jobs: int | None) -> bool:
     """Return whether BR with GFM cross-validates better on the `weighted` features.
 
     The seed is fixed, so that every model of a comparison gets the same features.

@@ -1,32 +1,77 @@
 """Rows that a Python caller holds: a list of strings, a matrix or a pandas table."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from mlf.data.dataset import Dataset, move_columns
+from mlf.data.dataset import Dataset, align, indicators, move_columns
+from mlf.data.in_memory import LabelLists
 from mlf.data.options import ReadOptions
+from mlf.data.tables.label_cells import sort_labels
 from mlf.data.tables.table import Table
 from mlf.errors import InputError
-from mlf.features.featurizer import Featurizer
+from mlf.estimator import as_labels
+from mlf.features.inputs import Inputs
 
 SOURCE = "X"
 
 
-def as_dataset(X: Any, featurizer: Featurizer) -> Dataset:
-    """Return `X` as a file of the same rows would have been read."""
-    is_table = hasattr(X, "columns") and hasattr(X, "isna")
-    if is_table and featurizer.columns_ is not None:
-        return _from_table(X, featurizer.layout_)
-    if not featurizer.reads_text_:
-        return _from_matrix(X, featurizer)
-    if featurizer.columns_ != ():
+def training_rows(X: Any, y: Any) -> Dataset:
+    """Return `X` and its labels as a file of the same rows would have been read."""
+    if _is_table(X):
+        rows = _from_table(X, X.attrs.get("mlf_layout") or ReadOptions())
+    elif (texts := _texts(X)) is not None:
+        rows = _from_texts(texts)
+    else:
+        rows = _from_matrix(X)
+    labels, names = _labels(y)
+    if labels.shape[0] != len(rows):
+        raise InputError(f"X has {len(rows)} rows but the labels have {labels.shape[0]}")
+    rows = replace(rows, labels=labels, label_names=names, joined=False, unlabelled=None)
+    if isinstance(y, LabelLists) and set(names) <= set(y.names):
+        return replace(rows, labels=align(labels, names, y.names), label_names=y.names)
+    return rows if _is_table(y) else sort_labels(rows)
+
+
+def rows_like(X: Any, inputs: Inputs) -> Dataset:
+    """Return `X` as rows of the kind that a tagger was trained on."""
+    if _is_table(X) and inputs.columns is not None:
+        return _from_table(X, inputs.layout)
+    if not inputs.has_text:
+        rows, first = _from_matrix(X), inputs.first_index
+        values, width = rows.values, rows.values.shape[1]
+        # A sparse matrix read from a LIBSVM file is as wide as that file's highest index.
+        if width != inputs.n_numbered and not (inputs.columns is None and sparse.issparse(X)):
+            raise InputError(f"X has {width} features, but the model takes {inputs.n_numbered}")
+        values = move_columns(values, values.indices + first, width + first)
+        return replace(rows, values=values, columns=inputs.columns)
+    if inputs.columns != ():
         raise InputError("this model takes text and other columns: pass a pandas DataFrame")
-    texts = [X] if isinstance(X, str) or sparse.issparse(X) else list(X)
-    if isinstance(X, str) or not all(isinstance(text, str) for text in texts):
+    if (texts := _texts(X)) is None:
         raise InputError("this model was trained on text: pass a list of strings")
+    return _from_texts(texts)
+
+
+def _is_table(X: Any) -> bool:
+    return hasattr(X, "columns") and hasattr(X, "isna")
+
+
+def _texts(X: Any) -> list[str] | None:
+    if isinstance(X, str) or sparse.issparse(X) or not isinstance(X, Iterable):
+        return None
+    texts = list(X)
+    wrong = [row for row, text in enumerate(texts) if not isinstance(text, str)]
+    if 0 < len(wrong) < len(texts):
+        raise InputError(f"pass a list of strings; item {wrong[0]} is {texts[wrong[0]]!r:.40}")
+    return None if wrong else texts
+
+
+def _from_texts(texts: list[str]) -> Dataset:
     nothing = sparse.csr_array((len(texts), 0))
     return Dataset(SOURCE, np.arange(len(texts)), nothing, (), nothing, texts=texts)
 
@@ -39,14 +84,26 @@ def _from_table(frame: Any, layout: ReadOptions) -> Dataset:
     return table.convert(list(range(1, len(frame) + 1)), columns)
 
 
-def _from_matrix(X: Any, featurizer: Featurizer) -> Dataset:
+def _from_matrix(X: Any) -> Dataset:
     checked = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan")
-    values = sparse.csr_array(checked)
-    n_rows, width = values.shape
-    # A sparse matrix read from a LIBSVM file is as wide as that file's highest index.
-    if width != featurizer.n_inputs_ and not (featurizer.columns_ is None and sparse.issparse(X)):
-        raise InputError(f"X has {width} features, but the model takes {featurizer.n_inputs_}")
-    first = featurizer.first_index_
-    values = move_columns(values, values.indices + first, width + first)
-    no_labels = sparse.csr_array((n_rows, 0))
-    return Dataset(SOURCE, np.arange(n_rows), no_labels, (), values, featurizer.columns_)
+    values, n_rows = sparse.csr_array(checked, copy=True), checked.shape[0]
+    values.sum_duplicates()
+    no_labels, dense = sparse.csr_array((n_rows, 0)), not sparse.issparse(X)
+    return Dataset(SOURCE, np.arange(n_rows), no_labels, (), values, None, dense=dense)
+
+
+def _labels(y: Any) -> tuple[Any, tuple[str, ...]]:
+    """Take lists of names, or a 0/1 matrix, whose columns' names or numbers are the names."""
+    rows = [] if sparse.issparse(y) or _is_table(y) or y is None else list(y)
+    if any(isinstance(row, str) or not isinstance(row, Iterable) for row in rows):
+        raise InputError('give each row\'s labels as a list of names, such as ["billing"]')
+    rows = [list(row) for row in rows]
+    cells = [cell for row in rows for cell in row]
+    flags = all(not isinstance(cell, str) and cell in (0, 1) for cell in cells)
+    if not rows or (cells and flags and len({*map(len, rows)}) == 1 and len(rows[0]) > 1):
+        Y = sparse.csr_array(as_labels(y))
+        return Y, tuple(map(str, y.columns if _is_table(y) else range(Y.shape[1])))
+    for cell in cells:
+        if not isinstance(cell, str | Integral):
+            raise InputError(f"a label's name must be a string or a whole number, not {cell!r:.40}")
+    return indicators(map(str, row) for row in rows)

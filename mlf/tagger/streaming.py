@@ -13,7 +13,7 @@ from mlf.data.dataset import Dataset, align, move_columns
 from mlf.data.load import locate, read_batches
 from mlf.data.options import ReadOptions
 from mlf.errors import InputError
-from mlf.estimator import Classifier
+from mlf.estimator import Classifier, as_matrix
 from mlf.tagger.tagger import Tagger
 
 log = logging.getLogger("mlf")
@@ -25,7 +25,7 @@ def stream_features(
     """Return the labels' names, and each batch's ids and features."""
     if isinstance(model, Classifier):
         return _for_bare(model, spec, options)
-    trained = model.featurizer.layout_
+    trained = model.featurizer_.inputs.layout
     layout = replace(
         trained,
         format=options.format,
@@ -33,9 +33,9 @@ def stream_features(
         text=options.text or trained.text,
     )
     # Lines of text without labels show no format, and fastText's reader takes them.
-    only_text = model.featurizer.columns_ == () and trained.format != "libmultilabel"
+    only_text = model.featurizer_.inputs.columns == () and trained.format != "libmultilabel"
     batches = read_batches(spec, layout, "fasttext" if only_text else trained.format)
-    return model.label_names_, ((batch.ids, model._transform(batch)) for batch in batches)
+    return model.label_names_, ((batch.ids, model.features(batch)) for batch in batches)
 
 
 def _for_bare(
@@ -50,8 +50,7 @@ def _for_bare(
     if first.texts is not None and not first.columns:
         raise InputError("the model was trained on a matrix, so it cannot read text", first.source)
     base = _first_index(spec, options, width) if first.columns is None and first.first_index else 0
-    # Names are matched here, so scikit-learn need not warn that a matrix has none.
-    columns = list(model.__dict__.pop("feature_names_in_", first.columns or ()))
+    columns = list(getattr(model, "feature_names_in_", first.columns or ()))
     if first.columns is not None:
         if len(columns) != width:
             raise InputError(f"{len(columns)} features, but the model takes {width}", first.source)
@@ -67,7 +66,7 @@ def _for_bare(
         places = values.indices - base
         return move_columns(values, np.where(places < width, places, -1), width)
 
-    return names, ((batch.ids, features(batch)) for batch in chain([first], batches))
+    return names, ((batch.ids, as_matrix(features(batch))) for batch in chain([first], batches))
 
 
 def _first_index(spec: str, options: ReadOptions, width: int) -> int:

@@ -1,162 +1,150 @@
 """The model that the commands train: features, label names and a classifier."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
-from mlf.arrays import Floats, Labels, Matrix
+from mlf.arrays import Floats, Matrix
+from mlf.config.options import FEATURES
+from mlf.config.registry import METHODS
 from mlf.data.dataset import Dataset
 from mlf.errors import InputError
-from mlf.estimator import Classifier, Decisions, Fold
+from mlf.estimator import Classifier, Decisions, check_parameters
 from mlf.features.featurizer import Featurizer
-from mlf.features.selection import keep_columns, select_words
-from mlf.features.views import Kind
-from mlf.tagger import lead
-from mlf.tagger.memory import as_dataset
-from mlf.tuning.folds import N_FOLDS, make_folds
+from mlf.features.selection import keep_columns
+from mlf.stored import require, require_shape, stored
+from mlf.tagger.memory import rows_like, training_rows
+from mlf.tagger.prepared import Prepared
 
 
-@dataclass(frozen=True)
-class Prepared:
-    """Training rows as features. Any number of taggers with the same featurizer may fit on it."""
-
-    featurizer: Featurizer
-    X: Matrix
-    Y: Labels
-    label_names: tuple[str, ...]
-    valid: tuple[Matrix, Labels] | None
-    origin: dict[str, Any]
-
-
+@stored("Tagger")
 class Tagger(BaseEstimator):
-    """Labels rows of the kind that it was trained on.
-
-    `predict` and `predict_proba` take a list of strings if it was trained on text, a matrix of
-    unscaled values if on numbers, and a pandas DataFrame if on named columns of any kind.
+    """Learns to give named labels to texts, rows of numbers or a table's rows.
 
     Parameters
     ----------
-    classifier, featurizer
-        Both are fitted in place.
-    keep_words
-        Keep this many of the columns that are not dense numbers, by information gain.
+    classifier
+        One of mlf's; a copy is trained. None stands for `AutoClassifier()`.
+    language, keep_words, weighting, lead, word_pairs, min_count, standardize
+        As the commands' options of these names. None is the default, or leaves it to the data.
     settings
         The training config, for the record.
 
     Attributes
     ----------
+    classifier_
+        The trained copy.
     label_names_
         The name of each column of the predictions.
     """
 
+    classifier_: Classifier
+    featurizer_: Featurizer
+    kept_: NDArray[np.bool_] | None
+    label_names_: list[str]
+    origin_: dict[str, Any]
+
     def __init__(
         self,
-        classifier: Classifier,
-        featurizer: Featurizer,
+        classifier: Any = None,
         *,
+        language: str | None = None,
         keep_words: int | None = None,
+        weighting: str | None = None,
+        lead: float | None = None,
+        word_pairs: bool | None = None,
+        min_count: int | None = None,
+        standardize: bool | None = None,
         settings: dict[str, Any] | None = None,
     ) -> None:
         self.classifier = classifier
-        self.featurizer = featurizer
+        self.language = language
         self.keep_words = keep_words
+        self.weighting = weighting
+        self.lead = lead
+        self.word_pairs = word_pairs
+        self.min_count = min_count
+        self.standardize = standardize
         self.settings = settings
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train on texts, a matrix or a DataFrame, and a list of label names for each row."""
+        return self.fit_prepared(self.prepare(training_rows(X, y)))
+
+    def tag(self, X: Any) -> list[list[str]]:
+        """Return the names of each row's labels."""
+        labels = self.decide(X).labels
+        names = [self.label_names_[label] for label in labels.indices]
+        return [names[start:end] for start, end in pairwise(labels.indptr)]
 
     def predict(self, X: Any) -> NDArray[np.int64]:
         """Return a 0/1 matrix, rows by `label_names_`."""
-        return self.classifier.predict(self._transform(as_dataset(X, self.featurizer)))
+        features = self.features(X)
+        return self.classifier_.predict(features)
 
-    @available_if(lambda self: hasattr(self.classifier, "predict_proba"))
+    @available_if(lambda self: hasattr(self._untrained(), "predict_proba"))
     def predict_proba(self, X: Any) -> Floats:
         """Return each label's probability, rows by `label_names_`."""
-        return self.classifier.predict_proba(self._transform(as_dataset(X, self.featurizer)))
+        features = self.features(X)
+        return self.classifier_.predict_proba(features)
 
-    @available_if(lambda self: hasattr(self.classifier, "decision_function"))
+    @available_if(lambda self: hasattr(self._untrained(), "decision_function"))
     def decision_function(self, X: Any) -> Floats:
         """Return each label's score, rows by `label_names_`."""
-        return self.classifier.decision_function(self._transform(as_dataset(X, self.featurizer)))
+        features = self.features(X)
+        return self.classifier_.decision_function(features)
 
-    def _prepare(self, train: Dataset, valid: Dataset | None = None) -> Prepared:
-        """Fit a copy of the featurizer on `train`. The tagger itself does not change."""
-        if not train.labels.nnz:
-            raise InputError("no row has a label", train.source)
-        Y = train.Y
-        featurizer, X = self._fit_features(train)
-        origin = {"data": train.source, "rows": len(train), "data_digest": train.digest}
-        if featurizer.reads_text_:
-            origin["lead"] = featurizer.lead or 0.0
-        held_out = None
-        if valid is not None:
-            held_out = featurizer.transform(valid), valid.labels_as(train.label_names)
-            if not held_out[1].any():
-                raise InputError("no row has a label of the training data", valid.source)
-            origin["valid_digest"] = valid.digest
-        return Prepared(featurizer, X, Y, train.label_names, held_out, origin)
+    def decide(self, X: Any, rule: str | None = None, **options: Any) -> Decisions:
+        """Return what `Classifier.decide` does."""
+        features = self.features(X)
+        return self.classifier_.decide(features, rule, **options)
 
-    def _fit_features(self, train: Dataset) -> tuple[Featurizer, Matrix]:
-        """Return a fitted copy of the featurizer, with its lead tuned if open, and the features."""
-        plain = clone(self.featurizer)
-        X = plain.fit_transform(train)
-        is_open = plain.lead is None and plain.weighting == "tfidf" and plain.reads_text_
-        if not is_open or len(train) < lead.LEAST_ROWS:
-            return plain, X
-        weighted = clone(plain).set_params(lead=lead.LEAD)
-        X_weighted = weighted.fit_transform(train)
-        if lead.lead_helps(X, X_weighted, train.Y, self.classifier.n_jobs):
-            return weighted, X_weighted
-        return plain, X
+    def features(self, X: Any) -> Matrix:
+        """Return the features as the classifier takes them."""
+        check_is_fitted(self)
+        rows = X if isinstance(X, Dataset) else rows_like(X, self.featurizer_.inputs)
+        return keep_columns(self.featurizer_(rows), self.kept_)
 
-    def _adopt(self, prepared: Prepared) -> None:
-        """Take over the features and choose the words, which is all that `_transform` needs."""
-        self.featurizer, self.origin_ = prepared.featurizer, prepared.origin
-        self.label_names_ = list(prepared.label_names)
-        self.kept_ = self._select(prepared.X, prepared.Y)
+    def feature_settings(self) -> dict[str, Any]:
+        """Return all that `prepare` depends on beside the rows."""
+        check_parameters(self)
+        given = {o.name: v for o in FEATURES if (v := getattr(self, o.name)) is not None}
+        if "pairs" in self._untrained().BLOCKS:
+            given = {"word_pairs": True, "min_pair_count": 3, **given}
+        return given
 
-    def _fit_prepared(self, prepared: Prepared, **more: Any) -> Self:
-        """Train the classifier, tuning on the validation rows if there are any."""
-        self._adopt(prepared)
-        X, Y = keep_columns(prepared.X, self.kept_), prepared.Y
-        folds: Sequence[Fold] | None = None
-        if prepared.valid is not None:
-            folds = [Fold(X, Y, keep_columns(prepared.valid[0], self.kept_), prepared.valid[1])]
-        elif self.kept_ is not None:
-            given = self.classifier.get_params(deep=False)
-            n_folds, seed = given.get("cv") or N_FOLDS, given.get("random_state") or 0
-            folds = make_folds(prepared.X, Y, n_folds, seed)
-            folds = [self._select_within(fold) for fold in folds]
-        if self.classifier.BLOCKS:
-            kinds = self.featurizer.kinds_
-            more["blocks"] = {kind.name.lower(): np.flatnonzero(kinds == kind) for kind in Kind}
-        self.classifier.fit(X, Y, folds=folds, **more)
+    def prepare(self, train: Dataset, valid: Dataset | None = None) -> Prepared:
+        """Do the first half of `fit`, which taggers with equal `feature_settings` can share."""
+        if not isinstance(self._untrained(), Classifier):
+            raise InputError("a Tagger takes a classifier of mlf; wrap others in GFMClassifier")
+        given = self.feature_settings()
+        keep_words = given.pop("keep_words", None)
+        return Prepared.of(train, valid, given, keep_words, self._untrained().n_jobs)
+
+    def fit_prepared(self, prepared: Prepared, **more: Any) -> Self:
+        """Train the classifier, whose `fit` also gets `more`."""
+        classifier = clone(self._untrained())
+        self.classifier_ = classifier.fit(**prepared.arguments(classifier), **more)
+        self.featurizer_, self.kept_ = prepared.featurizer, prepared.kept
+        self.label_names_, self.origin_ = list(prepared.label_names), prepared.origin
         return self
 
-    def _select(self, X: Matrix, Y: Labels) -> Labels | None:
-        is_word = self.featurizer.kinds_ != Kind.NUMBERS
-        if self.keep_words is None or self.keep_words >= is_word.sum():
-            return None
-        return select_words(X, Y, is_word, self.keep_words)
+    def _untrained(self) -> Any:
+        return METHODS["auto"].load()() if self.classifier is None else self.classifier
 
-    def _select_within(self, fold: Fold) -> Fold:
-        """Choose the words anew, or the validation labels would have helped to choose them."""
-        kept = self._select(fold.X_train, fold.Y_train)
-        X_train, X_valid = keep_columns(fold.X_train, kept), keep_columns(fold.X_valid, kept)
-        return Fold(X_train, fold.Y_train, X_valid, fold.Y_valid)
-
-    def _transform(self, data: Dataset) -> Matrix:
-        """Return the features as the classifier takes them."""
-        return keep_columns(self.featurizer.transform(data), self.kept_)
-
-    def decide(
-        self,
-        data: Dataset,
-        rule: str | None = None,
-        *,
-        beta: float | None = None,
-        scores: bool = False,
-    ) -> Decisions:
-        return self.classifier.decide(self._transform(data), rule, beta=beta, scores=scores)
+    def check(self) -> None:
+        check_parameters(self)
+        require(isinstance(self.settings, dict | None), "wrong settings")
+        self.featurizer_.check()
+        self.classifier_.check()
+        width, names = len(self.featurizer_.places), self.label_names_
+        require(self.classifier_.n_features_in_ == width, "the features do not fit the model")
+        fitting = len(set(names)) == len(names) == len(self.classifier_.classes_)
+        require(fitting, "the labels' names do not fit the model")
+        if self.kept_ is not None:
+            require_shape("the kept words", self.kept_, width)

@@ -5,7 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
+from mlf.arrays import dense
 from mlf.decode.calibration import Calibrator
 from mlf.decode.decoder import MARGINAL_RULES, Decoder
 from mlf.decode.protocols import Conditional
@@ -50,7 +52,7 @@ class Judge:
         width = max(len(support.counts), support.sets.shape[1] * len(np.unique(support.sizes)))
         n_rows = min(MOST_ROWS, max(LEAST_ROWS, MOST_CELLS // width)) // len(folds) + 1
         self.folds = [_thinned(fold, n_rows, seed) for fold in folds]
-        self.truth = np.concatenate([fold.Y_valid for fold in self.folds])
+        self.truth = np.concatenate([dense(fold.Y_valid) for fold in self.folds])
 
     def __call__(
         self, models: Sequence[Conditional], goals: Sequence[Goal]
@@ -81,7 +83,9 @@ class Judge:
             range(len(models)),
             self.n_jobs,
         )
-        parts = [(each, fold.Y_valid) for each, fold in zip(marginals, self.folds, strict=True)]
+        parts = [
+            (each, dense(fold.Y_valid)) for each, fold in zip(marginals, self.folds, strict=True)
+        ]
         return HeldOut(parts, beta, self.n_jobs)
 
     def _plain_score(self, models: Sequence[Conditional], rule: str, beta: float) -> float:
@@ -90,11 +94,11 @@ class Judge:
             range(len(models)),
             self.n_jobs,
         )
-        return instance_f(self.truth, np.concatenate(predicted), beta)
+        return instance_f(self.truth, sparse.vstack(predicted).toarray(), beta)
 
 
 def _thinned(fold: Fold, n_rows: int, seed: int) -> Fold:
-    if len(fold.Y_valid) <= n_rows:
+    if fold.Y_valid.shape[0] <= n_rows:
         return fold
-    rows = np.sort(np.random.default_rng(seed).permutation(len(fold.Y_valid))[:n_rows])
+    rows = np.sort(np.random.default_rng(seed).permutation(fold.Y_valid.shape[0])[:n_rows])
     return replace(fold, X_valid=fold.X_valid[rows], Y_valid=fold.Y_valid[rows])

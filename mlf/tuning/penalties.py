@@ -1,36 +1,22 @@
 """Which elastic-net penalties to try."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from mlf.arrays import Matrix
-from mlf.errors import InputError
-from mlf.estimator import check_positive
+from mlf.config.registry import all_options
 from mlf.tuning.search import Attempt, Outcome, Settings
 
 PATH_LENGTH = 14
 
 
-def candidates(name: str, value: Any, check: Callable[[str, Any], None]) -> list[Any] | None:
+def candidates(name: str, value: Any) -> list[Any] | None:
     """Return a hyperparameter's listed values, or None if it is left to the defaults."""
-    if value is None:
-        return None
-    values = [value] if isinstance(value, str) or np.ndim(value) == 0 else list(value)
-    if not values:
-        raise InputError(f"{name} lists no value")
-    for each in values:
-        check(name, each)
-    return [each.item() if isinstance(each, np.generic) else each for each in values]
-
-
-def check_share(name: str, value: Any) -> None:
-    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        raise InputError(f"{name} must be a number from 0 to 1, not {value!r}")
+    return None if value is None else all_options()[name].values(value)
 
 
 @dataclass(frozen=True)
@@ -45,8 +31,8 @@ class PenaltyGrid:
 
     @classmethod
     def of(cls, X: Matrix, strength: Any, l1_ratio: Any, ratios: Sequence[float]) -> "PenaltyGrid":
-        strengths = candidates("strength", strength, check_positive)
-        ratios = candidates("l1_ratio", l1_ratio, check_share) or ratios
+        strengths = candidates("strength", strength)
+        ratios = candidates("l1_ratio", l1_ratio) or ratios
         if strengths:
             return cls(sorted(set(strengths), reverse=True), ratios, X.shape[0], 1.0, 1.0)
         X = sparse.csr_array(X)

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from mlf.baselines.registry import BASELINES, build_baseline
+from mlf.config.registry import METHODS
+from mlf.config.training import TrainingConfig
 from mlf.errors import InputError
 from mlf.measures.sets import instance_f
+from mlf.tagger.build import build_classifier
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -19,7 +21,11 @@ Y_ALL = X_ALL[:, :4] + 0.2 * rng.normal(size=(450, 4)) > [0.6, -0.3, 0.3, 0.4]
 X, Y, X_TEST, Y_TEST = X_ALL[:250], Y_ALL[:250], X_ALL[250:], Y_ALL[250:]
 
 
-@pytest.fixture(params=BASELINES)
+def build_baseline(name, options, n_jobs):
+    return build_classifier(TrainingConfig(model=name, jobs=n_jobs, **options))
+
+
+@pytest.fixture(params=[name for name, method in METHODS.items() if not method.stored])
 def build(request, monkeypatch):
     name, options = request.param, {"cv": 2}
     if module := {"liblinear": "liblinear", "spen": "autograd"}.get(name):
@@ -29,7 +35,7 @@ def build(request, monkeypatch):
         monkeypatch.setattr("mlf.baselines.spen.CHECK_BATCHES", 50)
         limits = {"local": 300, "energy": 50, "joint": 50}
         monkeypatch.setattr("mlf.baselines.spen.MOST_BATCHES", limits)
-    return lambda n_jobs=1: build_baseline(name, options, n_jobs, 0)
+    return lambda n_jobs=1: build_baseline(name, options, n_jobs)
 
 
 def test_learns_alike_from_dense_and_sparse_rows_on_any_threads(build):
@@ -56,4 +62,4 @@ def test_constant_labels_empty_rows_and_tiny_data(build):
 def test_a_missing_extra_is_named(monkeypatch, name, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(InputError, match=rf"pip install 'mlf\[{extra}\]'"):
-        build_baseline(name, {}, 1, 0)
+        build_baseline(name, {}, 1)

@@ -157,7 +157,7 @@ def test_a_flag_overrides_the_config(mlf_cli, tagged_csv):
     ],
 )
 def test_bad_usage_gets_one_line_before_any_work(mlf_cli, tagged_csv, monkeypatch, command, cause):
-    monkeypatch.delattr(Tagger, "_prepare")
+    monkeypatch.delattr(Tagger, "prepare")
     Path("c.yaml").write_text("model: cbm\n")
     assert cause in mlf_cli(*command.split(), status=2).err
 

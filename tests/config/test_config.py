@@ -1,9 +1,11 @@
 import pytest
 from pydantic import BaseModel
 
-from mlf.config.training import MODEL_KEYS, TrainingConfig, build_tagger
+from mlf.config.registry import METHODS
+from mlf.config.training import TrainingConfig
 from mlf.config.yaml_file import load_config
 from mlf.errors import InputError
+from mlf.tagger.build import build_tagger
 
 BOMB = "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(9))
 
@@ -28,15 +30,15 @@ def test_a_config_reaches_the_estimators(read):
     tagger = build_tagger(config)
     model = tagger.classifier.estimator
     assert (model.strength, model.l1_ratio, model.random_state) == (1e-4, [0.1, 0.5], 2)
-    assert tagger.classifier.calibration == "none" and tagger.featurizer.word_pairs
+    assert tagger.classifier.calibration == "none" and tagger.word_pairs
     assert config.read_options().labels == ("no", "007")
 
 
-@pytest.mark.parametrize("model", MODEL_KEYS)
+@pytest.mark.parametrize("model", [name for name, method in METHODS.items() if not method.extra])
 def test_every_key_of_a_model_is_a_parameter_of_it(model):
     parameters = build_tagger(TrainingConfig(model=model)).classifier.get_params()
     names = {name.rpartition("__")[2] for name in parameters} | {"no_calibration"}
-    assert set(MODEL_KEYS[model]) <= names & set(TrainingConfig.model_fields)
+    assert set(METHODS[model].keys) <= names & set(TrainingConfig.model_fields)
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def test_damaged_files_are_read_or_refused_in_one_line(case, tmp_path):
             text = text[:at] + rng.choice(pieces) + text[at + rng.choice([0, 1, 1, 5, 60]) :]
         try:
             data = load_data(copy(case, tmp_path, text.encode()), options(case))
-            X = Featurizer().fit_transform(data)
+            X = Featurizer.fit(data)[1]
         except InputError as error:
             assert "\n" not in str(error)
         else:

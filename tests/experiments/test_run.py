@@ -1,19 +1,17 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from mlf.baselines.registry import BASELINES
-from mlf.config.training import MODEL_KEYS
-from mlf.experiments import compute
+from mlf.config.registry import METHODS
 from mlf.experiments.cells import Cell, Rows, cell_key
 from mlf.experiments.config import load_experiment
 from mlf.experiments.folder import RunFolder
 from mlf.experiments.jobs import Selection, lay_out
-from mlf.experiments.revisions import FACTS, REVISIONS
 from mlf.measures.sets import f_from_counts
 
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -65,7 +63,7 @@ def test_a_second_run_does_what_is_missing_or_changed(run, config, monkeypatch):
     config.write_text(config.read_text().replace("BR mode", "renamed").replace(": 1,", ": 1e0,"))
     assert left() == []
     with monkeypatch.context() as patch:
-        patch.setitem(REVISIONS, "microf", 99)
+        patch.setitem(METHODS, "microf", replace(METHODS["microf"], revision=99))
         assert left() == ["notes, seed 0: micro"]
     config.write_text(config.read_text().replace("pooled", "per-size"))
     assert left() == ["notes, seed 0: BR gfm", "notes, seed 1: BR gfm"]
@@ -92,7 +90,7 @@ def test_a_damaged_cell_is_redone_and_a_newer_one_is_kept(run, stored):
 
 def test_a_failed_cell_is_reported_and_the_rest_go_on(run, stored, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(compute, "fit_together", lambda *_: 1 / 0)
+        patch.setattr("mlf.tagger.gfm.GFMClassifier.fit_with", lambda *_, **__: 1 / 0)
         result = run(status=1)
     assert "notes, seed 1: BR gfm failed: ZeroDivisionError" in result.err
     assert [cell["settings"]["model"] for cell in stored("out").values()] == ["microf"]
@@ -205,10 +203,6 @@ def test_a_stored_cell_keeps_its_name_and_opens():
     )
     row_f = f_from_counts(*cell.rows.unpack().T)
     assert row_f.mean() == pytest.approx(cell.scores["instance_f1"])
-
-
-def test_every_method_has_a_revision():
-    assert set(REVISIONS) == {FACTS, *MODEL_KEYS, *BASELINES}
 
 
 def test_the_papers_tables_share_their_cells(datasets, tmp_path):

@@ -6,9 +6,13 @@ from sklearn.preprocessing import StandardScaler
 
 from mlf.data.load import load_data, load_like
 from mlf.errors import InputError
+from mlf.features.block import FeatureSettings
 from mlf.features.featurizer import Featurizer
 from mlf.features.selection import information_gain
-from mlf.features.views import Kind
+
+
+def fit(rows, **settings):
+    return Featurizer.fit(rows, FeatureSettings(**settings))
 
 
 @pytest.fixture
@@ -25,29 +29,30 @@ def pair(tmp_path):
 def test_tfidf_agrees_with_scikit_learn(tagged_csv):
     data = load_data(tagged_csv)
     train, test = data.take(slice(10)), data.take(slice(10, None))
-    ours = Featurizer(language="none").fit(train).transform(test)
+    ours = fit(train, language="none")[0](test)
     theirs = TfidfVectorizer(sublinear_tf=True).fit(train.texts).transform(test.texts)
     assert np.allclose(ours.toarray(), theirs.toarray(), atol=1e-6)
 
 
 def test_counts_of_pairs_agree_with_scikit_learn(tagged_csv):
     data = load_data(tagged_csv)
-    featurizer = Featurizer(language="none", weighting="counts", word_pairs=True, min_count=2)
-    ours = featurizer.fit_transform(data)
+    featurizer, ours = fit(data, language="none", weighting="counts", word_pairs=True, min_count=2)
     peer = CountVectorizer(ngram_range=(1, 2), min_df=2).fit(data.texts)
     assert sorted(featurizer.names()) == sorted(peer.vocabulary_)
     theirs = peer.transform(data.texts)[:, [peer.vocabulary_[n] for n in featurizer.names()]]
     assert np.array_equal(ours.toarray(), theirs.toarray())
-    assert (featurizer.kinds_ == Kind.PAIRS).tolist() == [" " in n for n in featurizer.names()]
+    assert featurizer.columns()["pairs"].tolist() == [
+        j for j, n in enumerate(featurizer.names()) if " " in n
+    ]
 
 
 def test_words_are_folded_stemmed_and_stopped(pair):
     train, test = pair(
         "csv", "text,labels\nThe FIRES' burning; 火事 हिन्दी,a\n", "text,labels\nthe,a\n"
     )
-    featurizer = Featurizer().fit(train)
+    featurizer = fit(train)[0]
     assert set(featurizer.names()) == {"fire", "burn", "火", "事", "हिन्दी"}
-    assert featurizer.transform(test).nnz == 0
+    assert featurizer(test).nnz == 0
 
 
 def test_dense_columns_are_standardised_and_matched_by_name(pair):
@@ -56,25 +61,27 @@ def test_dense_columns_are_standardised_and_matched_by_name(pair):
         "big,flat,flag,site,labels\n1e9,5,0,n,a\n3e9,5,1,s,a\n,5,1,n,a\n8e9,5,0,s,a\n",
         "Site,extra,FLAG,flat,big,labels\nS,1,1,5,2e9,a\nwest,2,0,5,,a\n",
     )
-    featurizer = Featurizer().fit(train)
+    featurizer = fit(train)[0]
     big = StandardScaler().fit([[1e9], [3e9], [8e9]]).transform([[2e9]]).item()
-    assert np.allclose(featurizer.transform(test), [[big, 0, 1, 0, 1], [0, 0, 0, 0, 0]])
-    assert featurizer.kinds_.tolist() == [Kind.NUMBERS] * 2 + [Kind.CATEGORIES] * 3
+    assert np.allclose(featurizer(test), [[big, 0, 1, 0, 1], [0, 0, 0, 0, 0]])
+    assert {k: v.tolist() for k, v in featurizer.columns().items()} == {
+        "numbers": [0, 1],
+        "categories": [2, 3, 4],
+    }
 
 
 @pytest.mark.parametrize(("in_train", "in_test"), [("0:9 ", ""), ("", "0:9 ")])
 def test_an_index_is_one_feature_however_each_file_seems_to_count(pair, in_train, in_test):
     train, test = pair("svm", f"a {in_train}2:5\nb 9:1\n", f"a {in_test}2:5 70:1\n")
-    featurizer = Featurizer()
-    X = featurizer.fit_transform(train)
+    featurizer, X = fit(train)
     column = featurizer.names().index("2")
     assert X[0, column] == 5
-    assert dict(featurizer.transform(test).todok().items()) == {(0, column): 5}
+    assert dict(featurizer(test).todok().items()) == {(0, column): 5}
 
 
 def test_huge_indices_make_no_huge_matrix(pair):
     train, test = pair("svm", "a 999999999:2\nb 5:1\nb 6:1\n", "a 7:1 999999999:3\n")
-    assert Featurizer().fit(train).transform(test).toarray().tolist() == [[0, 0, 3]]
+    assert fit(train)[0](test).toarray().tolist() == [[0, 0, 3]]
 
 
 def test_a_missing_column_is_refused(pair):

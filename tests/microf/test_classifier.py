@@ -11,9 +11,10 @@ from mlf import MicroFClassifier
 from mlf.data.load import load_data, load_like
 from mlf.errors import InputError
 from mlf.estimator import Fold
+from mlf.features.block import FeatureSettings
 from mlf.features.featurizer import Featurizer
 from mlf.measures.sets import micro_f
-from mlf.microf.classifier import LEARNERS, random_split
+from mlf.microf.classifier import random_split
 from mlf.solvers import svmperf
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -23,7 +24,7 @@ X_ALL = (rng.normal(size=(600, 8)) * (rng.random((600, 8)) < 0.8)).astype("f")
 Y_ALL = X_ALL[:, :4] + rng.normal(size=(600, 4)) * [0.9, 0.2, 0.5, 0.3] > [1.7, 0, 1, 0.4]
 X, Y, X_TEST, Y_TEST = X_ALL[:200], Y_ALL[:200], X_ALL[200:], Y_ALL[200:]
 
-each_learner = pytest.mark.parametrize("learner", LEARNERS)
+each_learner = pytest.mark.parametrize("learner", ["thresholds", "svmperf", "expected-f"])
 
 
 @each_learner
@@ -167,7 +168,8 @@ def test_bad_settings(settings, cause):
     [({}, True, 0.65), ({"learner": "svmperf", "holdout": 0.2}, False, 0.629)],
 )
 def test_yeast(datasets, settings, standardize, floor):
-    train, featurizer = load_data("yeast:train"), Featurizer(standardize=standardize)
+    train = load_data("yeast:train")
+    featurizer, X = Featurizer.fit(train, FeatureSettings(standardize=standardize))
     test = load_like("yeast:test", train)
-    model = MicroFClassifier(**settings).fit(featurizer.fit_transform(train), train.Y)
-    assert micro_f(test.Y, model.predict(featurizer.transform(test)) == 1) > floor
+    model = MicroFClassifier(**settings).fit(X, train.Y)
+    assert micro_f(test.Y, model.predict(featurizer(test)) == 1) > floor

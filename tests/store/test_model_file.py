@@ -2,7 +2,6 @@ import io
 import json
 import random
 import zipfile
-from importlib import import_module
 
 import numpy as np
 import pytest
@@ -12,7 +11,6 @@ from sklearn.linear_model import LogisticRegression
 import mlf
 from mlf.errors import InputError
 from mlf.store import model_file
-from mlf.store.classes import CLASSES
 from mlf.store.encoding import Encoder, decode
 
 X = np.random.default_rng(0).normal(size=(60, 5))
@@ -60,12 +58,6 @@ def test_every_kind_of_value_survives():
     assert values == plain and matrix.nnz == matrix.trace() == 10**5
 
 
-@pytest.mark.parametrize("path", CLASSES.values())
-def test_listed_classes_exist(path):
-    module, _, name = path.rpartition(".")
-    assert getattr(import_module(module), name).__module__ == module
-
-
 def test_foreign_and_unfitted_estimators_are_refused(tmp_path):
     for foreign in (LogisticRegression(), mlf.GFMClassifier(LogisticRegression()).fit(X, Y)):
         with pytest.raises(InputError, match=r"LogisticRegression from sklearn: .* holds no code"):
@@ -78,9 +70,9 @@ def test_foreign_and_unfitted_estimators_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        (b'"format_version": 1', b'"format_version": 2', "newer version"),
+        (b'"format_version": ', b'"format_version": 9', "newer version"),
         (b'"GFMClassifier"', b'"os.system"', "no class 'os.system'"),
-        (b'"beta"', b'"predict"', "no setting 'predict'"),
+        (b'"beta"', b'"predict"', "argument 'predict'"),
         (b"(3,), }" + b" " * 12, b"(3000000000000,), }", "not of the size that it declares"),
     ],
 )

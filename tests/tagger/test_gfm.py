@@ -13,7 +13,6 @@ import mlf
 from mlf.errors import InputError
 from mlf.measures.sets import instance_f
 from mlf.rules import RULES
-from mlf.tagger.gfm import fit_together
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(700, 6))
@@ -24,7 +23,7 @@ TRAIN, TEST = slice(0, 200), slice(200, None)
 def test_shared_fits_give_what_each_classifier_gets_alone():
     together = [mlf.GFMClassifier(decode=rule, n_samples=50) for rule in RULES]
     together.append(mlf.GFMClassifier(beta=3, calibration="pooled", n_samples=50))
-    fit_together(together, X[TRAIN], Y[TRAIN])
+    together[0].fit_with(together[1:], X[TRAIN], Y[TRAIN])
     for shared in together:
         alone = clone(shared).fit(X[TRAIN], Y[TRAIN])
         assert alone.chosen() == shared.chosen()

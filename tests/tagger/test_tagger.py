@@ -16,21 +16,23 @@ FIXED = ("--strength", 0.001, "--l1-ratio", 0.5, "--jobs", 1)
 
 
 class Recorder(Classifier):
+    n_jobs = 1
+
     def _fit(self, X, Y, folds):
         self.X_, self.folds_ = X, folds
 
 
 def fitted(train, valid=None, **settings):
-    tagger = Tagger(Recorder(), Featurizer(), **settings)
-    return tagger._fit_prepared(tagger._prepare(train, valid))
+    tagger = Tagger(Recorder(), **settings)
+    return tagger.fit_prepared(tagger.prepare(train, valid))
 
 
 def test_each_fold_chooses_its_own_words(tagged_csv):
     data = load_data(tagged_csv)
     tagger = fitted(data, keep_words=12)
-    assert len(set(tagger.classifier.X_.indices)) == 12
+    assert len(set(tagger.classifier_.X_.indices)) == 12
     choices = set()
-    for fold in tagger.classifier.folds_:
+    for fold in tagger.classifier_.folds_:
         assert fold.X_train.shape[1] == fold.X_valid.shape[1] == len(tagger.kept_)
         assert set(fold.X_valid.indices) <= set(fold.X_train.indices)
         assert (information_gain(fold.X_train, fold.Y_train) > 1e-9).sum() == 12
@@ -42,9 +44,9 @@ def test_validation_rows_are_the_only_fold_and_shape_no_feature(tagged_csv):
     data = load_data(tagged_csv)
     train, valid = data.take(slice(6)), data.take(slice(6, None))
     tagger = fitted(train, valid)
-    [fold] = tagger.classifier.folds_
-    assert np.array_equal(fold.Y_valid, valid.Y) and len(fold.Y_train) == 6
-    assert tagger.featurizer.names() == Featurizer().fit(train).names()
+    [fold] = tagger.classifier_.folds_
+    assert np.array_equal(fold.Y_valid.toarray(), valid.Y) and fold.Y_train.shape[0] == 6
+    assert tagger.featurizer_.names() == Featurizer.fit(train)[0].names()
 
 
 def test_a_text_model_takes_strings(mlf_cli, tagged_csv):
@@ -87,3 +89,27 @@ def test_the_first_words_count_more_only_where_that_helps(mlf_cli, tmp_path, pla
     (tmp_path / "notes.txt").write_text("".join(lines))
     mlf_cli("train-br", "notes.txt", "-o", "m.mlf", "--l1-ratio", 0.5)
     assert json.loads(mlf_cli("inspect", "m.mlf", "--json").out)["lead"] == lead
+
+
+@pytest.mark.parametrize("columns", [["text"], ["a", "b"], ["a", "text", "kind"]])
+@pytest.mark.parametrize("command", ["train-br", "auto"])
+def test_python_trains_the_model_that_the_command_does(mlf_cli, tagged_csv, columns, command):
+    frame = pd.read_csv(tagged_csv)
+    frame["a"], frame["b"] = 1000 + frame.text.str.count("flour"), np.arange(80.0)
+    frame["kind"] = np.where(frame.text.str.contains("trout"), "wet", "dry")
+    frame[[*columns, "labels"]].to_csv("t.csv", index=False)
+    mlf_cli(command, "t.csv", "-o", "m.mlf")
+    X, labels = mlf.read("t.csv")
+    tagger = mlf.Tagger(mlf.GFMClassifier() if command == "train-br" else None).fit(X, labels)
+    assert np.array_equal(tagger.predict_proba(X), mlf.load("m.mlf").predict_proba(X))
+    lines = mlf_cli("predict", "m.mlf", "t.csv").out.splitlines()
+    assert tagger.tag(X) == [json.loads(line)["labels"] for line in lines]
+
+
+def test_predicting_leaves_the_model_as_it_was(tagged_csv, tmp_path):
+    texts, labels = mlf.read(tagged_csv)
+    tagger = mlf.Tagger(mlf.GFMClassifier()).fit(list(texts), [set(row) for row in labels])
+    mlf.save(tagger, tmp_path / "before.mlf")
+    assert tagger.tag(["Trout and bait"]) == [["fish"]]
+    mlf.save(tagger, tmp_path / "after.mlf")
+    assert (tmp_path / "before.mlf").read_bytes() == (tmp_path / "after.mlf").read_bytes()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlf.arrays import Floats, Labels, Matrix
+from mlf.arrays import Floats, Labels, LabelSets, Matrix
 from mlf.decode.sampling import sample_labels
 
 
@@ -13,9 +13,9 @@ def softplus(z: Floats) -> Floats:
     return np.maximum(z, 0) + np.log(1 + np.exp(-np.minimum(np.abs(z), 50)))
 
 
-def smoothed_frequencies(Y: Labels) -> Floats:
+def smoothed_frequencies(Y: LabelSets) -> Floats:
     """Return each label's share of the rows, kept off 0 and 1 by half a row of each class."""
-    return (Y.sum(axis=0) + 0.5) / (len(Y) + 1)
+    return (Y.sum(axis=0) + 0.5) / (Y.shape[0] + 1)
 
 
 def set_sums(values: Floats, sets: Matrix) -> Floats:

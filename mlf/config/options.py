@@ -1,0 +1,81 @@
+"""The options that several methods share. A method's own stand with it in the registry."""
+
+from typing import Any
+
+from mlf.config.option import Option
+from mlf.data.options import FORMATS, ReadOptions
+from mlf.rules import RULES
+
+METRICS = ("instance-f1", "micro-f1", "macro-f1")
+
+TRAINING = (
+    Option("valid", str, "Tune on these rows, not by cross-validation.", metavar="DATA"),
+    Option("seed", int, "Default: 0.", least=0, below=2**32),
+    Option("jobs", int, "Threads. Default: every allocated core."),
+)
+READING = (
+    Option("format", FORMATS, "Default: told from name and content."),
+    Option(
+        "labels",
+        str,
+        "The column that lists a row's labels or, repeated, the 0/1 columns.",
+        repeated=True,
+        metavar="COLUMN",
+    ),
+    Option("text", str, "A column of text; repeatable.", repeated=True, metavar="COLUMN"),
+    Option(
+        "features",
+        str,
+        "A column of numbers or categories; repeatable. Default: all.",
+        repeated=True,
+        metavar="COLUMN",
+    ),
+    Option("label_separator", str, "What joins the labels in a cell.", metavar="MARK"),
+)
+LANGUAGE = Option("language", str, "For stemming, or none. Default: english.", metavar="NAME")
+KEEP_WORDS = Option("keep_words", int, "Keep this many, by information gain.", above=0)
+FEATURES = (
+    LANGUAGE,
+    KEEP_WORDS,
+    Option("weighting", ("tfidf", "counts"), "Default: tfidf."),
+    Option(
+        "lead", float, "Extra count of a text's first words. Default: tuned.", least=0, most=1000
+    ),
+    Option("word_pairs", bool, "Add neighbouring words."),
+    Option("min_count", int, "Texts that must hold a word. Default: 1.", above=0),
+    Option("standardize", bool, "Dense numbers; default on."),
+)
+
+CV = Option("cv", int, "Folds of the cross-validation. Default: 5.", least=2)
+BETA = Option("beta", float, "Recall counts this many times as precision. Default: 1.", above=0)
+METRIC = Option("metric", METRICS, "The measure to maximise. Default: instance-f1.")
+ORDER = Option("order", ("given", "frequency", "random"), "Of the labels. Default: given.")
+COST = Option("cost", float, "C, the weight of the loss. Default: tuned.", above=0, tuned=True)
+STRENGTH = Option(
+    "strength", float, "The penalty's strength λ. Default: tuned.", above=0, tuned=True
+)
+L1_RATIO = Option(
+    "l1_ratio", float, "The share α of L1 in it. Default: tuned.", least=0, most=1, tuned=True
+)
+PENALTY = (STRENGTH, L1_RATIO, CV)
+
+# Those of `GFMClassifier`, which wraps a method that takes them.
+DECODING = (
+    Option("decode", RULES, "The rule to tune for. Default: gfm."),
+    BETA,
+    Option(
+        "calibration",
+        ("auto", "none", "pooled", "per-size"),
+        "Default: auto, which validation decides.",
+    ),
+    Option("no_calibration", bool, "As --calibration none."),
+    Option("n_samples", int, "Draws a row for gfm-samples. Default: 1000.", above=0),
+)
+PROBABILISTIC = (*PENALTY, *DECODING)
+
+
+def reading(values: dict[str, Any]) -> ReadOptions:
+    """Return what the reading options among `values` say."""
+    given = {o: values[o.name] for o in READING if values.get(o.name) is not None}
+    keywords: dict[str, Any] = {o.name: tuple(v) if o.repeated else v for o, v in given.items()}
+    return ReadOptions(**keywords)

@@ -1,0 +1,41 @@
+"""What a block of features is, and the settings that blocks are fitted with."""
+
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+from mlf.arrays import Ints, Matrix
+from mlf.data.dataset import Dataset
+from mlf.features.inputs import Inputs
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureSettings:
+    """docs/data.md explains them. A pair of words must be in `min_pair_count` texts."""
+
+    language: str = "english"
+    weighting: str = "tfidf"
+    lead: float = 0.0
+    word_pairs: bool = False
+    min_count: int = 1
+    min_pair_count: int = 2
+    standardize: bool = True
+
+
+@runtime_checkable
+class Block(Protocol):
+    """Columns of one kind, fitted on training rows.
+
+    Its class has `fit(rows, settings)`, which returns the block and the rows' features, or None
+    if the rows or the settings call for no such block.
+    """
+
+    def __call__(self, rows: Dataset) -> Matrix:
+        """Return the features of rows that have the training data's columns, as a `csr_array`."""
+
+    def names(self, inputs: Inputs) -> list[str]:
+        """Return each feature's name."""
+
+    def parts(self) -> dict[str, Ints]:
+        """Return its features' numbers, by the name under which a model asks for them."""
+
+    def check(self, inputs: Inputs) -> None: ...

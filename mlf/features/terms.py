@@ -1,0 +1,88 @@
+"""From texts to counts of words and word pairs."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from itertools import count
+
+import numpy as np
+import Stemmer
+from scipy import sparse
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from mlf.arrays import Floats, Ints, Matrix
+
+# scikit-learn's list, less the words in it that can be what a text is about.
+_TOPICAL = "amount back bill bottom call cry describe detail empty fill find fire found front full"
+_TOPICAL += " interest mill mine move name part serious show side system thick thin top"
+STOP_WORDS = ENGLISH_STOP_WORDS - set(_TOPICAL.split())
+LEAD_WORDS = 10  # about the length of a title
+
+
+class _Spacing(dict[int, str]):
+    """A table for `str.translate` that leaves spaces between words and nothing else."""
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        category = unicodedata.category(character)
+        unspaced = 0x3040 <= code <= 0x9FFF  # Chinese and Japanese: each character is a word
+        if unspaced or category == "So":  # as is each emoji
+            self[code] = f" {character} "
+        else:
+            self[code] = character if category[0] in "LMN" else " "
+        return self[code]
+
+
+_SPACING = _Spacing()
+
+
+def count_terms(
+    texts: Sequence[str],
+    language: str,
+    stop_words: Collection[str],
+    *,
+    pairs: bool,
+    lead: float = 0.0,
+) -> tuple[Matrix, list[str]]:
+    """Return how often each text holds each term, and the terms.
+
+    A term is a stem or, with `pairs`, two stems that are neighbours once stop words are gone.
+    A term with k words before it counts 1 + `lead` exp(-k / `LEAD_WORDS`) times.
+    """
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    sequence: list[int] = []
+    ends = [0]
+    for text in texts:
+        words = unicodedata.normalize("NFKC", text).casefold().translate(_SPACING).split()
+        sequence.extend(map(numbers.__getitem__, words))
+        ends.append(len(sequence))
+
+    # Each distinct word is looked up and stemmed once.
+    words = list(numbers)
+    stems = words if language == "none" else Stemmer.Stemmer(language, 0).stemWords(words)
+    columns: dict[str, int] = defaultdict(count().__next__)
+    column_of = [-1 if w in stop_words else columns[s] for w, s in zip(words, stems, strict=True)]
+    found = np.array(column_of, dtype=np.int32)[np.array(sequence, dtype=np.int32)]
+    rows = np.repeat(np.arange(len(texts), dtype=np.int32), np.diff(ends))[found >= 0]
+    found = found[found >= 0]
+    terms = list(columns)
+    places = np.arange(len(rows)) - np.searchsorted(rows, np.arange(len(texts)))[rows]
+    weights = (1 + lead * np.exp(-places / LEAD_WORDS)).astype(np.float32)
+    counts = _tally(weights, rows, found, (len(texts), len(terms)))
+    if pairs:
+        same_text = rows[1:] == rows[:-1]
+        keys = (found[:-1].astype(np.int64) * len(terms) + found[1:])[same_text]
+        distinct, which = np.unique(keys, return_inverse=True)
+        more = _tally(
+            weights[:-1][same_text], rows[1:][same_text], which, (len(texts), len(distinct))
+        )
+        counts = sparse.hstack([counts, more], "csr")
+        left, right = np.divmod(distinct, max(1, len(terms)))
+        terms += [
+            f"{terms[a]} {terms[b]}" for a, b in zip(left.tolist(), right.tolist(), strict=True)
+        ]
+    return counts, terms
+
+
+def _tally(weights: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> Matrix:
+    return sparse.csr_array((weights, (rows, columns)), shape=shape)

@@ -1,0 +1,64 @@
+"""From the parts of an older model file to today's: one function for each version."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mlf.store.parts import Part, map_parts
+
+
+def migrate(model: Part, version: int) -> Part:
+    for step in MIGRATIONS[version - 1 :]:
+        model = map_parts(step, model)
+    return model
+
+
+def _from_1(part: Part) -> Part:
+    """In version 1, a tagger's one featurizer held the settings and the fields of all blocks."""
+    state = dict(part.state)
+    if part.name == "Tagger":
+        old = state.pop("featurizer").state
+        given = state["settings"] or {}
+        names = ("language", "weighting", "lead", "word_pairs", "min_count", "standardize")
+        state |= {name: given.get(name) for name in names}
+        state |= {"classifier": None, "classifier_": state["classifier"]}
+        state["featurizer_"] = _blocks(old)
+    return Part(part.name, state)
+
+
+def _blocks(old: dict[str, Any]) -> Part:
+    inputs = {
+        "layout": old["layout_"],
+        "has_text": old["reads_text_"],
+        "columns": old["columns_"],
+        "indices": old.get("indices_"),
+        "first_index": old["first_index_"],
+        "n_numbered": old["n_inputs_"],
+    }
+    blocks, n_terms, scaled = [], len(old["terms_"]), old["scaled_"]
+    numbers, others = np.flatnonzero(scaled), np.flatnonzero(~scaled)
+    if old["reads_text_"]:
+        words = {
+            "language": old["language"],
+            "stop_words": old["stop_words_"],
+            "lead": old["lead"] or 0.0,
+            "terms": old["terms_"],
+            "idf": {"tfidf": old["idf_"], "counts": None}[old["weighting"]],
+        }
+        blocks.append(Part("Words", words))
+    if len(numbers):
+        scaling = {"mean": old["mean_"], "scale": old["scale_"], "standardize": old["standardize"]}
+        blocks.append(Part("Numbers", {"columns": numbers, **scaling}))
+    if len(others):
+        blocks.append(Part("Categories", {"columns": others}))
+    state = {
+        "inputs": Part("Inputs", inputs),
+        "blocks": blocks,
+        "places": np.r_[np.arange(n_terms), n_terms + numbers, n_terms + others],
+        "dense": not old["reads_text_"] and bool(old["dense_"] or scaled.all()),
+    }
+    return Part("Featurizer", state)
+
+
+MIGRATIONS: tuple[Callable[[Part], Part], ...] = (_from_1,)

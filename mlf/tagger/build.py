@@ -1,0 +1,33 @@
+"""From a training config to the tagger that it describes."""
+
+from typing import Any
+
+from mlf.config.options import CV, DECODING, FEATURES
+from mlf.config.registry import METHODS, all_options
+from mlf.estimator import Classifier
+from mlf.tagger.gfm import GFMClassifier
+from mlf.tagger.tagger import Tagger
+
+
+def build_tagger(config: Any) -> Tagger:
+    """Return the unfitted tagger of a `TrainingConfig`."""
+    # The number of threads changes no result, so it is no part of how the model was made.
+    given = config.given(option for option in all_options().values() if option.name != "jobs")
+    settings = {"model": config.model, "seed": 0, **given}
+    return Tagger(build_classifier(config), **config.given(FEATURES), settings=settings)
+
+
+def build_classifier(config: Any) -> Classifier:
+    """Return the unfitted classifier of a `TrainingConfig`."""
+    method = METHODS[config.model]
+    common = {"n_jobs": config.jobs, "random_state": config.seed or 0}
+    if method.stored is None:  # a baseline takes a list even for one value
+        given = {key: value for key in method.keys if (value := getattr(config, key)) is not None}
+        return method.load()(**given, **common)
+    if not method.is_decoded:
+        return method.load()(**config.given(method.options), **common)
+    decoding = config.given(DECODING)
+    own = config.given(option for option in method.options if option not in DECODING)
+    if decoding.pop("no_calibration", False):
+        decoding["calibration"] = "none"
+    return GFMClassifier(method.load()(**own, **common), **decoding, **config.given([CV]), **common)

@@ -1,0 +1,99 @@
+"""Training rows as features, on which any number of classifiers may be fitted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mlf.arrays import Labels, LabelSets, Matrix
+from mlf.data.dataset import Dataset, align
+from mlf.errors import InputError
+from mlf.estimator import Classifier, Fold, as_labels, as_seed
+from mlf.features.block import FeatureSettings
+from mlf.features.featurizer import Featurizer
+from mlf.features.selection import keep_columns, select_words
+from mlf.tagger import lead
+from mlf.tuning.folds import N_FOLDS, make_folds
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """`X` has all the words, of which `kept` marks the `keep_words` that tell most."""
+
+    featurizer: Featurizer
+    X: Matrix
+    Y: LabelSets
+    label_names: tuple[str, ...]
+    valid: tuple[Matrix, LabelSets] | None
+    origin: dict[str, Any]
+    keep_words: int | None
+    kept: Any = None
+
+    @classmethod
+    def of(
+        cls,
+        train: Dataset,
+        valid: Dataset | None,
+        given: dict[str, Any],
+        keep_words: int | None,
+        n_jobs: int | None,
+    ) -> "Prepared":
+        """Fit the features, choosing those of their settings that are not `given`."""
+        if not train.labels.nnz:
+            raise InputError("no row has a label", train.source)
+        Y, settings = as_labels(train.labels), FeatureSettings(**given)
+        featurizer, X = Featurizer.fit(train, settings)
+        origin: dict[str, Any] = {"data": train.source, "rows": len(train)}
+        origin["data_digest"] = train.digest
+        if train.texts is not None:
+            is_open = "lead" not in given and settings.weighting == "tfidf"
+            if is_open and len(train) >= lead.LEAST_ROWS:
+                weighted = Featurizer.fit(train, replace(settings, lead=lead.LEAD))
+                if lead.lead_helps(X, weighted[1], Y, n_jobs):
+                    (featurizer, X), settings = weighted, replace(settings, lead=lead.LEAD)
+            origin["lead"] = settings.lead
+        held_out = None
+        if valid is not None:
+            held_out = featurizer(valid), _labels_as(valid, train.label_names)
+            if not held_out[1].sum():
+                raise InputError("no row has a label of the training data", valid.source)
+            origin["valid_digest"] = valid.digest
+        prepared = cls(featurizer, X, Y, train.label_names, held_out, origin, keep_words)
+        return replace(prepared, kept=prepared._select(X, Y))
+
+    def arrays(self, other: Dataset) -> tuple[Matrix, Labels]:
+        """Return other rows' features and labels. Labels that training lacks follow the rest."""
+        names = list(dict.fromkeys([*self.label_names, *other.label_names]))
+        return keep_columns(self.featurizer(other), self.kept), other.labels_as(names)
+
+    def arguments(self, classifier: Classifier) -> dict[str, Any]:
+        """Return the keywords for `classifier.fit`."""
+        X, folds = keep_columns(self.X, self.kept), None
+        if self.valid is not None:
+            folds = [Fold(X, self.Y, keep_columns(self.valid[0], self.kept), self.valid[1])]
+        elif self.kept is not None:
+            given = classifier.get_params(deep=False)
+            n_folds, seed = given.get("cv") or N_FOLDS, as_seed(given.get("random_state") or 0)
+            folds = [*map(self._select_within, make_folds(self.X, self.Y, n_folds, seed))]
+        blocks = {"blocks": self.featurizer.columns()} if classifier.BLOCKS else {}
+        return {"X": X, "y": self.Y, "folds": folds, **blocks}
+
+    def _select(self, X: Matrix, Y: LabelSets) -> Any:
+        if self.keep_words is None:
+            return None
+        is_word = np.ones(X.shape[1], bool)
+        is_word[self.featurizer.columns().get("numbers", [])] = False
+        if self.keep_words >= is_word.sum():
+            return None
+        return select_words(X, Y, is_word, self.keep_words)
+
+    def _select_within(self, fold: Fold) -> Fold:
+        """Choose the words anew, or the validation labels would have helped to choose them."""
+        kept = self._select(fold.X_train, fold.Y_train)
+        X_train, X_valid = keep_columns(fold.X_train, kept), keep_columns(fold.X_valid, kept)
+        return Fold(X_train, fold.Y_train, X_valid, fold.Y_valid)
+
+
+def _labels_as(rows: Dataset, names: Sequence[str]) -> LabelSets:
+    return as_labels(align(rows.labels, rows.label_names, names))
