@@ -36,12 +36,15 @@ class Mixture:
 
     With a `background` BR model q, p(y) is proportional to sum_k π_k p_k(y)^(1 - b) q(y)^b for
     b = `blend`, which is again a mixture of products of Bernoulli distributions.
+
+    `never_empty` says that every training row had a label. The mode then has one too.
     """
 
     gate: Linear
     experts: Linear
     background: Linear | None = None
     blend: float = 0.0
+    never_empty: bool = False
 
     @property
     def width(self) -> int:
@@ -52,7 +55,7 @@ class Mixture:
         logits = self.experts(X).reshape(*scores.shape, -1)
         if self.background:
             scores += blend_logits(logits, self.background(X), self.blend)
-        return Mixed(log_softmax(scores, axis=1), logits)
+        return Mixed(log_softmax(scores, axis=1), logits, self.never_empty)
 
     def check(self, n_features: int, n_labels: int) -> None:
         self.gate.check(n_features, None)
@@ -72,8 +75,10 @@ class BernoulliMixture(ProbabilisticModel):
     n_iter
         The number of EM iterations.
     blend
-        How far, from 0 to 1, each component is pulled toward a BR model of all rows. 0 is the
-        model of Wang et al.
+        How far, from 0 to 1, each component is pulled toward a BR model of all rows.
+    scale_penalty
+        Whether a component's penalty is scaled by the root of its share of the rows. Without this
+        and with a blend of 0, the model is that of Wang et al.
     """
 
     model_: Mixture
@@ -84,6 +89,7 @@ class BernoulliMixture(ProbabilisticModel):
         n_components: Any = None,
         n_iter: Any = None,
         blend: Any = None,
+        scale_penalty: bool = True,
         strength: Any = None,
         l1_ratio: Any = None,
         cv: int = N_FOLDS,
@@ -96,6 +102,7 @@ class BernoulliMixture(ProbabilisticModel):
         self.n_components = n_components
         self.n_iter = n_iter
         self.blend = blend
+        self.scale_penalty = scale_penalty
 
     def _values(self, name: str) -> list[Any]:
         return sorted(set(candidates(name, getattr(self, name)) or DEFAULTS[name]))
@@ -116,9 +123,12 @@ class BernoulliMixture(ProbabilisticModel):
             return attempt([{**base, key: value} for value in values], whole)
 
         starts = [{**start, "n_components": size, "n_iter": iterations[0]} for size in sizes]
+        if not (self.scale_penalty or grid.strengths):  # start where scaling would put it
+            for each in starts:
+                each["strength"] /= each["n_components"] ** 0.5
         best = best_of([vary(each, "blend", blends) for each in starts])
-        near = grid.strengths or [2 * start["strength"], start["strength"] / 2]
-        if others := [strength for strength in near if strength != start["strength"]]:
+        first = best.settings["strength"]
+        if others := [s for s in grid.strengths or [2 * first, first / 2] if s != first]:
             best = best_of([best, vary(best.settings, "strength", others)])
         if len(iterations) > 1:
             best = best_of([best, vary(best.settings, "n_iter", iterations, bool(self.n_iter))])
@@ -129,6 +139,7 @@ class BernoulliMixture(ProbabilisticModel):
         shares = label_clusters(Y, path[0]["n_components"], as_seed(self.random_state))
         columns, background = to_columns(X), None
         em_penalty = background_penalty = None
+        never_empty = bool(Y.any(axis=1).all())
         for settings in path:
             penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], Y.shape[0])
             blend = float(settings["blend"])
@@ -136,14 +147,16 @@ class BernoulliMixture(ProbabilisticModel):
                 background = fit_logistic(columns, Y, penalty, start=background, n_jobs=n_jobs)
                 background_penalty = penalty
             if background and shares.shape[1] == 1:
-                yield Mixture(Linear.constant(np.zeros(1), X.shape[1]), background)
+                gate = Linear.constant(np.zeros(1), X.shape[1])
+                yield Mixture(gate, background, never_empty=never_empty)
                 continue
             if penalty != em_penalty:
-                iterations, em_penalty, done = run_em(X, Y, shares, penalty, n_jobs), penalty, 0
+                iterations = run_em(X, Y, shares, penalty, n_jobs, scale_penalty=self.scale_penalty)
+                em_penalty, done = penalty, 0
             for _ in progress(range(done, settings["n_iter"]), desc="EM"):
                 gate, experts = next(iterations)
             done = settings["n_iter"]
-            yield Mixture(gate, experts, background if blend else None, blend)
+            yield Mixture(gate, experts, background if blend else None, blend, never_empty)
 
     def linear_weights(self) -> tuple[Matrix, NDArray[np.intp]]:
         model = self.model_

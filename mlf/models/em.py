@@ -48,7 +48,14 @@ def component_penalties(penalty: Penalty, shares: Floats) -> list[Penalty]:
 
 
 def run_em(
-    X: Matrix, Y: Labels, shares: Floats, penalty: Penalty, n_jobs: int, skip: bool = True
+    X: Matrix,
+    Y: Labels,
+    shares: Floats,
+    penalty: Penalty,
+    n_jobs: int,
+    *,
+    scale_penalty: bool = True,
+    skip: bool = True,
 ) -> Iterator[tuple[Linear, Linear]]:
     """Yield the gate and the experts after each iteration, from the responsibilities `shares`.
 
@@ -57,7 +64,9 @@ def run_em(
     """
     X, positive = sparse.csr_array(X), sparse.csr_array(Y, dtype=np.float32)
     columns, frequencies = to_columns(X), smoothed_frequencies(Y)
-    penalties = component_penalties(penalty, shares)
+    penalties = [penalty] * shares.shape[1]
+    if scale_penalty:
+        penalties = component_penalties(penalty, shares)
     gate = None
     experts: list[Linear] = []
 

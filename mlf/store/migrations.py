@@ -61,4 +61,10 @@ def _blocks(old: dict[str, Any]) -> Part:
     return Part("Featurizer", state)
 
 
-MIGRATIONS: tuple[Callable[[Part], Part], ...] = (_from_1,)
+def _from_2(part: Part) -> Part:
+    """Up to version 2, a CBM always scaled its penalties, and its mode could always be empty."""
+    added = {"BernoulliMixture": {"scale_penalty": True}, "Mixture": {"never_empty": False}}
+    return Part(part.name, part.state | added.get(part.name, {}))
+
+
+MIGRATIONS: tuple[Callable[[Part], Part], ...] = (_from_1, _from_2)

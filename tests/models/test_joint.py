@@ -130,3 +130,24 @@ def test_label_squares_match_the_frequencies_that_they_estimate(form):
         own = Y[groups == group]
         assert marginals.values[group] == pytest.approx(marginals.events(own).mean(0), abs=0.01)
         assert marginals.empty[group] == pytest.approx((~own.any(axis=1)).mean(), abs=0.01)
+
+
+@pytest.mark.parametrize("scale", [0.3, 2, 30])
+def test_the_mode_of_a_mixture_can_be_kept_from_the_empty_set(scale):
+    rng = np.random.default_rng(2)
+    shares, logits = rng.dirichlet(np.ones(4), 200), (rng.normal(size=(200, 4, 6)) - 2) * scale
+    proba = np.einsum("ik,iks->is", shares, bernoulli(logits[:, :, None], SETS))
+    assert (~SETS[proba.argmax(axis=1)].any(axis=1)).mean() > 0.5
+    modes = Mixed(np.log(shares).astype("f"), logits.astype("f"), never_empty=True).mode()
+    assert np.array_equal(modes, SETS[(proba * SETS.any(axis=1)).argmax(axis=1)])
+
+
+@pytest.mark.parametrize("n_components", [1, 3])
+def test_a_cbm_predicts_no_label_only_if_a_training_row_had_none(n_components):
+    labels = np.eye(6, dtype=bool)[np.arange(len(X)) % 6]  # which the features do not tell
+    model = mlf.BernoulliMixture(
+        strength=1, l1_ratio=0, n_components=n_components, n_iter=1, blend=0.9
+    )
+    assert model.fit(X, labels).predict(X).any(axis=1).all()
+    labels[0] = False
+    assert not model.fit(X, labels).predict(X).any()

@@ -28,10 +28,14 @@ MOST_SETS = 20_000
 
 @dataclass(frozen=True)
 class Mixed:
-    """A `Joint` with `log_shares` (rows by components) and `logits` (by labels as well)."""
+    """A `Joint` with `log_shares` (rows by components) and `logits` (by labels as well).
+
+    With `never_empty`, the mode is the most probable of the sets that have a label.
+    """
 
     log_shares: Floats
     logits: Floats
+    never_empty: bool = False
 
     def _log_empty(self) -> Floats:
         """Return log p(component, y is empty)."""
@@ -44,7 +48,7 @@ class Mixed:
 
     def mode(self) -> Labels:
         likelier = _log_totals(-np.abs(self.logits)).astype(np.float64)
-        return _modes(self.log_shares - likelier, self.logits)
+        return _modes(self.log_shares - likelier, self.logits, self.never_empty)
 
     def sample(self, n_samples: int, seed: int) -> Matrix:
         rng = np.random.default_rng(seed)
@@ -112,7 +116,7 @@ def _score_sets(
 
 
 @kernel
-def _modes(log_peaks: Floats, logits: Floats) -> Labels:
+def _modes(log_peaks: Floats, logits: Floats, never_empty: bool) -> Labels:
     """Return each row's most probable set, given log p(component, that component's mode).
 
     Each component lists its sets by falling probability. A set that none has listed yet has at
@@ -150,7 +154,7 @@ def _modes(log_peaks: Floats, logits: Floats) -> Labels:
                 for other in range(n_components):
                     terms[other] += z[other, on]
             proba = np.exp(terms).sum()
-            if proba > best:
+            if proba > best and (y.any() or not never_empty):
                 best = proba
                 for label in range(n_labels):
                     modes[i, label] = y[label]
