@@ -10,10 +10,10 @@ import numpy as np
 from bench_common import liblinear_fit, print_table, run_mlf, timed, training_arrays
 
 from mlf import MicroFClassifier
-from mlf.microf.classifier import random_split
 from mlf.microf.loop import climb
 from mlf.microf.retraining import COSTS, RetrainingLearner
 from mlf.solvers.svmperf_oracle import Loss, most_violated
+from mlf.tuning.folds import holdout_fold
 
 HOLDOUT = 0.2
 
@@ -61,7 +61,7 @@ def main():
         rows.append([name, times, f"{large / small:.1f}×", "at most 15×"])
 
     X, Y = training_arrays("reuters")
-    fold = random_split(X, Y, HOLDOUT, 0)
+    fold = holdout_fold(X, Y, HOLDOUT, 0)
     (cold, n_cold), (warm, n_warm) = (min(later_loops(fold, w) for _ in range(2)) for w in (0, 1))
     times = f"{cold:.2f} s ({n_cold} loops) against {warm:.2f} s ({n_warm} loops)"
     rows.append(["Later loops, cold against warm", times, f"{cold / warm:.1f}×", "at least 3×"])

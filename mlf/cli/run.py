@@ -6,6 +6,8 @@ from pathlib import Path
 
 import click
 
+from mlf.errors import InputError
+
 log = logging.getLogger("mlf")
 
 
@@ -19,6 +21,12 @@ def _shard(_: click.Context, __: click.Parameter, value: str | None) -> tuple[in
 @click.command()
 @click.argument("configs", nargs=-1, required=True, metavar="CONFIG...")
 @click.option("-o", "--output", metavar="RUN_DIR", help="Default: runs/ and the config's name.")
+@click.option(
+    "--plugin",
+    multiple=True,
+    metavar="FILE",
+    help="Run this Python file for its METHODS; repeatable.",
+)
 @click.option("--dry-run", is_flag=True, help="List the cells that are left, and stop.")
 @click.option("--dataset", multiple=True, metavar="NAME", help="Only this; repeatable; * matches.")
 @click.option("--method", multiple=True, metavar="NAME", help="Only this; repeatable; * matches.")
@@ -29,6 +37,7 @@ def _shard(_: click.Context, __: click.Parameter, value: str | None) -> tuple[in
 def run(
     configs: tuple[str, ...],
     output: str | None,
+    plugin: tuple[str, ...],
     dry_run: bool,
     dataset: tuple[str, ...],
     method: tuple[str, ...],
@@ -49,8 +58,13 @@ def run(
     from mlf.experiments import jobs as planning
     from mlf.experiments.config import load_experiment
     from mlf.experiments.folder import RunFolder
+    from mlf.experiments.plugins import load_plugins
 
-    experiments = [load_experiment(path) for path in dict.fromkeys(configs)]
+    plugins = load_plugins(plugin)
+    experiments = [load_experiment(path, plugins) for path in dict.fromkeys(configs)]
+    used = {m.plugin.name for each in experiments for m in each.methods if m.plugin}
+    if unused := [path for path in plugin if path not in used]:
+        raise InputError("no config names a method of this plugin", unused[0])
     folder = RunFolder(output or Path("runs", Path(configs[0]).stem))
     plans, work = planning.lay_out(experiments, planning.Selection(dataset, method, seed), folder)
     work = planning.shard(work, *shard)
@@ -58,7 +72,9 @@ def run(
     if left:
         from mlf.experiments.compute import check
 
-        for task in {(t.config, t.method): t for job in left for t in job.tasks}.values():
+        for task in {
+            (t.config, t.method, *t.files.values()): t for job in left for t in job.tasks
+        }.values():
             check(task)
     n_cells, n_left = (sum(len(job.tasks) for job in each) for each in (work, left))
     if not dry_run:

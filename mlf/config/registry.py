@@ -38,6 +38,8 @@ class Method:
         Its name in model files, which never changes. Without one it serves experiments only.
     revision
         Raise it when the results change: `mlf run` then redoes the method's cells.
+    revised_rules
+        Where only one decision rule's results change, add the rule here instead, once each time.
     command
         The command that has its options as flags.
     effort
@@ -52,6 +54,7 @@ class Method:
     _: KW_ONLY
     stored: str | None = None
     revision: int = 1
+    revised_rules: tuple[str, ...] = ()
     command: str = "train"
     effort: float = 5
     extra: tuple[str, str] | None = None
@@ -81,6 +84,7 @@ _MIXTURE = (
     Option("n_components", int, "Of the mixture. Default: tuned.", above=0, tuned=True),
     Option("n_iter", int, "EM iterations. Default: tuned.", above=0, tuned=True),
     Option("blend", float, "Pull toward BR. Default: tuned.", least=0, most=1, tuned=True),
+    Option("scale_penalty", bool, "By the root of each component's share; default on."),
 )
 _MICRO_F = (
     Option("learner", ("svmperf", "expected-f", "thresholds"), "Default: thresholds."),
@@ -135,6 +139,7 @@ METHODS = {
         "a conditional Bernoulli mixture",
         (*PROBABILISTIC, *_MIXTURE),
         stored="BernoulliMixture",
+        revised_rules=("mode",),
         effort=20,
     ),
     "lsf": Method(
@@ -197,5 +202,7 @@ def all_options() -> dict[str, Option]:
     return {option.name: option for option in (*TRAINING, *READING, *FEATURES, *own)}
 
 
-def revision(model: str) -> int:
-    return 1 if model == FACTS else METHODS[model].revision
+def revision(settings: dict[str, Any]) -> int:
+    """Return the revision of the code that computes a cell with these settings."""
+    method = METHODS.get(settings["model"])
+    return method.revision + method.revised_rules.count(settings.get("decode")) if method else 1

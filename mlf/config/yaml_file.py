@@ -71,6 +71,7 @@ class Document:
 
     path: PathLike | None
     lines: dict[Place, int] = field(default_factory=dict)
+    quoted: dict[Place, bool] = field(default_factory=dict)  # of each scalar
     n_values: int = 0
 
     def check(
@@ -147,6 +148,7 @@ class Document:
             raise self._fault(f"the tag {shown(tag)} is not allowed", node)
         self.lines.setdefault(place, node.start_mark.line + 1)
         if isinstance(node, yaml.ScalarNode):
+            self.quoted.setdefault(place, node.style is not None)
             return None if tag == "null" else node.value
         if isinstance(node, yaml.SequenceNode):
             return [self._build(v, (*place, at), depth + 1) for at, v in enumerate(node.value)]

@@ -40,12 +40,14 @@ def run_on_cluster(jobs: Iterator[Job], address: str) -> Generator[tuple[Job, Ou
             yield job, outcome
 
 
-def _compute(job: Job, version: tuple[str, dict[str, int]]) -> Outcome:
+def _compute(job: Job, version: object) -> Outcome:
     """Take one thread, which is what dask counts a task as."""
     if version != _version():
         return Outcome.failed(job, f"the worker has another version of mlf ({__version__})")
     return compute(job)
 
 
-def _version() -> tuple[str, dict[str, int]]:
-    return __version__, {name: method.revision for name, method in METHODS.items()}
+def _version() -> object:
+    return __version__, {
+        name: (method.revision, method.revised_rules) for name, method in METHODS.items()
+    }

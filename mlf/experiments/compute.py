@@ -8,28 +8,46 @@ import traceback
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
 from mlf import __version__
 from mlf.arrays import Labels, Matrix
-from mlf.config.registry import FACTS, revision
+from mlf.config.registry import FACTS, METHODS, revision
 from mlf.config.training import TrainingConfig
+from mlf.data.dataset import Dataset, align, concatenate
 from mlf.data.load import load_data, load_like
+from mlf.data.options import ReadOptions
 from mlf.errors import InputError
 from mlf.experiments import measures
 from mlf.experiments.cells import Cell, Cost
 from mlf.experiments.config import DATA_KEYS
-from mlf.experiments.jobs import Job, Task
+from mlf.experiments.jobs import Job, Task, files_digest
+from mlf.experiments.outside import PROBABILITIES, Outside, outside_arrays
+from mlf.experiments.plugged import build_plugged
+from mlf.experiments.sources import file_digest
 from mlf.parallel import allocated_cpus
 from mlf.plain import plain
 from mlf.tagger.build import build_tagger
 from mlf.tagger.prepared import Prepared
 from mlf.tagger.tagger import Tagger
+from mlf.tuning.folds import stratified_fold_numbers
 
 N_RECENT = 4
 _recent: dict[Any, tuple[Prepared, Matrix, Labels]] = {}  # by data and settings, oldest first
+
+
+class Trial(NamedTuple):
+    """Classifiers, the keywords to fit them with, and the test rows `X` to score them on."""
+
+    classifiers: list[Any]
+    arguments: dict[str, Any]
+    X: Matrix
+    train: Matrix  # the training rows' labels
+    truth: Matrix  # the test rows'. Those that a classifier does not know follow the others
+    n_features: int
+    chosen: dict[str, Any]  # while the features were made
 
 
 @dataclass
@@ -48,7 +66,10 @@ class Outcome:
 def check(task: Task) -> None:
     """Refuse settings that are each valid but do not go together. Nothing is trained."""
     try:
-        _tagger(task.settings, 0, 1).classifier.check_settings()
+        for path in task.files.values():
+            file_digest(path)
+        if not task.files:
+            _tagger(task, 0, 1).classifier.check_settings()
     except InputError as error:
         raise InputError(f"{task.method}: {error}", task.config, task.line) from None
 
@@ -67,25 +88,22 @@ def compute(job: Job, threads: int = 1) -> Outcome:
 
 
 def _compute(job: Job, threads: int, outcome: Outcome) -> None:
-    taggers = [_tagger(task.settings, job.seed, threads) for task in job.tasks]
-    classifiers, settings = [each.classifier for each in taggers], job.tasks[0].settings
-    prepared, X, truth = _features(job, taggers[0])
-    arguments = prepared.arguments(classifiers[0])
-    if settings["model"] == "microf":
-        arguments["held_out"] = X, truth
+    model = job.tasks[0].settings["model"]
+    trial = _outside_trial(job) if model == PROBABILITIES else _trial(job, threads)
+    first, *others = trial.classifiers
 
     # With one thread, its own clock leaves out the other jobs of a threaded worker.
     cpu_clock = time.thread_time if threads == 1 else time.process_time
     started, started_cpu = time.perf_counter(), cpu_clock()
-    if len(classifiers) > 1:
-        classifiers[0].fit_with(classifiers[1:], **arguments)
-    elif settings["model"] != FACTS:
-        classifiers[0].fit(**arguments)
+    if others:
+        first.fit_with(others, **trial.arguments)
+    elif model != FACTS:
+        first.fit(**trial.arguments)
     seconds, cpu_seconds = time.perf_counter() - started, cpu_clock() - started_cpu
 
-    for task, classifier in zip(job.tasks, classifiers, strict=True):
+    for task, classifier in zip(job.tasks, trial.classifiers, strict=True):
         started = time.perf_counter()
-        predicted = None if settings["model"] == FACTS else classifier.predict(X) == 1
+        predicted = None if model == FACTS else classifier.decide(trial.X).labels
         cost = Cost(
             train=round(seconds, 3),
             train_cpu=round(cpu_seconds, 3),
@@ -95,44 +113,88 @@ def _compute(job: Job, threads: int, outcome: Outcome) -> None:
             hardware=_hardware(),
         )
         if predicted is None:
-            results = measures.of_data(prepared, prepared.kept, truth)
+            results = measures.of_data(trial.train, trial.truth, trial.n_features)
         else:
-            results = measures.of_model(classifier, X, truth, predicted, settings.get("beta", 1.0))
-            if "lead" in prepared.origin:
-                results["chosen"]["lead"] = prepared.origin["lead"]
+            beta = getattr(classifier, "beta", 1.0)
+            results = measures.of_model(
+                classifier, trial.X, trial.train, trial.truth, predicted, beta
+            )
+            results["chosen"] |= trial.chosen
         outcome.cells[task.key] = Cell(
             mlf_version=__version__,
             dataset=job.dataset,
             data_digest=job.digest,
             settings=plain(task.settings),
             seed=job.seed,
-            revision=revision(settings["model"]),
+            revision=revision(task.settings),
+            fold=job.fold,
+            inputs_digest=task.inputs_digest,
             time=cost,
             **results,
         )
 
 
-def _tagger(settings: dict[str, Any], seed: int, threads: int) -> Tagger:
-    model = {"model": "br"} if settings["model"] == FACTS else {}
-    return build_tagger(TrainingConfig(**settings | model, seed=seed, jobs=threads))
-
-
-def _features(job: Job, tagger: Tagger) -> tuple[Prepared, Matrix, Labels]:
-    """Return the training rows, and the test rows' features and labels. Jobs often share them."""
-    settings = job.tasks[0].settings
-    options = TrainingConfig(**{k: settings[k] for k in DATA_KEYS if k in settings}).read_options()
-    key = job.source, job.digest, options, repr(tagger.feature_settings())
-    if (found := _recent.get(key)) is None:
-        train = load_data(job.source.train, options)
-        valid = load_like(job.source.valid, train) if job.source.valid else None
-        test = load_like(job.source.test, train)
-        if job.source.digest() != job.digest:
-            raise InputError("the worker's copy differs from the data that the run began with")
-        prepared = tagger.prepare(train, valid)
+def _trial(job: Job, threads: int) -> Trial:
+    taggers = [_tagger(task, job.seed, threads) for task in job.tasks]
+    classifiers, fold = [each.classifier for each in taggers], job.fold and (job.seed, job.fold)
+    key = job.source, job.digest, fold, _read_options(job), repr(taggers[0].feature_settings())
+    if (found := _recent.get(key)) is None:  # jobs often share their features
+        train, valid, test = _rows(job)
+        prepared = taggers[0].prepare(train, valid)
         found = _recent[key] = prepared, *prepared.arrays(test)
         for oldest in list(_recent)[:-N_RECENT]:
             _recent.pop(oldest, None)
-    return found
+    prepared, X, truth = found
+    arguments = prepared.arguments(classifiers[0])
+    if job.tasks[0].settings["model"] == "microf":
+        arguments["held_out"] = X, truth
+    n_features = X.shape[1] if prepared.kept is None else int(prepared.kept.sum())
+    chosen = {"lead": prepared.origin["lead"]} if "lead" in prepared.origin else {}
+    return Trial(classifiers, arguments, X, prepared.Y, truth, n_features, chosen)
+
+
+def _outside_trial(job: Job) -> Trial:
+    (task,), (train, valid, test) = job.tasks, _rows(job)
+    arguments, X, names = outside_arrays(task.files, train, valid, test)
+    if files_digest(task.files) != task.inputs_digest:
+        raise InputError("the probabilities differ from those that the run began with")
+    names = list(dict.fromkeys([*names, *train.label_names, *test.label_names]))
+    trained, truth = (align(rows.labels, rows.label_names, names) for rows in (train, test))
+    own = {key: value for key, value in task.settings.items() if key not in ("model", *DATA_KEYS)}
+    return Trial([Outside(job.seed, **own)], arguments, X, trained, truth, 0, {})
+
+
+def _tagger(task: Task, seed: int, threads: int) -> Tagger:
+    if task.settings["model"] in METHODS:
+        return build_tagger(TrainingConfig(**task.settings, seed=seed, jobs=threads))
+    tagger = build_tagger(_data_config(task, jobs=threads))
+    if task.plugin:
+        tagger.classifier = build_plugged(task.plugin, task.settings, seed, threads)
+    return tagger
+
+
+def _data_config(task: Task, **more: Any) -> Any:
+    return TrainingConfig(**{k: v for k, v in task.settings.items() if k in DATA_KEYS}, **more)
+
+
+def _read_options(job: Job) -> ReadOptions:
+    return _data_config(job.tasks[0]).read_options()
+
+
+def _rows(job: Job) -> tuple[Dataset, Dataset | None, Dataset]:
+    """Return the training, validation and test rows."""
+    train = load_data(job.source.train, _read_options(job))
+    valid, test = (load_like(s, train) if s else None for s in (job.source.valid, job.source.test))
+    if job.source.digest() != job.digest:
+        raise InputError("the worker's copy differs from the data that the run began with")
+    if job.fold is None:
+        assert test is not None
+        return train, valid, test
+    rows, (number, n_folds) = train if test is None else concatenate([train, test]), job.fold
+    if len(rows) < n_folds:
+        raise InputError(f"{len(rows)} rows are too few for {n_folds} folds", rows.source)
+    is_test = stratified_fold_numbers(rows.labels, n_folds, job.seed) == number - 1
+    return rows.take(~is_test), None, rows.take(is_test)
 
 
 def _cause(error: Exception) -> str:

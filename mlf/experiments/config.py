@@ -1,7 +1,8 @@
 """The experiment config: data sets, named methods and seeds."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,7 +16,9 @@ from mlf.data.catalogue.entries import CATALOGUE
 from mlf.data.load import locate
 from mlf.data.tables.cells import shown, suggestion
 from mlf.errors import InputError
+from mlf.experiments.outside import PROBABILITIES, outside_settings
 from mlf.experiments.plan import Layout
+from mlf.experiments.plugins import Plugin, own_settings
 from mlf.experiments.sources import Source
 from mlf.rules import RULES
 
@@ -45,7 +48,10 @@ class _DataEntry(_Keys):
     train: Name | None = None
     test: Name | None = None
     valid: Name | None = None
+    data: Name | None = None
+    folds: Annotated[int, Field(ge=2, le=MAX_CELLS)] | None = None
     subsets: OneOrMore[str] | None = None
+    cost_scale: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 1
     published: str | None = None
     comparable: bool = True
     note: str | None = None
@@ -54,7 +60,7 @@ class _DataEntry(_Keys):
 class _MethodEntry(_Keys):
     """The keys of a method that are no part of its settings, and the model, which decides them."""
 
-    model: Literal[*METHODS] = "br"  # type: ignore[valid-type]
+    model: Name = "br"
     seed: Seed | None = None
     seeds: OneOrMore[Seed] | None = None
     rules: OneOrMore[Literal[*RULES]] | None = None  # type: ignore[valid-type]
@@ -68,9 +74,14 @@ class Data:
     name: str
     sources: list[Source]
     settings: dict[str, Any]
+    cost_scale: float
     published: str
     comparable: bool
     note: str | None
+
+    @property
+    def folds(self) -> int | None:
+        return self.sources[0].folds
 
 
 @dataclass(frozen=True)
@@ -83,6 +94,8 @@ class Method:
     datasets: list[str]
     config: str
     line: int | None = None
+    plugin: Plugin | None = None
+    files: dict[str, str] = field(default_factory=dict)  # another tool's output: paths' patterns
 
 
 @dataclass(frozen=True)
@@ -96,8 +109,8 @@ class Experiment:
     table: Layout
 
 
-def load_experiment(path: str) -> Experiment:
-    """Read an experiment config. Any fault is refused with its line."""
+def load_experiment(path: str, plugins: Mapping[str, Plugin] | None = None) -> Experiment:
+    """Read an experiment config, which may name the methods of `plugins`."""
     file, origins = _read(Path(path))
     document = origins["datasets"]
     if not file.datasets:
@@ -112,11 +125,15 @@ def load_experiment(path: str) -> Experiment:
     methods: dict[str, Method] = {}
     n_cells = 0
     for name, entry in file.methods.items():
-        for method in _methods(origins["methods"], name, entry, file.seeds, list(datasets)):
+        for method in _methods(
+            origins["methods"], name, entry, file.seeds, datasets, plugins or {}
+        ):
             if methods.setdefault(method.name, method) is not method:
                 cause = f"two methods are named {shown(method.name)}"
                 raise InputError(cause, method.config, method.line)
-            n_cells += len(method.seeds) * len(method.datasets)
+            n_cells += len(method.seeds) * sum(
+                datasets[each].folds or 1 for each in method.datasets
+            )
             if n_cells > MAX_CELLS:
                 cause = f"the experiment is past the limit of {MAX_CELLS:,} cells"
                 raise InputError(cause, method.config, method.line)
@@ -149,15 +166,21 @@ def _data(document: Document, values: dict[str, Any], place: Place) -> Data:
     settings = document.check(TrainingConfig, reading, place).given(DATA_OPTIONS)
     specs = {
         role: _spec(document, spec, (*place, role))
-        for role in ("train", "test", "valid")
+        for role in ("train", "test", "valid", "data")
         if (spec := getattr(entry, role))
     }
     if entry.subsets and specs:
         raise document.fault("give subsets or files, not both", place)
-    if entry.train or entry.test:
+    if entry.folds and (entry.subsets or specs.keys() - {"data"}):
+        raise document.fault("folds go with data or a known set alone", (*place, "folds"))
+    if entry.data:
+        if not entry.folds:
+            raise document.fault("data needs folds, or else give train and test", (*place, "data"))
+        sources = [Source(specs["data"], None, folds=entry.folds)]
+    elif entry.train or entry.test:
         if not (entry.train and entry.test):
             raise document.fault("give both train and test; mlf split makes them", place)
-        sources = [Source(**specs)]
+        sources = [Source(specs["train"], specs["test"], specs.get("valid"))]
     else:
         names = entry.subsets or [entry.name]
         for name in names:
@@ -165,9 +188,16 @@ def _data(document: Document, values: dict[str, Any], place: Place) -> Data:
                 advice = "; for files write {name: NAME, train: FILE, test: FILE}"
                 hint = suggestion(name, list(CATALOGUE)) or advice
                 raise document.fault(f"there is no known data set {shown(name)}{hint}", place)
-        sources = [Source(f"{name}:train", f"{name}:test", **specs) for name in names]
+        sources = [_known(name, specs.get("valid"), entry.folds) for name in names]
     published = entry.published or entry.name
-    return Data(entry.name, sources, settings, published, entry.comparable, entry.note)
+    about = published, entry.comparable, entry.note
+    return Data(entry.name, sources, settings, entry.cost_scale, *about)
+
+
+def _known(name: str, valid: str | None, folds: int | None) -> Source:
+    if folds and "all" in CATALOGUE[name].files:
+        return Source(name, None, folds=folds)
+    return Source(f"{name}:train", f"{name}:test", valid, folds)
 
 
 def _spec(document: Document, spec: str, place: Place) -> str:
@@ -178,6 +208,8 @@ def _spec(document: Document, spec: str, place: Place) -> str:
     name, _, split = spec.partition(":")
     if name in CATALOGUE and split in CATALOGUE[name].splits:
         return spec
+    if spec in CATALOGUE and "all" in CATALOGUE[spec].files:
+        return spec
     try:
         locate(spec if name in CATALOGUE or split else beside)
     except InputError as error:
@@ -186,34 +218,56 @@ def _spec(document: Document, spec: str, place: Place) -> str:
 
 
 def _methods(
-    document: Document, name: str, values: dict[str, Any], seeds: list[int], datasets: list[str]
+    document: Document,
+    name: str,
+    values: dict[str, Any],
+    seeds: list[int],
+    datasets: dict[str, Data],
+    plugins: Mapping[str, Plugin],
 ) -> list[Method]:
     place = ("methods", name)
-    for key, advice in (("valid", "to the data set"), ("jobs", "on the command line, as --jobs")):
-        if key in values:
-            raise document.fault(f"{key} belongs {advice}", (*place, key))
     own = {key: value for key, value in values.items() if key in _MethodEntry.model_fields}
     rest = {key: value for key, value in values.items() if key not in own}
-    if isinstance(own.get("model"), str):
-        own["model"] = own["model"].lower()
     entry = document.check(_MethodEntry, own, place)
+    model = entry.model if entry.model in plugins else entry.model.lower()
+    if model not in (known := [*METHODS, PROBABILITIES, *plugins]):
+        hint = suggestion(model, known) or "; a method of your own needs --plugin FILE"
+        raise document.fault(f"there is no model {shown(entry.model)}{hint}", (*place, "model"))
+    for key, advice in (("valid", "to the data set"), ("jobs", "on the command line, as --jobs")):
+        if key in values and model in METHODS:
+            raise document.fault(f"{key} belongs {advice}", (*place, key))
     for pair in (("seed", "seeds"), ("decode", "rules")):
         if all(key in values for key in pair):
             raise document.fault(f"give {pair[0]} or {pair[1]}, not both", (*place, pair[1]))
-    if entry.rules and not METHODS[entry.model].is_decoded:
-        raise document.fault(f"the model {entry.model} has no rules", (*place, "rules"))
-    for other in entry.datasets or ():
+    if entry.rules and not (model in plugins or (model in METHODS and METHODS[model].is_decoded)):
+        raise document.fault(f"the model {model} has no rules", (*place, "rules"))
+    for other in entry.datasets or datasets:
         if other not in datasets:
-            cause = f"{shown(other)} is not among the datasets{suggestion(other, datasets)}"
+            cause = f"{shown(other)} is not among the datasets{suggestion(other, list(datasets))}"
             raise document.fault(cause, (*place, "datasets"))
-    settings = _settings(document, entry.model, rest, place)
+        if model == PROBABILITIES and datasets[other].folds:
+            cause = f"stored probabilities cannot follow the folds of {shown(other)}"
+            raise document.fault(f"{cause}; list the other sets under datasets", place)
+
+    files: dict[str, str] = {}
+    if model == PROBABILITIES:
+        settings, files = outside_settings(document, rest, place)
+    elif model in plugins:
+        rest |= {"decode": entry.rules[0]} if entry.rules else {}
+        keywords = own_settings(document, plugins[model].methods[model], rest, place)
+        ours = {key: value for key, value in rest.items() if key not in keywords}
+        settings = _settings(document, "br", ours, place) | {"model": model, **keywords}
+    else:
+        settings = _settings(document, model, rest, place)
     seeds = list(dict.fromkeys(entry.seeds or (seeds if entry.seed is None else [entry.seed])))
-    line = document.lines.get(place)
-    named = {f"{name} {rule}": settings | {"decode": rule} for rule in entry.rules or ()}
+    at = str(document.path), document.lines.get(place)
+    method = Method(
+        name, settings, seeds, entry.datasets or list(datasets), *at, plugins.get(model), files
+    )
     return [
-        Method(each, chosen, seeds, entry.datasets or datasets, str(document.path), line)
-        for each, chosen in (named or {name: settings}).items()
-    ]
+        replace(method, name=f"{name} {rule}", settings=settings | {"decode": rule})
+        for rule in entry.rules or ()
+    ] or [method]
 
 
 def _settings(document: Document, model: str, values: dict[str, Any], at: Place) -> dict[str, Any]:

@@ -1,12 +1,17 @@
 """From configs to plans, and to jobs: the groups of cells that share their fits."""
 
+import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache
+from itertools import product
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from mlf.config.registry import FACTS, METHODS, revision
 from mlf.data.tables.cells import shown, suggestion
@@ -14,8 +19,10 @@ from mlf.errors import InputError
 from mlf.experiments.cells import cell_key
 from mlf.experiments.config import Data, Experiment, Method
 from mlf.experiments.folder import RunFolder, read
+from mlf.experiments.outside import PROBABILITIES, outside_path
 from mlf.experiments.plan import Plan, PlannedData
-from mlf.experiments.sources import Source
+from mlf.experiments.plugins import Plugin
+from mlf.experiments.sources import Source, file_digest
 
 # Cells that differ only in these share one walk through the hyperparameters.
 RULE_KEYS = ("decode", "calibration", "no_calibration")
@@ -30,6 +37,10 @@ class Task:
     settings: dict[str, Any]
     config: str
     line: int | None
+    plugin: Plugin | None = None
+    files: dict[str, Path] = field(default_factory=dict)  # another tool's output
+    inputs_digest: str | None = None  # of the plugin or the files
+    earlier: Sequence[str] = ()  # the keys at past revisions, the latest first
 
 
 @dataclass(frozen=True)
@@ -42,13 +53,19 @@ class Job:
     seed: int
     turn: int  # 0 for a method's first seed
     tasks: list[Task] = field(default_factory=list)
+    fold: tuple[int, int] | None = None  # which, from 1, of how many
+
+    @property
+    def place(self) -> str:
+        return f"{self.dataset}, seed {self.seed}" + (f", fold {self.fold[0]}" if self.fold else "")
 
     def __str__(self) -> str:
-        return f"{self.dataset}, seed {self.seed}: {', '.join(task.method for task in self.tasks)}"
+        return f"{self.place}: {', '.join(task.method for task in self.tasks)}"
 
     def effort(self) -> float:
         model = self.tasks[0].settings["model"]
-        return (0.01 if model == FACTS else METHODS[model].effort) * self.source.size()
+        other = 0.01 if model in (FACTS, PROBABILITIES) else 1
+        return (METHODS[model].effort if model in METHODS else other) * self.source.size()
 
     def unfinished(self, folder: RunFolder) -> "Job":
         return replace(self, tasks=[task for task in self.tasks if folder.cell(task.key) is None])
@@ -100,14 +117,20 @@ def lay_out(
             selected = _matches(data.name, selection.datasets)
             digests = _digests(data, selected, digest_of, folder, name)
             cells: dict[str, list[str]] = {}
+            earlier: dict[str, list[str]] = {}
             for method in (each for each in experiment.methods if data.name in each.datasets):
                 for job in _runs(data, digests, method):
-                    cells.setdefault(method.name, []).append(job.tasks[0].key)
+                    (task,) = job.tasks
+                    cells.setdefault(method.name, []).append(task.key)
+                    earlier |= {task.key: list(task.earlier)} if task.earlier else {}
                     seeded = job.seed in (selection.seeds or [job.seed])
                     if selected and seeded and _matches(method.name, selection.methods):
                         _join(jobs, job)
-            about = {key: getattr(data, key) for key in ("name", "published", "comparable", "note")}
-            planned.append(PlannedData(**about, digests=digests, cells=cells))
+            about = {
+                key: getattr(data, key)
+                for key in ("name", "published", "comparable", "note", "folds")
+            }
+            planned.append(PlannedData(**about, digests=digests, cells=cells, earlier=earlier))
         plans[name] = Plan(
             config=experiment.path.name,
             title=experiment.title,
@@ -148,20 +171,47 @@ def _digests(
 
 
 def _runs(data: Data, digests: list[str | None], method: Method) -> Iterator[Job]:
-    """Yield a job of one cell for each seed or, if the data set has subsets, for each of those."""
-    settings = data.settings | method.settings
+    """Yield a job of one cell for each seed and fold or, with subsets, for each of those."""
+    settings = _settings(data, method)
     seeds = method.seeds if len(data.sources) == 1 else method.seeds[:1]
+    folds = [(number + 1, data.folds) for number in range(data.folds)] if data.folds else [None]
     for part, (source, digest) in enumerate(zip(data.sources, digests, strict=True)):
         name = data.name if len(data.sources) == 1 else source.train.partition(":")[0]
-        for turn, seed in enumerate(seeds):
-            key = cell_key(digest or source.train, settings, seed, revision(settings["model"]))
-            task = Task(key, method.name, settings, method.config, method.line)
-            yield Job(name, source, digest or "", seed, turn + part, [task])
+        for (turn, seed), fold in product(enumerate(seeds), folds):
+            files = {
+                role: outside_path(pattern, method.config, name, seed)
+                for role, pattern in method.files.items()
+            }
+            inputs = method.plugin.digest if method.plugin else files_digest(files)
+            key, *earlier = (
+                cell_key(digest or source.train, settings, seed, past, fold=fold, inputs=inputs)
+                for past in range(revision(settings), 0, -1)
+            )
+            asked = method.name, settings, method.config, method.line
+            task = Task(key, *asked, method.plugin, files, inputs, earlier)
+            yield Job(name, source, digest or "", seed, turn + part, [task], fold)
+
+
+def _settings(data: Data, method: Method) -> dict[str, Any]:
+    settings = data.settings | method.settings
+    if "cost" in settings and data.cost_scale != 1 and method.plugin is None:
+        cost = settings["cost"]
+        scaled = [float(f"{each * data.cost_scale:.12g}") for each in np.atleast_1d(cost)]
+        settings["cost"] = scaled if isinstance(cost, list) else scaled[0]
+    return settings
+
+
+def files_digest(files: dict[str, Path]) -> str | None:
+    """Return a SHA-256 of the files' bytes. One that is absent is refused only if it is needed."""
+    parts = (file_digest(path) if path.is_file() else b"" for path in files.values())
+    return hashlib.sha256(b"".join(parts)).hexdigest() if files else None
 
 
 def _join(jobs: dict[str, Job], new: Job) -> None:
     (task,) = new.tasks
-    shared = {key: value for key, value in task.settings.items() if key not in RULE_KEYS}
-    job = jobs.setdefault(json.dumps([new.digest, new.seed, shared], sort_keys=True), new)
+    is_decoded = task.plugin is None or "decode" in task.settings
+    shared = {k: v for k, v in task.settings.items() if not (is_decoded and k in RULE_KEYS)}
+    identity = [new.digest, new.seed, new.fold, task.inputs_digest, is_decoded, shared]
+    job = jobs.setdefault(json.dumps(identity, sort_keys=True), new)
     if all(task.key != other.key for other in job.tasks):
         job.tasks.append(task)

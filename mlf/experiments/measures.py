@@ -5,23 +5,29 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Labels, Matrix, row_batches
+from mlf.arrays import Matrix, row_batches
+from mlf.decode.support import Support
 from mlf.experiments.cells import Reliability, Rows, Size, Trace
+from mlf.measures import ranking
 from mlf.measures.sets import summary
 from mlf.plain import plain
+from mlf.store.summary import count_weights
 from mlf.tagger.gfm import GFMClassifier
-from mlf.tagger.tagger import Prepared
 
 N_BINS = 10
 
 
 def of_model(
-    classifier: Any, X: Matrix, truth: Labels, predicted: Labels, beta: float
+    classifier: Any, X: Matrix, train: Matrix, truth: Matrix, predicted: Matrix, beta: float
 ) -> dict[str, Any]:
     """Return a cell's results. `truth` may have more labels than the model."""
+    truth = sparse.csr_array(truth)
     predicted = _widened(predicted, truth)
+    values = summary(truth, predicted, beta)
+    if (scores := classifier.decide(X, scores=True).scores) is not None:
+        values |= ranking.summary(truth, scores, train, missing=ranking.floor_of(scores))
     return {
-        "scores": {key: round(value, 8) for key, value in summary(truth, predicted, beta).items()},
+        "scores": {key: round(value, 8) for key, value in values.items()},
         "chosen": plain(classifier.chosen()),
         "rows": Rows.of(truth, predicted),
         "size": _size(classifier),
@@ -30,17 +36,17 @@ def of_model(
     }
 
 
-def of_data(prepared: Prepared, kept: Labels | None, truth: Labels) -> dict[str, Any]:
+def of_data(train: Matrix, truth: Matrix, n_features: int) -> dict[str, Any]:
     """Return the counts of both papers' first tables."""
-    Y = np.vstack([_widened(prepared.Y.toarray(), truth), truth])
-    frequency = Y.mean(axis=0)
+    Y = sparse.vstack([_widened(train, truth), sparse.csr_array(truth)])
+    frequency = Y.sum(axis=0) / Y.shape[0]
     facts = {
-        "rows": len(Y),
-        "train_rows": prepared.Y.shape[0],
-        "test_rows": len(truth),
-        "features": prepared.X.shape[1] if kept is None else kept.sum(),
+        "rows": Y.shape[0],
+        "train_rows": train.shape[0],
+        "test_rows": truth.shape[0],
+        "features": n_features,
         "labels": Y.shape[1],
-        "label_sets": len(np.unique(np.packbits(prepared.Y.toarray(), axis=1), axis=0)),
+        "label_sets": len(Support.of(train).counts),
         "cardinality": frequency.sum(),
         "rows_per_label": Y.sum() / Y.shape[1],
         "least_frequency": frequency.min(),
@@ -49,24 +55,22 @@ def of_data(prepared: Prepared, kept: Labels | None, truth: Labels) -> dict[str,
     return {"scores": {key: round(float(value), 8) for key, value in facts.items()}}
 
 
-def _widened(Y: Labels, truth: Labels) -> Labels:
-    return np.pad(Y, ((0, 0), (0, truth.shape[1] - Y.shape[1])))
+def _widened(Y: Matrix, truth: Matrix) -> Matrix:
+    wide = sparse.csr_array(Y, copy=True)
+    wide.resize(Y.shape[0], truth.shape[1])
+    return wide
 
 
 def _size(classifier: Any) -> Size | None:
     found = classifier.linear_weights()
     if found is None:
         return None
-    weights = sparse.csr_array(found[0])
-    used = np.zeros(weights.shape[1], bool)
-    used[weights.indices[weights.data != 0]] = True
-    n_weights = int(np.count_nonzero(weights.data))
+    n_weights, n_features = count_weights(found[0])
     # A float32 and an int32 index for each weight; an offset and an intercept for each vector.
-    n_bytes = 8 * (n_weights + weights.shape[0])
-    return Size(weights=n_weights, features=int(used.sum()), bytes=n_bytes)
+    return Size(weights=n_weights, features=n_features, bytes=8 * (n_weights + len(found[1])))
 
 
-def _reliability(classifier: Any, X: Matrix, truth: Labels) -> Reliability | None:
+def _reliability(classifier: Any, X: Matrix, truth: Matrix) -> Reliability | None:
     if not isinstance(classifier, GFMClassifier) or classifier.decode != "gfm":
         return None
     model, decoder = classifier.estimator_.model_, classifier.estimator_.decoder_
@@ -74,9 +78,9 @@ def _reliability(classifier: Any, X: Matrix, truth: Labels) -> Reliability | Non
         return None
     tallies = np.zeros((2, 3, N_BINS))
     n_pairs = decoder.support.sets.shape[1] * len(np.unique(decoder.support.sizes))
-    for rows in row_batches(len(truth), n_pairs):
+    for rows in row_batches(X.shape[0], max(n_pairs, truth.shape[1])):
         before = decoder.marginals(model, X[rows])
-        events = before.events(truth[rows]).ravel()
+        events = before.events(truth[rows].toarray()).ravel()
         for tally, marginals in zip(tallies, (before, decoder.calibrator(before)), strict=True):
             values = marginals.values.ravel()
             bins = np.minimum(values * N_BINS, N_BINS - 1).astype(np.intp)

@@ -37,7 +37,7 @@ def run_jobs(jobs: Sequence[Job], folder: RunFolder, n_jobs: int, scheduler: str
                 log.info("%s %s (%.1f s)", count, job, outcome.seconds)
             for task in job.tasks:
                 if task.key in outcome.failures:
-                    place = f"{job.dataset}, seed {job.seed}: {task.method}"
+                    place = f"{job.place}: {task.method}"
                     log.error("%s failed: %s", place, outcome.failures[task.key])
     seconds = time.perf_counter() - started
     log.info("cells stored: %d, failed: %d, in %.1f s", n_stored, n_failed, seconds)

@@ -13,11 +13,15 @@ from mlf.errors import InputError
 
 @dataclass(frozen=True)
 class Source:
-    """Each part is an absolute path or a known split, so that any machine can find it."""
+    """Each part is an absolute path or a known split, so that any machine can find it.
+
+    With `folds`, the rows of `train` and of any `test` are pooled and cross-validated.
+    """
 
     train: str
-    test: str
+    test: str | None
     valid: str | None = None
+    folds: int | None = None
 
     def is_here(self) -> bool:
         """Tell whether it can be read without a download."""
@@ -32,13 +36,13 @@ class Source:
         """Return a SHA-256 of the files' bytes, whatever their names."""
         files = [locate(spec) for spec in self._specs()]
         files += [xml for file in files if (xml := label_file(file))]
-        return hashlib.sha256(b"".join(map(_file_digest, files))).hexdigest()
+        return hashlib.sha256(b"".join(map(file_digest, files))).hexdigest()
 
     def _specs(self) -> list[str]:
         return [spec for spec in (self.train, self.test, self.valid) if spec]
 
 
-def _file_digest(path: Path) -> bytes:
+def file_digest(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").digest()

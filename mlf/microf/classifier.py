@@ -25,7 +25,7 @@ from mlf.models.br import BinaryRelevance
 from mlf.models.order import label_order
 from mlf.solvers.linear import Linear
 from mlf.solvers.svmperf_oracle import Loss
-from mlf.tuning.folds import make_folds
+from mlf.tuning.folds import holdout_fold, make_folds
 from mlf.tuning.penalties import candidates
 
 logger = logging.getLogger("mlf")
@@ -143,7 +143,7 @@ class MicroFClassifier(Classifier):
         Y, folds = dense(Y), folds and [fold.dense() for fold in folds]
         seed = as_seed(self.random_state)
         if self.holdout is not None:
-            folds = [random_split(X, Y, self.holdout, seed)]
+            folds = [holdout_fold(X, Y, self.holdout, seed)]
             X, Y = folds[0].X_train, folds[0].Y_train
         if absent := int((~Y.any(axis=0)).sum()):
             logger.info("labels with no positive training row, never to be predicted: %d", absent)
@@ -208,12 +208,3 @@ class MicroFClassifier(Classifier):
     def check(self) -> None:
         super().check()
         Linear(self.coef_, self.intercept_).check(self.n_features_in_, len(self.classes_))
-
-
-def random_split(X: Matrix, Y: Labels, share: float, seed: int | None) -> Fold:
-    """Return a fold that validates on a random `share` of the rows."""
-    if len(Y) < 2:
-        raise InputError("a holdout needs at least 2 rows, but there is 1 sample")
-    n_valid = min(max(1, round(share * len(Y))), len(Y) - 1)
-    valid = np.random.default_rng(seed).permutation(len(Y)) < n_valid
-    return Fold(X[~valid], Y[~valid], X[valid], Y[valid])

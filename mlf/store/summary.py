@@ -38,8 +38,7 @@ def describe_model(path: PathLike, labels: tuple[str, ...] = (), top: int = 10) 
     found = classifier.linear_weights()
     if found is not None:
         weights, owners = sparse.csr_array(found[0]), found[1]
-        facts["nonzero_weights"] = int(np.count_nonzero(weights.data))
-        facts["features_used"] = len(np.unique(weights.indices[weights.data != 0]))
+        facts["nonzero_weights"], facts["features_used"] = count_weights(weights)
     facts |= {"size_bytes": os.path.getsize(path), "label_names": label_names}
     facts |= {key: header.get(key) for key in ("mlf_version", "format_version")}
     for label in labels:
@@ -50,6 +49,12 @@ def describe_model(path: PathLike, labels: tuple[str, ...] = (), top: int = 10) 
         own = weights[np.flatnonzero(owners == label_names.index(label))]
         facts.setdefault("strongest", {})[label] = _strongest(own, feature_names, top)
     return facts
+
+
+def count_weights(weights: Matrix) -> tuple[int, int]:
+    """Return how many weights are not 0, and on how many features they are."""
+    features = weights.nonzero()[1]
+    return len(features), len(np.unique(features))
 
 
 def _settings(estimator: Classifier) -> dict[str, Any]:

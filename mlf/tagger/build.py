@@ -26,8 +26,13 @@ def build_classifier(config: Any) -> Classifier:
         return method.load()(**given, **common)
     if not method.is_decoded:
         return method.load()(**config.given(method.options), **common)
-    decoding = config.given(DECODING)
     own = config.given(option for option in method.options if option not in DECODING)
+    return with_rule(method.load()(**own, **common), config)
+
+
+def with_rule(model: Any, config: Any) -> GFMClassifier:
+    """Return a probabilistic model under the decision rule of a `TrainingConfig`."""
+    decoding = config.given([*DECODING, CV])
     if decoding.pop("no_calibration", False):
         decoding["calibration"] = "none"
-    return GFMClassifier(method.load()(**own, **common), **decoding, **config.given([CV]), **common)
+    return GFMClassifier(model, **decoding, n_jobs=config.jobs, random_state=config.seed or 0)

@@ -31,9 +31,13 @@ def test_a_cell_scores_what_the_commands_score(run, mlf_cli, stored, tmp_path):
         Path("one.yaml").write_text(json.dumps(cell["settings"] | {"seed": cell["seed"]}))
         command = "train" if cell["settings"]["model"] == "br" else "optimize-microf"
         mlf_cli(command, "train.csv", "--config", "one.yaml", "-o", "m.mlf")
-        mlf_cli("predict", "m.mlf", "test.csv", "-o", "p.jsonl")
-        scores = json.loads(mlf_cli("evaluate", "p.jsonl", "test.csv", "--json").out)
-        assert cell["scores"] == pytest.approx({key: scores[key] for key in cell["scores"]})
+        mlf_cli("predict", "m.mlf", "test.csv", "-o", "p.jsonl", "--scores")
+        evaluated = mlf_cli("evaluate", "p.jsonl", "test.csv", "--train", "train.csv", "--json")
+        scores = json.loads(evaluated.out)
+        assert scores.keys() - cell["scores"].keys() == {"rows", "labels", "beta", "unseen_labels"}
+        # A file of predictions rounds its scores, which makes ties.
+        assert cell["scores"] == pytest.approx({k: scores[k] for k in cell["scores"]}, abs=0.01)
+        assert cell["scores"]["macro_f1"] == pytest.approx(scores["macro_f1"])
         assert 0.5 < scores["instance_f1"] < 1
         row_f = f_from_counts(*Rows(**cell["rows"]).unpack().T)
         assert row_f.mean() == pytest.approx(scores["instance_f1"])

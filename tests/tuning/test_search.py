@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mlf.tuning.folds import fold_numbers
+from mlf.tuning.folds import fold_numbers, stratified_fold_numbers
 from mlf.tuning.penalties import PenaltyGrid
 from mlf.tuning.search import Outcome, Search, ladder
 
@@ -83,3 +83,11 @@ def test_goals_share_the_paths_that_they_both_want():
     found = Search([None], walk, judge, 1).run(ladder("c", None, 1.0, 10), [100, 0.1])
     assert [found[peak].settings["c"] for peak in (100, 0.1)] == [100, 0.1]
     assert sorted(walked) == [0.01, 0.1, 1, 10, 100, 1000]
+
+
+def test_stratified_folds_spread_every_label_and_are_equally_large():
+    Y = np.random.default_rng(0).random((503, 12)) < np.geomspace(0.02, 0.4, 12)
+    numbers = stratified_fold_numbers(Y, 5, 0)
+    held = np.array([Y[numbers == fold].sum(axis=0) for fold in range(5)])
+    assert np.ptp(np.bincount(numbers)) == 1 and np.ptp(held, axis=0).max() <= 2
+    assert (numbers != stratified_fold_numbers(Y, 5, 1)).mean() > 0.5

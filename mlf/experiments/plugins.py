@@ -1,0 +1,119 @@
+"""A researcher's own methods, from a Python file that the command line names."""
+
+import hashlib
+import re
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from inspect import signature
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from mlf.config.options import DECODING, FEATURES, READING
+from mlf.config.registry import FACTS, METHODS
+from mlf.config.yaml_file import Document, Place
+from mlf.data.tables.cells import shown, suggestion
+from mlf.errors import InputError
+from mlf.experiments.outside import PROBABILITIES
+
+_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """It travels as its bytes, so a worker needs no copy, and runs just what the key covers."""
+
+    name: str
+    code: bytes = field(repr=False)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.code).hexdigest()
+
+    @property
+    def methods(self) -> dict[str, Callable[..., Any]]:
+        return _run(self)
+
+
+def load_plugins(paths: Sequence[str]) -> dict[str, Plugin]:
+    """Run the files, and return the one that defines each method."""
+    found: dict[str, Plugin] = {}
+    for path in dict.fromkeys(paths):
+        try:
+            plugin = Plugin(path, Path(path).read_bytes())
+        except OSError as error:
+            raise InputError(error.strerror or "cannot be read", path) from None
+        for name in plugin.methods:
+            if name in found or name.lower() in (*METHODS, FACTS, PROBABILITIES):
+                owner = found[name].name if name in found else "mlf"
+                raise InputError(f"{owner} has a method {shown(name)} too; rename this one", path)
+            found[name] = plugin
+    return found
+
+
+@cache
+def _run(plugin: Plugin) -> dict[str, Callable[..., Any]]:
+    module = ModuleType(f"mlf_plugin_{plugin.digest[:16]}")
+    module.__file__ = plugin.name
+    sys.modules[module.__name__] = module  # where dataclasses and pickle look for it
+    try:
+        exec(compile(plugin.code, plugin.name, "exec"), vars(module))
+    except SyntaxError as error:
+        raise InputError(f"not valid Python: {error.msg}", plugin.name, error.lineno) from None
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        line = next((f.lineno for f in reversed(frames) if f.filename == plugin.name), None)
+        raise InputError(f"{type(error).__name__}: {error}", plugin.name, line) from None
+    methods = vars(module).get("METHODS")
+    if not isinstance(methods, dict) or not all(
+        isinstance(name, str) and callable(function) for name, function in methods.items()
+    ):
+        cause = "expected a dict METHODS, from a name to a function that returns a classifier"
+        raise InputError(cause, plugin.name)
+    return methods
+
+
+def keys_of_mlf(settings: dict[str, Any]) -> list[str]:
+    """Return the keys of a plugin's method that mlf takes. The others go to its function."""
+    decoding = [*(option.name for option in DECODING), "cv"] if "decode" in settings else []
+    return ["model", *(option.name for option in (*READING, *FEATURES)), *decoding]
+
+
+def own_settings(
+    document: Document, function: Callable[..., Any], values: dict[str, Any], at: Place
+) -> dict[str, Any]:
+    """Return the keywords that a config's method gives to its function, checked by their names."""
+    taken, parameters = keys_of_mlf(values), signature(function).parameters
+    names = [
+        name
+        for name, p in parameters.items()
+        if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)
+    ]
+    takes_any = any(each.kind == each.VAR_KEYWORD for each in parameters.values())
+    for key in values:
+        if key in taken and key in names:
+            cause = f"{shown(key)} is an option of mlf; give the function's parameter another name"
+            raise document.fault(cause, (*at, key))
+        if key not in (*taken, *names) and not takes_any:
+            hint = suggestion(key, [*names, *taken, "decode"])
+            hint = "; it needs decode or rules" if key in keys_of_mlf({"decode": ""}) else hint
+            raise document.fault(f"unknown key {shown(key)}{hint}", (*at, key))
+    return {key: _typed(document, v, (*at, key)) for key, v in values.items() if key not in taken}
+
+
+def _typed(document: Document, value: Any, at: Place) -> Any:
+    """No schema says what the function wants, so a value is what it looks like, unless quoted."""
+    if isinstance(value, dict):
+        return {key: _typed(document, each, (*at, key)) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_typed(document, each, (*at, place)) for place, each in enumerate(value)]
+    if value is None or document.quoted[at]:
+        return value
+    if re.fullmatch(r"[-+]?[0-9][0-9_]{0,99}(?<!_)", value):
+        return int(value.replace("_", ""))
+    if re.fullmatch(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|\.inf)", value):
+        return float(value.replace(".inf", "inf"))
+    return _TRUTH.get(value.lower(), value)
