@@ -35,9 +35,9 @@ def make_tables(results: Results) -> list[Table]:
             "Outdated: computed before a change to the method's results, and shown, here and in "
             "the comparisons, until mlf run has computed it anew."
         )
+    if folds := [f"{data.name} ({data.folds})" for data in results.plan.datasets if data.folds]:
+        notes.append(f"A run is one fold of one seed's cross-validation on: {', '.join(folds)}.")
     for data in results.plan.datasets:
-        if data.folds:
-            notes.append(f"{data.name}: each run is one of {data.folds} folds of one seed.")
         verdict = " is not comparable" if results.with_published and not data.comparable else ""
         if data.note or verdict:
             notes.append(data.name + verdict + (f": {data.note}" if data.note else "."))
