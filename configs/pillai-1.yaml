@@ -3,6 +3,7 @@ title: "Pillai et al., Table I: the data sets"
 datasets:
   - name: reuters
     keep_words: 18157
+    cost_scale: 1000
     note: Text features of our own, cut to the paper's number by information gain.
   - name: rcv1
     subsets: [rcv1-1, rcv1-2, rcv1-3, rcv1-4, rcv1-5]
@@ -20,4 +21,4 @@ datasets:
 table:
   show: datasets
   published: pillai-1
-  notes: ["The Ohsumed heart-disease subtree and the full TMC2007 are missing: mlf cannot fetch them."]
+  notes: ["The Ohsumed heart-disease subtree, which mlf cannot fetch, and the full TMC2007 are missing; configs/own/ runs them."]

@@ -20,5 +20,13 @@ table:
   plots: [time]
   notes:
     - The paper's rows train SVM-perf on a random 80% of the training rows and choose C on the rest.
-    - mlf optimize-microf, which the paper lacks, is that command's default on all training rows.
-    - "The Ohsumed heart-disease subtree and the full TMC2007 are missing: mlf cannot fetch them."
+    - >-
+      C is from 0.1 to 1000, as in the paper, but 1000 times that on reuters. The paper's tf-idf is
+      not said to be normalised; such rows are about 40 long there, ours 1, and C goes with the square.
+    - >-
+      On rcv1 and ohsumed, whose rows have length 1, most labels choose the highest C. There the
+      macro-F row predicts rare labels too often, and so falls below the paper's on rcv1.
+    - >-
+      mlf optimize-microf, which the paper lacks, is that command's default on all training rows.
+      It has other features: it standardises dense ones and may weight a text's first words more.
+    - "The Ohsumed heart-disease subtree, which mlf cannot fetch, and the full TMC2007 are missing; configs/own/ runs them."
