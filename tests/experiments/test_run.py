@@ -219,7 +219,10 @@ def test_the_papers_tables_share_their_cells(datasets, tmp_path):
     assert cells["pillai-2"]["micro-F"][:1] == cells["pillai-fig1"]["micro-F"]
     assert len(set(plans["pillai-2"].datasets[1].cells["micro-F"])) == 5
     assert [job.turn for job in jobs] == sorted(job.turn for job in jobs)
-    assert sum(job.tasks[0].settings["model"] == "br" for job in jobs) == 2
+    assert cells["wang-2"]["Plain CBM L"] == cells["wang-3"]["Plain CBM L1L2"]
+    assert cells["wang-2"]["Plain CBM LSCG"] == cells["wang-5"]["Plain CBM+LSCG"]
+    # One job for each penalty, and the further seeds of the column that samples.
+    assert [job.seed for job in jobs if job.tasks[0].settings["model"] == "br"] == [0, 0, 1, 2]
 
 
 @pytest.mark.parametrize("name", ["wang-2", "wang-5", "pillai-2"])
