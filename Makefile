@@ -58,5 +58,5 @@ $(VENV)/.base: $(PINS)
 	touch $@
 
 $(VENV)/.full: $(VENV)/.base
-	$(INSTALL) -e '.[baselines,spen,cluster,dev]'
+	$(INSTALL) -e '.[baselines,spen,cluster,tables,dev]'
 	touch $@

@@ -14,6 +14,8 @@ from mlf.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+STANDARD = "-"  # in place of a path: stdin or stdout
+
 
 def check_output(path: PathLike, *inputs: PathLike | None) -> None:
     """Refuse, before the work starts, a path that cannot be written or is one of `inputs`."""

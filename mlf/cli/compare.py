@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from mlf.cli.options import beta_option, json_option, read_options
+from mlf.cli.options import beta_option, json_option, read_options, skip_option
 from mlf.cli.output import in_words, print_json, print_table
 from mlf.config.options import reading
 
@@ -13,10 +13,11 @@ from mlf.config.options import reading
 @click.argument("predictions", nargs=2, metavar="PREDICTIONS PREDICTIONS")
 @click.argument("data")
 @beta_option
+@skip_option
 @json_option
 @read_options
 def compare(
-    predictions: tuple[str, str], data: str, beta: float | None, as_json: bool, **options: Any
+    predictions: tuple[str, str], data: str, beta: float | None, skip_unknown: bool, as_json: bool, **options: Any
 ) -> None:
     """Test whether two files of predictions differ in quality.
 
@@ -24,7 +25,7 @@ def compare(
     """
     from mlf.reports import evaluation
 
-    matched = evaluation.Matched.read(predictions, data, reading(options))
+    matched = evaluation.Matched.read(predictions, data, reading(options), skip_unknown)
     results = evaluation.compare(matched, beta or 1.0)
     if as_json:
         print_json(results)

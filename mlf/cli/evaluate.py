@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from mlf.cli.options import beta_option, json_option, read_options
+from mlf.cli.options import beta_option, json_option, read_options, skip_option
 from mlf.cli.output import in_words, print_json, print_table
 from mlf.config.options import reading
 
@@ -25,6 +25,7 @@ _RANKING_LINES = (
 @click.option("--train", metavar="DATA", help="The training rows, for PSP@k and unseen labels.")
 @beta_option
 @click.option("--per-label", is_flag=True, help="Add each label's counts and measures.")
+@skip_option
 @json_option
 @read_options
 def evaluate(
@@ -33,6 +34,7 @@ def evaluate(
     train: str | None,
     beta: float | None,
     per_label: bool,
+    skip_unknown: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -43,11 +45,13 @@ def evaluate(
     """
     from mlf.reports import evaluation
 
-    matched = evaluation.Matched.read([predictions], data, reading(options))
+    matched = evaluation.Matched.read([predictions], data, reading(options), skip_unknown)
     trained = None
     if train is not None:
         trained = evaluation.read_labels(train, reading(options), matched.ranked_names)
     facts = evaluation.evaluate(matched, beta or 1.0, trained)
+    if skip_unknown:
+        facts["skipped_rows"] = matched.n_skipped
     if per_label:
         facts["per_label"] = evaluation.per_label(matched, beta or 1.0)
     (print_json if as_json else _print_tables)(facts)

@@ -1,5 +1,7 @@
 """`mlf inspect`."""
 
+import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -45,4 +47,10 @@ def _is_model(path: Path) -> bool:
     if not path.is_file() or path.suffix.lower() in (".xlsx", ".ods"):
         return False
     with path.open("rb") as file:
-        return file.read(4) == b"PK\x03\x04"
+        if file.read(4) != b"PK\x03\x04":
+            return False
+    if path.suffix.lower() != ".zip":
+        return True
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return "model.json" in archive.namelist() and len(archive.namelist()) > 1
+    return False

@@ -56,4 +56,7 @@ def _positive(_: click.Context, __: click.Parameter, value: float | None) -> flo
 beta_option = click.option(BETA.flag, type=float, callback=_positive, help=BETA.help)
 metric_option = flag(METRIC)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+skip_option = click.option(
+    "--skip-unknown", is_flag=True, help="Leave out rows whose true labels are unknown."
+)
 read_options = flags(READING)

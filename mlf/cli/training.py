@@ -48,7 +48,7 @@ class Training:
         from mlf.tagger.build import build_tagger
 
         self.config = _merge(config, options)
-        check_output(output, self.config.valid)
+        check_output(output, self.config.valid, self.config.read_options().label_names)
         self.data = load_data(data, self.config.read_options())
         layout = self.data.layout
         if layout.format != "arff" and layout.labels:  # the roles may have been inferred
@@ -103,7 +103,8 @@ def _merge(path: str | None, options: dict[str, Any]) -> Any:
     if METHODS[config.model].stored is None:
         raise InputError(f"{config.model} is a baseline, which only mlf run trains", path)
     update: dict[str, Any] = {"jobs": config.jobs or -1}
-    if path and config.valid and "valid" not in given:
-        beside = Path(path).parent / config.valid
-        update["valid"] = str(beside) if beside.exists() else config.valid
+    for key in ("valid", "label_names"):
+        if path and (file := getattr(config, key)) and key not in given:
+            beside = Path(path).parent / file
+            update[key] = str(beside) if beside.exists() else file
     return config.model_copy(update=update)

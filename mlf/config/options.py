@@ -31,6 +31,14 @@ READING = (
         metavar="COLUMN",
     ),
     Option("label_separator", str, "What joins the labels in a cell.", metavar="MARK"),
+    Option(
+        "columns",
+        str,
+        "Names the columns of a table without a header, such as text,labels,id.",
+        repeated=True,
+        metavar="NAMES",
+    ),
+    Option("label_names", str, "A name a line, for labels that are numbered.", metavar="FILE"),
 )
 LANGUAGE = Option("language", str, "For stemming, or none. Default: english.", metavar="NAME")
 KEEP_WORDS = Option("keep_words", int, "Keep this many, by information gain.", above=0)

@@ -12,7 +12,6 @@ import numpy as np
 from scipy import sparse
 
 from mlf.arrays import Ints, Labels, Matrix
-from mlf.data.limits import MAX_LABEL_CELLS
 from mlf.data.options import ReadOptions
 from mlf.errors import InputError
 
@@ -35,7 +34,10 @@ class Dataset:
     ids: list[str | int | None] | None = None
     layout: ReadOptions = field(default_factory=ReadOptions)  # the roles, as they were settled
     joined: bool = False  # `label_names` are still whole cells, such as "a|b"
+    separators: tuple[str, ...] = ()  # what divides those cells, where the format says
     unlabelled: InputError | None = None  # why the rows cannot serve to train or evaluate
+    unknown: Labels | None = None  # a mask of rows, if that is because their labels are unknown
+    label_fault: InputError | None = None  # of malformed labels, which only prediction ignores
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -47,7 +49,7 @@ class Dataset:
 
     def labels_as(self, names: Sequence[str]) -> Labels:
         """Return the labels with a column for each of `names`; other labels are left out."""
-        return label_matrix(self.labels, self.label_names, names, self.source)
+        return align(self.labels, self.label_names, names).toarray()
 
     def take(self, rows: Any) -> "Dataset":
         """Return the rows that an index array or a mask selects."""
@@ -59,6 +61,7 @@ class Dataset:
             values=self.values[rows],
             texts=None if self.texts is None else [self.texts[row] for row in rows],
             ids=None if self.ids is None else [self.ids[row] for row in rows],
+            unknown=None if self.unknown is None else self.unknown[rows],
         )
 
     @cached_property
@@ -102,18 +105,28 @@ def align(matrix: Matrix, names: Sequence[str], wanted: Sequence[str]) -> Matrix
     return move_columns(matrix, targets[matrix.indices], len(wanted))
 
 
-def label_matrix(
-    labels: Matrix, names: Sequence[str], wanted: Sequence[str], source: str
-) -> Labels:
-    """Return sparse labels as a dense matrix with the columns `wanted`."""
-    if labels.shape[0] * len(wanted) > MAX_LABEL_CELLS:
-        size = f"{labels.shape[0]:,} rows by {len(wanted):,} labels"
-        raise InputError(f"{size} is past the limit of {MAX_LABEL_CELLS:,} cells", source)
-    return align(labels, names, wanted).toarray()
+def whole_cells(cells: Iterable[str]) -> tuple[Matrix, tuple[str, ...]]:
+    """Return the labels of a `joined` data set: which row holds which cell."""
+    return indicators([cell] if cell else [] for cell in map(str.strip, cells))
+
+
+def tagged_texts(source: str, lines: list[int], cells: list[str], texts: list[str]) -> Dataset:
+    """Return a batch of texts, each with a cell of labels that spaces divide."""
+    labels, nothing = whole_cells(" ".join(c.split()) for c in cells), (len(texts), 0)
+    data = Dataset(source, np.array(lines), *labels, sparse.csr_array(nothing), texts=texts)
+    return replace(data, joined=True, separators=(" ",))
+
+
+def unknown_rows(data: Dataset, mask: Labels, cause: str) -> Dataset:
+    """Return `data` with the labels of some rows marked as unknown. `cause` is the first's."""
+    if not mask.any():
+        return data
+    error = InputError(cause, data.source, data.lines[mask.argmax()])
+    return replace(data, unknown=mask, unlabelled=data.unlabelled or error)
 
 
 def concatenate(batches: Sequence[Dataset]) -> Dataset:
-    """Join the batches of one file."""
+    """Join batches whose features are of one kind."""
     first = batches[0]
     names = tuple(dict.fromkeys(chain.from_iterable(batch.label_names for batch in batches)))
     if first.columns is None:
@@ -122,6 +135,7 @@ def concatenate(batches: Sequence[Dataset]) -> Dataset:
     else:
         columns = tuple(dict.fromkeys(chain.from_iterable(b.columns or () for b in batches)))
         values = [align(batch.values, batch.columns or (), columns) for batch in batches]
+    unknown = [np.zeros(len(b), bool) if b.unknown is None else b.unknown for b in batches]
     return replace(
         first,
         lines=np.concatenate([batch.lines for batch in batches]),
@@ -131,6 +145,10 @@ def concatenate(batches: Sequence[Dataset]) -> Dataset:
         columns=columns,
         first_index=min(batch.first_index for batch in batches),
         texts=first.texts and [text for batch in batches for text in batch.texts or ()],
-        ids=first.ids and [name for batch in batches for name in batch.ids or ()],
+        ids=[name for b in batches for name in b.ids or ()]
+        if all(b.ids for b in batches)
+        else None,
         unlabelled=next((batch.unlabelled for batch in batches if batch.unlabelled), None),
+        unknown=np.concatenate(unknown) if any(mask.any() for mask in unknown) else None,
+        label_fault=next((batch.label_fault for batch in batches if batch.label_fault), None),
     )

@@ -2,21 +2,26 @@
 
 import bz2
 import gzip
+import io
 import lzma
+import re
+import sys
+import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeAlias, TypeVar
 
 from mlf.data.limits import MAX_LINE, MAX_ROWS
 from mlf.errors import InputError
-from mlf.files import PathLike, atomic_write
+from mlf.files import STANDARD, PathLike, atomic_write
 
 T = TypeVar("T")
 Lines: TypeAlias = Iterator[tuple[int, str]]
 
 COMPRESSIONS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
+_NO_CONTENT = re.compile(r"/$|^__MACOSX/|(?:^|/)\.[^/]*$")  # folders, and what macOS adds
 BATCH_ROWS = 2048
 BATCH_CHARACTERS = 2**20
 
@@ -24,39 +29,97 @@ BATCH_CHARACTERS = 2**20
 def plain_name(path: PathLike) -> Path:
     """Return `path` without the suffix of its compression."""
     path = Path(path)
-    return path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
+    return path.with_suffix("") if path.suffix.lower() in (*COMPRESSIONS, ".zip") else path
 
 
-def read_lines(path: PathLike) -> Generator[tuple[int, str], None, None]:
-    """Yield each line, with its ending as "\\n", and its number."""
-    module = COMPRESSIONS.get(Path(path).suffix.lower())
+def content_suffix(path: PathLike) -> str:
+    """Return the suffix, in lower case, of what a file holds once it is unpacked."""
+    if Path(path).suffix.lower() == ".zip":
+        with open_bytes(path) as member:
+            return Path(member.name).suffix.lower()
+    return plain_name(path).suffix.lower()
+
+
+@contextmanager
+def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
+    """Yield a file's unpacked content, or stdin for "-". A failure to read it is bad input."""
+    suffix = Path(path).suffix.lower()
     try:
-        with (module.open if module else open)(path, "rt", encoding="utf-8-sig") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
-                if len(line) > MAX_LINE:
-                    cause = f"the line is past the limit of {MAX_LINE:,} characters"
-                    raise InputError(cause, path, number)
-                if number > MAX_ROWS:
-                    raise InputError(f"the file is past the limit of {MAX_ROWS:,} lines", path)
-                yield number, line
-    except UnicodeDecodeError:
-        cause = "not UTF-8 text; save it as UTF-8 (in a spreadsheet, as CSV UTF-8)"
-        raise InputError(cause, path) from None
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        if path == STANDARD:
+            yield sys.stdin.buffer
+        elif suffix == ".zip":
+            with zipfile.ZipFile(path) as archive, _only_member(archive, path) as member:
+                yield member
+        else:
+            with (COMPRESSIONS[suffix].open if suffix in COMPRESSIONS else open)(
+                path, "rb"
+            ) as file:
+                yield file
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         cause = getattr(error, "strerror", None) or f"damaged or cut off ({error})"
         raise InputError(cause, path) from None
 
 
+def _only_member(archive: zipfile.ZipFile, path: PathLike) -> IO[bytes]:
+    names = [name for name in archive.namelist() if not _NO_CONTENT.search(name)]
+    if len(names) != 1:
+        raise InputError(f"the archive holds {len(names)} files, not one table; unpack it", path)
+    try:
+        return archive.open(names[0])
+    except RuntimeError:
+        cause = "the archive is encrypted, or packed in an unusual way; unpack it"
+        raise InputError(cause, path) from None
+
+
+def read_lines(
+    path: PathLike, *, longest: int | None = MAX_LINE, returns: bool = False
+) -> Generator[tuple[int, str], None, None]:
+    """Yield each line's number, and the line with its ending as "\\n".
+
+    With `returns`, a line that ends in a lone carriage return keeps it.
+    """
+    size = -1 if longest is None else longest + 1
+    with open_bytes(path) as packed:
+        file = io.TextIOWrapper(packed, "utf-8-sig", newline="" if returns else None)
+        try:
+            for number, line in enumerate(iter(lambda: file.readline(size), ""), 1):
+                if len(line) == size:
+                    cause = f"the line is past the limit of {longest:,} characters"
+                    raise InputError(cause, path, number)
+                if number > MAX_ROWS:
+                    raise InputError(f"the file is past the limit of {MAX_ROWS:,} lines", path)
+                yield number, line[:-2] + "\n" if line.endswith("\r\n") else line
+        except UnicodeDecodeError:
+            cause = "not UTF-8 text; save it as UTF-8 (in a spreadsheet, as CSV UTF-8)"
+            raise InputError(cause, path) from None
+        finally:
+            if not file.closed:
+                file.detach()  # or it would close stdin
+
+
+@contextmanager
+def write_bytes(path: PathLike) -> Iterator[IO[bytes]]:
+    """Yield a file that replaces `path` at the end, compressed if the name says so."""
+    suffix = Path(path).suffix.lower()
+    with atomic_write(path, binary=True) as file, ExitStack() as stack:
+        if suffix == ".zip":
+            archive = stack.enter_context(zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED))
+            yield stack.enter_context(archive.open(plain_name(path).name, "w", force_zip64=True))
+        elif suffix in COMPRESSIONS:
+            yield stack.enter_context(COMPRESSIONS[suffix].open(file, "wb"))
+        else:
+            yield file
+
+
 @contextmanager
 def write_text(path: PathLike) -> Iterator[IO[str]]:
-    """Yield a text file that replaces `path` at the end, compressed if the name says so."""
-    module = COMPRESSIONS.get(Path(path).suffix.lower())
-    with atomic_write(path, binary=bool(module)) as file:
-        if module is None:
+    """As `write_bytes`, for UTF-8 text."""
+    if plain_name(path) == Path(path):
+        with atomic_write(path) as file:
             yield file
-        else:
-            with module.open(file, "wt", encoding="utf-8", newline="") as packed:
-                yield packed
+    else:
+        with write_bytes(path) as packed, io.TextIOWrapper(packed, "utf-8", newline="") as file:
+            yield file
 
 
 def batched(rows: Iterable[tuple[int, T]], size: Callable[[T], int]) -> Iterator[tuple[Any, Any]]:

@@ -1,41 +1,36 @@
 """From a path, or the name of a known data set, to its rows."""
 
-import re
-from collections.abc import Collection, Iterator
-from contextlib import closing
+import io
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from mlf.data.catalogue.entries import CATALOGUE
 from mlf.data.catalogue.fetch import split_file
 from mlf.data.dataset import Dataset, concatenate
-from mlf.data.lines import plain_name, read_lines
+from mlf.data.formats import READERS, function, with_suffix
+from mlf.data.joining import join
+from mlf.data.limits import MAX_LINE
+from mlf.data.lines import content_suffix, open_bytes, read_lines
 from mlf.data.options import ReadOptions
-from mlf.data.readers.arff import read_arff
-from mlf.data.readers.jsonl import read_jsonl
-from mlf.data.readers.libsvm import XC_HEADER, read_libsvm, read_xc
-from mlf.data.readers.spreadsheet import read_csv
-from mlf.data.readers.tagged_text import FASTTEXT_LABEL, read_fasttext, read_libmultilabel
-from mlf.data.tables.cells import folded, suggestion
-from mlf.data.tables.label_cells import sort_labels, split_joined, warn_of_look_alikes
-from mlf.data.tables.table import LABEL_NAMES, TEXT_NAMES
+from mlf.data.readers.spreadsheet import NO_HEADER
+from mlf.data.tables.cells import suggestion
+from mlf.data.tables.label_cells import sort_labels, split_joined
+from mlf.data.tables.label_doubts import (
+    warn_of_look_alikes,
+    warn_of_misreading,
+    warn_of_repeated_rows,
+)
+from mlf.data.tables.label_forms import clean
+from mlf.data.tables.label_names import name_labels, read_label_names
 from mlf.errors import InputError
-from mlf.files import PathLike
+from mlf.files import STANDARD, PathLike
 
-_READERS = {
-    "arff": read_arff,
-    "libsvm": read_libsvm,
-    "xc": read_xc,
-    "csv": read_csv,
-    "tsv": read_csv,
-    "jsonl": read_jsonl,
-    "fasttext": read_fasttext,
-    "libmultilabel": read_libmultilabel,
-}
-SUFFIXES = {".arff": "arff", ".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
-_WITH_COLUMNS = ("arff", "csv", "tsv", "jsonl")
-_LIBSVM_ROW = re.compile(r"\s*+(?:[^\s:,]++(?:,\s*+[^\s:,]++)*+\s++)?(?:qid|[0-9]++):\S++")
+_HEAD_LINES = 30
 
 
 def load_data(
@@ -50,16 +45,29 @@ def load_data(
 
     With `labelled`, rows whose labels are absent or unknown are refused.
     """
+    listed = read_label_names(options.label_names) if options and options.label_names else ()
     data = concatenate(list(read_batches(spec, options, usual_format)))
+    if data.label_fault:
+        raise data.label_fault
+    known, joined = frozenset(map(clean, known_labels)), data.joined
+    if joined:
+        data = sort_labels(split_joined(data, known, len(listed) or None))
     if labelled and data.unlabelled:
         raise data.unlabelled
-    declared = data.layout.format == "arff" or (bool(data.layout.labels) and not data.joined)
-    if data.joined:
-        data = split_joined(data, frozenset(known_labels))
-    if declared:
-        return data
-    warn_of_look_alikes(data.label_names, data.source)
-    return sort_labels(data)
+    if joined and not listed:
+        warn_of_misreading(data, known)
+        warn_of_look_alikes(data.label_names, data.source)
+    warn_of_repeated_rows(data)
+    return name_labels(data, listed if data.label_names else ())
+
+
+def load_several(specs: Sequence[PathLike], options: ReadOptions | None = None) -> Dataset:
+    """Read labelled files as one data set. Their labels are united; their features must agree."""
+    parts: list[Dataset] = []
+    for spec in specs:
+        known = {name for part in parts for name in part.label_names}
+        parts.append(load_data(spec, options, known_labels=known))
+    return join(parts)
 
 
 def load_like(spec: PathLike, training: Dataset) -> Dataset:
@@ -73,29 +81,72 @@ def read_batches(
 ) -> Iterator[Dataset]:
     """Yield the rows in batches of bounded size; `usual_format` serves if the file shows none."""
     options = options or ReadOptions()
-    path = str(locate(spec))
-    with closing(read_lines(path)) as lines:
-        head = list(islice(lines, 30))
-        written = [line for _, line in head if line.strip()]
-        if not written and len(head) < 30:
-            raise InputError("the file is empty", path)
-        name = options.format or _detect(path, written, options) or usual_format
-        if name is None:
-            raise InputError("cannot tell the format; give --format", path)
-        chosen = options.categories is None and (options.labels or options.text or options.features)
-        if chosen and name not in _WITH_COLUMNS:
+    path = STANDARD if spec == STANDARD else str(locate(spec))
+    empty = True
+    with _opened(path, options, usual_format) as (name, content):
+        chosen = options.categories is None and options.named()
+        if chosen and not READERS[name].columns:
             raise InputError(f"{name} has no columns for --labels, --text or --features", path)
-        empty = True
-        for batch in _READERS[name](chain(head, lines), path, replace(options, format=name)):
+        if options.columns and options.categories is None and not READERS[name].sheet:
+            raise InputError(f"--columns is for tables without a header, not for {name}", path)
+        given: dict[str, Any] = {"format": name, "label_names": options.label_names}
+        for batch in function(READERS[name].reader)(content, path, replace(options, format=name)):
             empty = False
-            yield replace(batch, layout=replace(batch.layout, format=name))
+            layout = replace(batch.layout, label_separator=options.label_separator, **given)
+            yield replace(batch, layout=layout)
     if empty:
         raise InputError("the file has no rows", path)
+
+
+@contextmanager
+def _opened(path: str, options: ReadOptions, usual: str | None) -> Iterator[tuple[str, Any]]:
+    """Yield a file's format, and its content as that format's reader takes it."""
+    suffix = content_suffix(path)
+    if suffix in (".xls", ".ods") and not options.format:
+        raise InputError(f"{suffix} files are not read; save the table as .xlsx or CSV", path)
+    possible = [options.format] if options.format else with_suffix(suffix)
+    if possible and READERS[possible[0]].binary:
+        with open_bytes(path) as file:
+            yield possible[0], file if file.seekable() else io.BytesIO(file.read())
+        return
+    longest = None if "json" in possible else MAX_LINE  # an array is often written on one line
+    with closing(read_lines(path, longest=longest, returns=True)) as lines:
+        head = list(islice(lines, _HEAD_LINES))
+        written = [line for _, line in head if line.strip()]
+        if not written and len(head) < _HEAD_LINES:
+            raise InputError("the file is empty", path)
+        name = _detect(possible, written, options) or _usual(usual, written, path)
+        content = chain(head, lines)
+        if READERS[name].returns:
+            yield name, content
+        else:
+            yield name, ((n, s[:-1] + "\n" if s[-1] == "\r" else s) for n, s in content)
+
+
+def _detect(possible: list[str], head: list[str], options: ReadOptions) -> str | None:
+    rows = [line for line in head if not line.lstrip().startswith(("#", "%"))] or head
+    for name in possible[:-1] if possible else READERS:
+        if rows and (sign := READERS[name].sign) and function(sign)(rows, options):
+            return name
+    return possible[-1] if possible else None
+
+
+def _usual(name: str | None, head: list[str], path: str) -> str:
+    """Return the format of a file that shows none, unless it is a table without a header."""
+    is_table = sum("\t" in line.strip() for line in head) > len(head) / 2
+    if name and not READERS[name].binary and not (is_table and name == "fasttext"):
+        return name
+    cause = "the lines have tabs but no header" if is_table else "cannot tell the format"
+    raise InputError(f"{cause}; {NO_HEADER}, and for other formats --format", path)
 
 
 def locate(spec: PathLike) -> Path:
     """Return the file that `spec` stands for, fetching a known data set if need be."""
     path = Path(spec)
+    if spec == STANDARD:
+        return Path(os.devnull)  # like any pipe, it is no file to read a second time
+    if path == Path(STANDARD):  # as in ./-
+        path = path.absolute()
     name, _, split = str(spec).partition(":")
     if name in CATALOGUE and not path.is_file():
         return split_file(name, split)
@@ -103,31 +154,3 @@ def locate(spec: PathLike) -> Path:
         hint = suggestion(name, list(CATALOGUE)) if split else ""
         raise InputError(f"no such file or known data set{hint}", spec)
     return path
-
-
-def _detect(path: str, head: list[str], options: ReadOptions) -> str | None:
-    suffix = plain_name(path).suffix.lower()
-    if suffix in (".xlsx", ".xls", ".ods", ".parquet"):
-        raise InputError(f"{suffix} files are not read; save the table as CSV", path)
-    if suffix in SUFFIXES:
-        return SUFFIXES[suffix]
-    rows = [line for line in head if not line.lstrip().startswith(("#", "%"))]
-    first = rows[0].strip() if rows else ""
-    if first.lower().startswith("@relation"):
-        return "arff"
-    if XC_HEADER.fullmatch(first):
-        return "xc"
-    if suffix in (".svm", ".libsvm"):
-        return "libsvm"
-    if suffix == ".json" or first.startswith('{"'):
-        return "jsonl"
-    if any(FASTTEXT_LABEL.search(line) for line in head):
-        return "fasttext"
-    columns = (*LABEL_NAMES, *TEXT_NAMES, *options.labels, *options.text, *options.features)
-    if set(map(folded, columns)) & set(map(folded, re.split('[\t,;"]', first))):
-        return "tsv" if "\t" in first else "csv"
-    if sum(bool(_LIBSVM_ROW.match(line)) for line in rows) > len(rows) / 2:
-        return "libsvm"
-    if sum(line.rstrip().count("\t") == 2 for line in rows) > len(rows) / 2:
-        return "libmultilabel"
-    return None

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-FORMATS = ("arff", "libsvm", "xc", "csv", "tsv", "jsonl", "fasttext", "libmultilabel")
+from mlf.data.formats import READERS
+
+FORMATS = tuple(READERS)
 
 
 @dataclass(frozen=True)
@@ -17,3 +19,11 @@ class ReadOptions:
     # Set when the roles come from training data. Then `features` is complete, these of them hold
     # categories and the rest numbers, and the label columns may be absent.
     categories: tuple[str, ...] | None = None
+    # These describe one file, so a model does not record them.
+    columns: tuple[str, ...] = ()  # of a table without a header
+    label_names: str | None = None  # a file with the name of each numbered label
+
+    def named(self) -> list[str]:
+        """Return the columns that are given a role: each entry whole, and divided at commas."""
+        entries = [*self.labels, *self.text, *self.features]
+        return [*entries, *(part for entry in entries for part in entry.split(","))]

@@ -8,20 +8,23 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
+from itertools import chain, islice
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
 from mlf.data.dataset import Dataset, indicators
-from mlf.data.lines import Lines, plain_name, read_lines, write_text
+from mlf.data.lines import Lines, content_suffix, plain_name, read_lines, write_text
+from mlf.data.matching import check_rows
 from mlf.data.readers.jsonl import json_records
 from mlf.data.readers.spreadsheet import open_sheet
 from mlf.data.scores import ScoreRows
-from mlf.data.tables.cells import find_columns, folded
-from mlf.data.tables.label_cells import split_cell
+from mlf.data.tables.cells import find_columns, folded, shown
+from mlf.data.tables.label_forms import clean
+from mlf.data.tables.literals import literal
 from mlf.errors import InputError
-from mlf.files import PathLike, as_spreadsheet_text, from_spreadsheet_text
+from mlf.files import STANDARD, PathLike, as_spreadsheet_text, from_spreadsheet_text
 
 if TYPE_CHECKING:
     from mlf.decisions import Decisions
@@ -98,7 +101,9 @@ def read_predictions(path: PathLike) -> Dataset:
     source = str(path)
     scores = ScoreRows(source)
     with closing(read_lines(path)) as lines:
-        rows = list((_read_csv if _is_csv(path) else _read_jsonl)(lines, source, scores))
+        head = list(islice(lines, 1))
+        is_csv = content_suffix(path) == ".csv" or (path == STANDARD and head and head[0][1][0] != "{")
+        rows = list((_read_csv if is_csv else _read_jsonl)(chain(head, lines), source, scores))
     if not rows:
         raise InputError("the file has no rows", source)
     numbers, ids, labels = zip(*rows, strict=True)
@@ -120,7 +125,7 @@ def _read_jsonl(
             if not isinstance(labels, list) or not all(type(n) in (str, int) for n in labels):
                 raise InputError('expected "labels" with a list of names', source, number)
             scores.add(record.get("scores"), number)
-            yield number, record.get("id"), [str(name) for name in labels]
+            yield number, record.get("id"), [clean(str(name)) for name in labels]
 
 
 def _read_csv(lines: Lines, source: str, scores: ScoreRows) -> Iterator[tuple[int, Any, list[str]]]:
@@ -132,25 +137,21 @@ def _read_csv(lines: Lines, source: str, scores: ScoreRows) -> Iterator[tuple[in
     for number, row in sheet.rows:
         if scored:
             scores.add_cells(scored_names, [row[at] for at in scored], number, sheet.delimiter)
-        try:
-            names = split_cell(row[labels].strip(), "|")
-        except InputError as error:
-            raise InputError(error.cause, source, number) from None
+        cell = row[labels].strip()
+        listed = literal(cell) if cell.startswith("[") else cell.split("|")
+        if not isinstance(listed, list) or not all(isinstance(name, str) for name in listed):
+            raise InputError(f"{shown(cell)} is not a well-formed list of labels", source, number)
+        names = [*filter(None, map(clean, listed))]
         yield number, None if ids is None else from_spreadsheet_text(row[ids]), names
 
 
 def check_same_rows(predictions: Dataset, truth: Dataset) -> None:
     """Refuse predictions that are for other rows, or for the same in another order."""
-    if len(predictions) != len(truth):
-        cause = f"{len(predictions)} predictions, but {truth.source} has {len(truth)} rows"
-        raise InputError(cause, predictions.source)
-    if predictions.ids and truth.ids:
-        for line, ours, theirs in zip(predictions.lines, predictions.ids, truth.ids, strict=True):
-            if _plain_id(ours) != _plain_id(theirs):
-                cause = f"the id is {ours!r}, but that row of {truth.source} has {theirs!r}"
-                raise InputError(cause, predictions.source, line)
-
-
-def _plain_id(name: Any) -> str:
-    """Return what is left of an id after a spreadsheet has saved it."""
-    return "" if name is None else str(name).strip().removesuffix(".0").lstrip("'0")
+    check_rows(
+        predictions.source,
+        len(predictions),
+        predictions.ids,
+        predictions.lines,
+        truth,
+        "predictions",
+    )

@@ -15,6 +15,7 @@ from mlf.arrays import Floats, Labels
 from mlf.data.dataset import Dataset
 from mlf.data.limits import MAX_LABEL_CELLS
 from mlf.data.lines import Lines, plain_name, read_lines
+from mlf.data.matching import check_rows
 from mlf.data.readers.jsonl import json_records
 from mlf.data.readers.spreadsheet import open_sheet
 from mlf.data.tables.cells import folded, shown, suggestion
@@ -53,16 +54,8 @@ class Probabilities:
 
     def truth(self, data: Dataset) -> tuple[tuple[str, ...], Labels]:
         """Return each column's name as `data` spells it, and the true labels of the same rows."""
-        n_rows = len(self.values)
-        if n_rows != len(data):
-            raise InputError(f"{n_rows} rows, but {data.source} has {len(data)}", self.source)
+        check_rows(self.source, len(self.values), self.ids, self.lines, data, "rows")
         names = self._own_names(data) if self.names else _names_by_place(self, data)
-        for line, ours, theirs in zip(
-            self.lines or (), self.ids or (), data.ids or (), strict=False
-        ):
-            if str(ours).strip() != str(theirs).strip():
-                cause = f"the id is {ours!r}, but that row of {data.source} has {theirs!r}"
-                raise InputError(cause, self.source, line)
         return names, data.labels_as(names)
 
     def _own_names(self, data: Dataset) -> tuple[str, ...]:
@@ -97,8 +90,9 @@ def read_probabilities(path: str) -> Probabilities:
         found = Probabilities(path, _read_numpy(path, suffix))
     else:
         with closing(read_lines(path)) as lines:
-            is_json = suffix in (".jsonl", ".ndjson", ".json")
-            found = (_read_jsonl if is_json else _read_table)(lines, path)
+            head = list(islice(lines, 1))
+            is_json = suffix in (".jsonl", ".ndjson", ".json") or (head and head[0][1][0] == "{")
+            found = (_read_jsonl if is_json else _read_table)(chain(head, lines), path)
     if found.values.size == 0:
         raise InputError("the file has no rows", path)
     wrong = ~((found.values >= 0) & (found.values <= 1 + 1e-6))

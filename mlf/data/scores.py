@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from mlf.arrays import Matrix
+from mlf.data.tables.label_forms import clean
 from mlf.data.tables.numerals import Numerals
 from mlf.errors import InputError
 
@@ -55,7 +56,15 @@ class ScoreRows:
         if self.fault is not None or not self.names:
             return sparse.csr_array((n_rows, 0)), ()
         parts = tuple(np.asarray(part) for part in (self.values, self.columns, self.ends))
-        return sparse.csr_array(parts, shape=(n_rows, len(self.names))), tuple(self.names)
+        scores = sparse.csr_array(parts, shape=(n_rows, len(self.names)))
+        return _renamed(scores, [clean(name) for name in self.names])
+
+
+def _renamed(scores: Matrix, names: Sequence[str]) -> tuple[Matrix, tuple[str, ...]]:
+    """Give the columns new names. Of those that now share one, the first stays."""
+    places = {name: place for place, name in reversed(list(enumerate(names)))}
+    kept = sorted(places.values())
+    return scores if len(kept) == len(names) else scores[:, kept], tuple(names[at] for at in kept)
 
 
 def _is_finite(value: Any) -> bool:

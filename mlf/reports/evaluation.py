@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from mlf.arrays import Matrix
+from mlf.arrays import Labels, Matrix
 from mlf.data.dataset import Dataset, align
 from mlf.data.load import load_data
 from mlf.data.options import ReadOptions
 from mlf.data.predictions import check_same_rows, read_predictions
-from mlf.data.tables.label_cells import warn_of_look_alikes
+from mlf.data.tables.label_doubts import warn_of_look_alikes
+from mlf.data.tables.label_names import by_number, name_labels, read_label_names
+from mlf.errors import InputError
 from mlf.measures import ranking, sets
 from mlf.measures.resampling import Tally, label_tally, mean_tally, paired_test, row_tally
 
@@ -28,22 +30,34 @@ class Matched:
     files: Sequence[Dataset]
     names: list[str]  # of the labels that are true or predicted
     ranked_names: list[str]  # those, then the ones that only have scores
+    n_skipped: int = 0  # rows whose true labels are unknown
 
     @classmethod
-    def read(cls, predictions: Sequence[str], data: str, options: ReadOptions) -> "Matched":
+    def read(
+        cls, predictions: Sequence[str], data: str, options: ReadOptions, skip_unknown: bool = False
+    ) -> "Matched":
         """Match rows by their order, and labels by their names."""
         files = [read_predictions(path) for path in predictions]
+        if options.label_names:
+            files = [_named(file, read_label_names(options.label_names)) for file in files]
         guessed = [name for file in files for name in file.label_names]
-        true = read_labels(data, options, guessed)
-        names = list(dict.fromkeys([*true.label_names, *guessed]))
+        true = read_labels(data, options, guessed, labelled=False)
+        if true.unlabelled and true.unknown is None:
+            raise true.unlabelled
         for file in files:
             check_same_rows(file, true)
+        n_rows = len(true)
+        if true.unknown is not None:
+            kept = _known_rows(true, skip_unknown)
+            true, files = true.take(kept), [file.take(kept) for file in files]
+        names = list(dict.fromkeys([*true.label_names, *guessed]))
+        for file in files:
             if file.label_names and set(file.label_names).isdisjoint(true.label_names):
                 log.warning("no predicted label occurs in %s; are they named alike?", data)
             elif not set(file.label_names) <= set(true.label_names):
                 warn_of_look_alikes(names, file.source)
         scored = chain.from_iterable(file.columns or () for file in files)
-        return cls(true, files, names, list(dict.fromkeys([*names, *scored])))
+        return cls(true, files, names, list(dict.fromkeys([*names, *scored])), n_rows - len(true))
 
     def labels(self, rows: Dataset) -> Matrix:
         return align(rows.labels, rows.label_names, self.names)
@@ -55,11 +69,29 @@ class Matched:
         return align(file.values, file.columns or (), self.ranked_names)
 
 
-def read_labels(data: str, options: ReadOptions, known: Sequence[str]) -> Dataset:
+def read_labels(
+    data: str, options: ReadOptions, known: Sequence[str], *, labelled: bool = True
+) -> Dataset:
     """Read a data file without its features."""
-    return load_data(
-        data, replace(options, text=(), features=(), categories=()), known_labels=known
-    )
+    options = replace(options, text=(), features=(), categories=())
+    return load_data(data, options, known_labels=known, labelled=labelled)
+
+
+def _named(file: Dataset, listed: Sequence[str]) -> Dataset:
+    """Name the labels in the predictions of a model that knows only their numbers."""
+    scored = tuple(by_number(file.columns or (), listed, file.source))
+    return replace(name_labels(file, listed), columns=scored)
+
+
+def _known_rows(true: Dataset, may_skip: bool) -> Labels:
+    assert true.unknown is not None and true.unlabelled
+    error = true.unlabelled
+    if true.unknown.all():
+        raise error
+    if not may_skip:
+        raise InputError(f"{error.cause}; --skip-unknown leaves out such rows", error.file, error.line)
+    log.info("skipped %d of %d rows, whose labels are unknown", true.unknown.sum(), len(true))
+    return ~true.unknown
 
 
 def evaluate(matched: Matched, beta: float, train: Dataset | None = None) -> dict[str, Any]:

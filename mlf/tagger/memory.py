@@ -13,6 +13,7 @@ from mlf.data.dataset import Dataset, align, indicators, move_columns
 from mlf.data.in_memory import LabelLists
 from mlf.data.options import ReadOptions
 from mlf.data.tables.label_cells import sort_labels
+from mlf.data.tables.label_forms import clean
 from mlf.data.tables.table import Table
 from mlf.errors import InputError
 from mlf.estimator import as_labels
@@ -106,4 +107,4 @@ def _labels(y: Any) -> tuple[Any, tuple[str, ...]]:
     for cell in cells:
         if not isinstance(cell, str | Integral):
             raise InputError(f"a label's name must be a string or a whole number, not {cell!r:.40}")
-    return indicators(map(str, row) for row in rows)
+    return indicators((clean(str(name)) for name in row) for row in rows)

@@ -12,6 +12,7 @@ from mlf.arrays import Matrix
 from mlf.data.dataset import Dataset, align, move_columns
 from mlf.data.load import locate, read_batches
 from mlf.data.options import ReadOptions
+from mlf.data.tables.label_names import by_number, read_label_names
 from mlf.errors import InputError
 from mlf.estimator import Classifier, as_matrix
 from mlf.tagger.tagger import Tagger
@@ -24,13 +25,24 @@ def stream_features(
 ) -> tuple[Sequence[str], Iterator[tuple[Any, Matrix]]]:
     """Return the labels' names, and each batch's ids and features."""
     if isinstance(model, Classifier):
-        return _for_bare(model, spec, options)
+        names, batches = _for_bare(model, spec, options)
+    else:
+        names, batches = _for_tagger(model, spec, options)
+    if options.label_names:
+        names = by_number(names, read_label_names(options.label_names), "the model")
+    return names, batches
+
+
+def _for_tagger(
+    model: Tagger, spec: str, options: ReadOptions
+) -> tuple[Sequence[str], Iterator[tuple[Any, Matrix]]]:
     trained = model.featurizer_.inputs.layout
     layout = replace(
         trained,
         format=options.format,
         labels=options.labels or trained.labels,
         text=options.text or trained.text,
+        columns=options.columns,
     )
     # Lines of text without labels show no format, and fastText's reader takes them.
     only_text = model.featurizer_.inputs.columns == () and trained.format != "libmultilabel"

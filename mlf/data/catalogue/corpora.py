@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import IO, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from mlf.data.lines import read_lines, write_text
+from mlf.data.readers.arff_header import read_header
+from mlf.data.split import divide_lines, random_fifth
 from mlf.errors import InputError
 
 Row: TypeAlias = tuple[str, str, list[str]]  # id, text, labels
@@ -62,7 +64,7 @@ def _ohsumed(archive: Path, stem: Path) -> None:
         texts[name] = text.decode("latin-1")
         labels.setdefault(name, set()).add(category)
     names = np.array(sorted(texts))
-    test = _random_fifth(len(names))
+    test = random_fifth(len(names))
     for split, chosen in (("train", names[~test]), ("test", names[test])):
         _write_texts(stem, split, ((n, texts[n], sorted(labels[n])) for n in chosen.tolist()))
 
@@ -90,7 +92,7 @@ def _rewrite(parse: Callable[[IO[str]], Iterable[Row]], file: Path, stem: Path) 
 
 
 def _goemotions(file: IO[str]) -> Iterable[Row]:
-    rows = csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
+    rows = csv.reader(file, delimiter="\t")
     return ((name, text, labels.split(",")) for text, labels, name in rows)
 
 
@@ -118,23 +120,17 @@ def _nlupp(file: Path, stem: Path) -> None:
     file.unlink()
 
 
-def _random_fifth(n_rows: int) -> NDArray[np.bool_]:
-    test = np.zeros(n_rows, dtype=bool)
-    test[np.random.RandomState(0).permutation(n_rows)[: round(n_rows / 5)]] = True
-    return test
-
-
 def _split_arff(whole: Path, stem: Path, *, given: bool) -> None:
     """Divide where MEKA's -split says, or else test on a random fifth."""
-    header, marker, body = re.split(rb"(?im)^(@data\s*\n)", whole.read_bytes(), maxsplit=1)
-    rows = [row + b"\n" for row in body.splitlines() if row.strip() and not row.startswith(b"%")]
+    lines = read_lines(whole)
+    relation, _ = read_header(lines, str(whole))
+    starts = [number for number, line in lines if line.strip() and not line.startswith("%")]
     if given:
-        test = np.arange(len(rows)) >= int(re.findall(rb"-split ([0-9]+)", header)[0])
+        test = np.arange(len(starts)) >= int(re.findall(r"-split ([0-9]+)", relation)[0])
     else:
-        test = _random_fifth(len(rows))
-    for split, chosen in (("train", ~test), ("test", test)):
-        part = b"".join(rows[row] for row in np.flatnonzero(chosen))
-        Path(f"{stem}-{split}.arff").write_bytes(header + marker + part)
+        test = random_fifth(len(starts))
+    with write_text(f"{stem}-train.arff") as train, write_text(f"{stem}-test.arff") as other:
+        divide_lines(str(whole), "arff", starts, test, [train, other])
 
 
 # Each takes the fetched file and the path that its outputs start with.

@@ -3,17 +3,18 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 from scipy import sparse
 
 from mlf.arrays import Floats, Ints, Matrix
-from mlf.data.dataset import Dataset, align, indicators
+from mlf.data.dataset import Dataset, align, indicators, unknown_rows
 from mlf.data.lines import Lines, batched
 from mlf.data.options import ReadOptions
 from mlf.data.readers.arff_header import Attribute, find_labels, read_header, tokens, unquote
-from mlf.data.tables.cells import TRUTH, find_columns, shown, to_numbers
+from mlf.data.tables.cells import TRUTH, UNKNOWN, find_columns, shown, to_numbers
 from mlf.errors import InputError
 
 log = logging.getLogger("mlf")
@@ -21,6 +22,10 @@ log = logging.getLogger("mlf")
 # Rows that `str.split` can take apart; the rest go through the tokeniser.
 _PLAIN_SPARSE = re.compile(r"\{(?:[0-9]++ [^\s,{}%'\"]++,?+)*+\}")
 _NOT_PLAIN_DENSE = " \t{}%'\""
+
+
+def is_arff(head: list[str], options: ReadOptions) -> bool:
+    return head[0].lstrip().lower().startswith("@relation")
 
 
 def read_arff(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset]:
@@ -106,30 +111,43 @@ class _Reader:
         lines = np.array(numbers)
         places = self._places([indices for indices, _ in split], rows, lines)
         cells = np.array(list(chain.from_iterable(cells for _, cells in split)), dtype=object)
+        dense, of_labels = not batch[0].startswith("{"), np.isin(places, self.labels)
+        odd = set(cells[of_labels].tolist()) - {"0", "1"}
+        for withheld in (cell for cell in odd if cell and unquote(cell).lower() in UNKNOWN):
+            cells[of_labels & (cells == withheld)] = "?"
+        try:
+            return self._convert(numbers, cells, places, rows, dense)
+        except InputError as fault:
+            cells[of_labels] = "?"  # if that mends the rows, they can still be predicted
+            return replace(self._convert(numbers, cells, places, rows, dense), label_fault=fault)
 
-        literal = self.literal[places]
+    def _convert(
+        self, numbers: list[int], cells: np.ndarray, places: Ints, rows: Ints, dense: bool
+    ) -> Dataset:
+        lines, literal = np.array(numbers), self.literal[places]
         entries = self._numbers(cells[literal], places[literal], lines[rows[literal]])
-        shape = (len(batch), len(self.attributes))
+        shape = (len(lines), len(self.attributes))
         table = sparse.csr_array((entries, (rows[literal], places[literal])), shape=shape)
         table.eliminate_zeros()
         words = self._words(cells[~literal], places[~literal], rows[~literal], numbers)
 
-        labels, unlabelled = self._labels(table, words, numbers)
+        labels = self._select(table, words, self.labels)
         values, columns = self._values(table, words)
-        texts = [words.get(place, ["?"] * len(batch)) for place in self.text]
-        return Dataset(
+        texts = [words.get(place, ["?"] * len(lines)) for place in self.text]
+        data = Dataset(
             self.source,
             lines,
-            labels,
+            labels == 1,
             self.layout.labels,
             values,
             columns,
-            dense=not batch[0].startswith("{"),
+            dense=dense,
             texts=["\n".join(filter(None, row)) for row in zip(*texts, strict=True)] or None,
             ids=None if self.id is None else list(words[self.id]),
             layout=self.layout,
-            unlabelled=unlabelled,
+            unlabelled=None if self.labels else self.no_labels,
         )
+        return self._checked(data, labels.tocoo())
 
     def _split(self, row: str, number: int) -> tuple[Sequence[str | int], list[str]]:
         """Return a row's attribute indices and its cells."""
@@ -225,19 +243,19 @@ class _Reader:
         selected.sort_indices()
         return selected
 
-    def _labels(
-        self, table: Matrix, words: dict[int, list], numbers: list[int]
-    ) -> tuple[Matrix, InputError | None]:
-        labels = self._select(table, words, self.labels)
-        unlabelled = None if self.labels else self.no_labels
-        for at in np.flatnonzero(labels.data != 1):
-            name, value = shown(self.layout.labels[labels.indices[at]]), labels.data[at]
-            line = numbers[np.searchsorted(labels.indptr, at, side="right") - 1]
-            if not np.isnan(value):
-                cause = f"value {value:g} of label {name} is not 0 or 1"
-                raise InputError(cause, self.source, line)
-            unlabelled = unlabelled or InputError(f"label {name} is unknown (?)", self.source, line)
-        return labels == 1, unlabelled
+    def _checked(self, data: Dataset, flags: Matrix) -> Dataset:
+        """Refuse a flag that is not 0 or 1, and mark the rows that have an unknown one."""
+        unknown = np.isnan(flags.data)
+        for at in np.flatnonzero((flags.data != 1) & ~unknown)[:1]:
+            name = shown(data.label_names[flags.col[at]])
+            cause = f"value {flags.data[at]:g} of label {name} is not 0 or 1"
+            raise InputError(cause, self.source, data.lines[flags.row[at]])
+        for label in flags.col[unknown][:1]:
+            mask = np.isin(np.arange(len(data)), flags.row[unknown])
+            return unknown_rows(
+                data, mask, f"label {shown(data.label_names[label])} is unknown (?)"
+            )
+        return data
 
     def _values(self, table: Matrix, words: dict[int, list]) -> tuple[Matrix, tuple[str, ...]]:
         numeric = [place for place in self.features if self._is_number(place)]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from mlf.data.dataset import Dataset, align, indicators
+from mlf.data.dataset import Dataset, align, indicators, unknown_rows, whole_cells
 from mlf.data.limits import MAX_COLUMNS, MAX_INDEX, MAX_ROWS
 from mlf.data.lines import Lines, batched
 from mlf.data.options import ReadOptions
@@ -16,7 +16,16 @@ from mlf.errors import InputError
 
 XC_HEADER = re.compile(r"\s*([0-9]{1,30})\s+([0-9]{1,30})\s+([0-9]{1,30})\s*")
 _PAIRS = re.compile(r"(?:[0-9]++:[^\s:]++\s*+)*+")
+_ROW = re.compile(r"\s*+(?:[^\s:,]++(?:,\s*+[^\s:,]++)*+\s++)?(?:qid|[0-9]++):\S++")
 _QUERY = re.compile(r"qid:\S*")
+
+
+def is_libsvm(head: list[str], options: ReadOptions) -> bool:
+    return sum(bool(_ROW.match(line)) for line in head) > len(head) / 2
+
+
+def is_xc(head: list[str], options: ReadOptions) -> bool:
+    return bool(XC_HEADER.fullmatch(head[0]))
 
 
 def read_libsvm(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset]:
@@ -45,18 +54,25 @@ def read_xc(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset
     for numbers, batch in batched(rows, len):
         data = _parse(numbers, batch, source)
         seen += len(data)
-        for column, name in enumerate(data.label_names):
+        parts, found = indicators(filter(None, cell.split(",")) for cell in data.label_names)
+        labels = data.labels @ parts
+        for column, name in enumerate(found):
             if name not in declared:
-                line = numbers[data.labels[:, [column]].nonzero()[0][0]]
-                raise InputError(_out_of_range("label", name, n_labels), source, line)
+                holders = labels[:, [column]].toarray().ravel()
+                cause = _out_of_range("label", name, n_labels)
+                fault = data.label_fault or InputError(cause, source, numbers[holders.argmax()])
+                if name == "?":
+                    data = unknown_rows(data, holders, "the labels are unknown (?)")
+                else:
+                    data = replace(data, label_fault=fault)
         if data.values.shape[1] > n_features:
             row, index = data.values.nonzero()
             if (past := index >= n_features).any():
                 cause = _out_of_range("feature", index[past][0], n_features)
                 raise InputError(cause, source, numbers[row[past][0]])
         data.values.resize(len(data), n_features)
-        labels = align(data.labels, data.label_names, names)
-        yield replace(data, labels=labels, label_names=names, first_index=0)
+        labels = align(labels, found, names).sorted_indices()
+        yield replace(data, labels=labels, label_names=names, first_index=0, joined=False)
     if seen != n_rows:
         cause = f"the header declares {n_rows} rows but the file has {seen}"
         raise InputError(cause, source, start)
@@ -68,7 +84,7 @@ def _out_of_range(kind: str, value: object, count: int) -> str:
 
 
 def _parse(numbers: list[int], batch: list[str], source: str) -> Dataset:
-    label_lists, bodies, unlabelled = [], [], None
+    cells, bodies, fault = [], [], None
     for number, line in zip(numbers, batch, strict=True):
         line = line.partition("#")[0]
         if "qid:" in line:
@@ -82,20 +98,17 @@ def _parse(numbers: list[int], batch: list[str], source: str) -> Dataset:
         names = [name for part in head.split(",") if (name := part.strip())]
         if any(len(name.split()) > 1 for name in names):
             cause = f"expected labels joined by commas, not {shown(head.strip())}"
-            raise InputError(cause, source, number)
-        if "?" in names:
-            unlabelled = unlabelled or InputError("the labels are unknown (?)", source, number)
-            names = []
-        label_lists.append(names)
+            fault = fault or InputError(cause, source, number)
+        cells.append(",".join(names))
         bodies.append(body)
 
     indptr = np.cumsum([0, *(body.count(":") for body in bodies)])
     rows = np.repeat(np.arange(len(batch)), np.diff(indptr))
     words = " ".join(bodies).replace(":", " ").split()
 
-    def refuse(position: int, fault: str) -> InputError:
+    def refuse(position: int, wrong: str) -> InputError:
         index, value = map(shown, words[2 * position : 2 * position + 2])
-        cause = f"value {value} of feature {index} {fault}"
+        cause = f"value {value} of feature {index} {wrong}"
         return InputError(cause, source, numbers[rows[position]])
 
     indices = np.fromiter(map(float, words[::2]), np.float64, len(rows))
@@ -112,9 +125,11 @@ def _parse(numbers: list[int], batch: list[str], source: str) -> Dataset:
     return Dataset(
         source,
         np.array(numbers),
-        *indicators(label_lists),
+        *whole_cells(cells),
         values,
         columns=None,
         first_index=int(indices.min(initial=1)),
-        unlabelled=unlabelled,
+        joined=True,
+        separators=(",",),
+        label_fault=fault,
     )

@@ -16,7 +16,10 @@ from mlf.data.tables.numerals import looks_numeric
 from mlf.data.tables.table import LABEL_NAMES, TEXT_NAMES, Table
 from mlf.errors import InputError
 
+NO_HEADER = "for a table without a header give --columns, such as --columns text,labels"
+_LABEL_CELL = re.compile(r"[0-9]+(?:[,;|][0-9]+)+|\[.*,.*\]|<.*>")
 _HEAD_LINES = 50
+_UNCLOSED = re.compile(r'(?<![^\t])"(?:[^"\t\n]|"")*+(?=\t[^"]*$)')
 _TITLE_ROWS = 10
 
 
@@ -29,11 +32,22 @@ class Sheet:
     delimiter: str
 
 
+def is_csv(head: list[str], options: ReadOptions) -> bool:
+    names = set(map(folded, (*LABEL_NAMES, *TEXT_NAMES, *options.named())))
+    return bool(options.columns or names & set(map(folded, re.split('[\t,;"]', head[0]))))
+
+
+def is_tsv(head: list[str], options: ReadOptions) -> bool:
+    return "\t" in head[0] and is_csv(head, options)
+
+
 def read_csv(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset]:
     """Yield batches of a CSV or TSV file."""
-    named = [*options.labels, *options.text, *options.features]
-    expected = [*named, *(part for name in named for part in name.split(","))]
-    sheet = open_sheet(lines, source, expected, tabs=options.format == "tsv")
+    tabs = options.format == "tsv"
+    if options.columns:
+        sheet = _open_headless(lines, source, options.columns, tabs)
+    else:
+        sheet = open_sheet(lines, source, options.named(), tabs=tabs, of_data=True)
     table = None
     for numbers, rows in batched(sheet.rows, lambda row: sum(map(len, row)) + len(row)):
         columns = list(zip(*rows, strict=True))
@@ -42,13 +56,44 @@ def read_csv(lines: Lines, source: str, options: ReadOptions) -> Iterator[Datase
         yield table.convert(numbers, columns)
 
 
-def open_sheet(lines: Lines, source: str, expected: Sequence[str], *, tabs: bool = False) -> Sheet:
-    """Find the header, below any title, by the `expected` names or else by the rows' width."""
+def _head(lines: Lines, tabs: bool) -> tuple[list[tuple[int, str]], str]:
+    """Return the first lines, and the delimiters to try."""
     csv.field_size_limit(MAX_LINE)
     head = list(islice(lines, _HEAD_LINES))
     delimiters = "\t,;|" if tabs else ",;\t|"
     if head and (stated := re.fullmatch(r'"?sep=([,;\t|])"?\s*', head[0][1])):  # Excel's hint
         delimiters, head = stated[1], head[1:]
+    return head, delimiters
+
+
+def _open_headless(lines: Lines, source: str, columns: Sequence[str], tabs: bool) -> Sheet:
+    given = [name.strip() for entry in columns for name in entry.split(",")]
+    names = [name or f"Unnamed: {place}" for place, name in enumerate(given)]
+    if len(set(map(folded, names))) < len(names):
+        raise InputError("--columns holds a name twice; leave empty the columns to skip")
+    head, delimiters = _head(lines, tabs or len(names) == 1)
+
+    def fit(delimiter: str) -> tuple[int, int]:
+        widths = [len(re.sub('"[^"\t]*"', "", line).split(delimiter)) for _, line in head]
+        return widths.count(len(names)), sum(width > 1 for width in widths)
+
+    delimiter = max(delimiters, key=fit) if len(names) > 1 else delimiters[0]
+    records = _records(chain(head, lines), delimiter, source, len(names))
+    first = list(islice(records, 1))
+    for number, row in list(first):
+        cells = [folded(cell) for cell in row]
+        if all(folded(name) in ("", cell) for name, cell in zip(given, cells, strict=False)):
+            first = []
+        elif len({*LABEL_NAMES, *TEXT_NAMES, "id", *map(folded, names)} & set(cells)) > 1:
+            raise InputError("this row is a header, so leave out --columns", source, number)
+    return Sheet(names, _rows(chain(first, records), names, source, "--columns"), delimiter)
+
+
+def open_sheet(
+    lines: Lines, source: str, expected: Sequence[str], *, tabs: bool = False, of_data: bool = False
+) -> Sheet:
+    """Find the header, below any title, by the `expected` names or else by the rows' width."""
+    head, delimiters = _head(lines, tabs)
     known = {*map(folded, expected), *LABEL_NAMES, *TEXT_NAMES, "id"}
     guesses = [(*_find_header(head, delimiter, known), delimiter) for delimiter in delimiters]
     _, start, delimiter = max(guesses, key=lambda guess: guess[0])
@@ -59,12 +104,30 @@ def open_sheet(lines: Lines, source: str, expected: Sequence[str], *, tabs: bool
     names = [name.strip() for name in header]
     if len(names) > MAX_COLUMNS:
         raise InputError(f"past the limit of {MAX_COLUMNS:,} columns", source, number)
-    if not known & set(map(folded, names)) and any("." in n and looks_numeric(n) for n in names):
-        raise InputError("the first row must name the columns, but holds numbers", source, number)
+    if not known & set(map(folded, names)):
+        below = list(islice(records, _HEAD_LINES))
+        records = chain(below, records)
+        numbers = any("." in name and looks_numeric(name) for name in names)
+        if numbers or (of_data and _are_data(names, [row for _, row in below])):
+            cause = "the first row must name the columns, but holds data"
+            advice = f"{NO_HEADER}; if that row is the header, give --labels or --text"
+            raise InputError(f"{cause}; {advice}" if of_data else cause, source, number)
     for name, count in Counter(filter(None, names)).most_common(1):
         if count > 1:
             raise InputError(f"two columns are called {shown(name)}", source, number)
     return Sheet(names, _rows(records, names, source), delimiter)
+
+
+def _are_data(names: list[str], rows: list[list[str]]) -> bool:
+    """Tell whether a supposed header is just like the rows below it."""
+    if names == [str(place) for place in range(len(names))]:  # as pandas names a matrix's columns
+        return False
+    for place, name in enumerate(names):
+        column = [row[place].strip() for row in rows if place < len(row)]
+        sentence = len(name.split()) > 3 and not any(map(looks_numeric, column))
+        if sentence or (name and name in column) or _LABEL_CELL.fullmatch(name):
+            return True
+    return False
 
 
 def _find_header(
@@ -97,7 +160,9 @@ def _find_header(
     return (hits[first], len(header) == width > 1, count / len(rows)), top[first][0]
 
 
-def _records(lines: Lines, delimiter: str, source: str) -> Iterator[tuple[int, list[str]]]:
+def _records(
+    lines: Lines, delimiter: str, source: str, width: int = 0
+) -> Iterator[tuple[int, list[str]]]:
     """Yield each record that holds anything, with the line on which it starts."""
     if delimiter == "\t":
         lines = map(_quote_stray_quotes, lines)
@@ -105,12 +170,15 @@ def _records(lines: Lines, delimiter: str, source: str) -> Iterator[tuple[int, l
 
     def feed() -> Iterator[str]:
         for number, line in lines:
+            if delimiter == "\t" and not taken and line.count("\t") + 1 == width:
+                line = _UNCLOSED.sub(_quoted, line)  # the row is whole, so no field runs on
             taken.append(number)
             yield line
 
     try:
         for row in csv.reader(feed(), delimiter=delimiter, skipinitialspace=True, strict=True):
             if "".join(row).strip():
+                width = width or len(row)
                 yield taken[0], row
             taken.clear()
     except csv.Error:
@@ -124,16 +192,23 @@ def _quote_stray_quotes(numbered: tuple[int, str]) -> tuple[int, str]:
     if '"' not in line:
         return numbered
     stray = r'(?<![^\t])"(?:[^"\t\n]|"")*+"[^\t\n]++'
-    return number, re.sub(stray, lambda field: '"' + field[0].replace('"', '""') + '"', line)
+    return number, re.sub(stray, _quoted, line)
+
+
+def _quoted(field: re.Match[str]) -> str:
+    return '"' + field[0].replace('"', '""') + '"'
 
 
 def _rows(
-    records: Iterator[tuple[int, list[str]]], names: list[str], source: str
+    records: Iterator[tuple[int, list[str]]],
+    names: list[str],
+    source: str,
+    header: str = "the header",
 ) -> Iterator[tuple[int, list[str]]]:
     width = max(place for place, name in enumerate(names) if name) + 1
     for number, row in records:
         if len(row) < width or (len(row) > width and "".join(row[width:]).strip()):
-            cause = f"the row has {len(row)} fields but the header has {width}"
+            cause = f"the row has {len(row)} fields but {header} has {width}"
             if width < len(row) <= len(names):
                 cause += "; a column after its last name holds a value, so name or clear it"
             raise InputError(cause, source, number)

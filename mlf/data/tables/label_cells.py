@@ -1,91 +1,185 @@
-"""Cells that hold a row's labels: joined by a separator, or a Python or JSON list."""
+"""The one parser of the cells that hold a row's labels, whatever file they came from.
 
-import ast
-import json
+Some forms cannot be told from one cell: [0, 1] may be flags or names, and (other) a tuple or a
+name. So the cells of a whole file are judged together, and each distinct cell is parsed once.
+"""
+
 import logging
 import re
-import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from mlf.data.dataset import Dataset, align, indicators
-from mlf.data.tables.cells import folded, shown
+import numpy as np
+
+from mlf.data.dataset import Dataset, align, indicators, unknown_rows
+from mlf.data.tables.cells import TRUTH, shown
+from mlf.data.tables.label_forms import Labelling, clean, parse_form
 from mlf.errors import InputError
 
 log = logging.getLogger("mlf")
 
-SEPARATORS = ("|", ";", ",", "\n")
-_LIST = re.compile(r"""\[\s*(?:\]$|['"]|[-0-9][-0-9.,\s]*\]$)""")
-_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_ITEM = re.compile(rf"{_STRING}|-?[0-9.]++")
-_ITEMS = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})[\s,]*+)*+\]")
+SEPARATORS = ("|", ";", "；", ",", "，", "、", "\n")
+_COMMAS = (",", "，", "、")
+_WRAPPED = {
+    "[": re.compile(r"\[[^\[\]]*+\]"),
+    "(": re.compile(r"\((?:[^()]|\([^()]*+\))*+\)"),
+    "{": re.compile(r"\{[^{}]*+\}"),
+    "<": re.compile(r"(?:<[^<>]++>\s*+)++"),
+}
+_FLAG = re.compile(r"[01](?:\.0*)?|true|false|-1(?:\.0*)?|nan", re.IGNORECASE)
+_SCORE = re.compile(r"0?\.[0-9]*|[01](?:\.0*)?|[0-9.]+e-[0-9]+")
 
 
-def split_joined(data: Dataset, known: Collection[str] = ()) -> Dataset:
-    """Replace whole cells by their labels. One separator holds for the whole file.
+class _CellError(Exception):
+    """Holds a cell and what is wrong with it."""
 
-    A cell that is one of the `known` names, such as a model's, is not taken apart.
+
+def split_joined(data: Dataset, known: Collection[str] = (), width: int | None = None) -> Dataset:
+    """Replace whole cells by their labels.
+
+    A cell that is one of the `known` names, such as a model's, is not taken apart. `width` is the
+    number of labels, if the user has listed them.
     """
     cells = data.label_names
-    plain = [cell for cell in cells if cell not in known and not _LIST.match(cell)]
-    separator = data.layout.label_separator or _separator(plain, data.source)
-    lists = []
-    for column, cell in enumerate(cells):
+    try:
+        said = _parse(data, known)
+        said = _as_flags(said, data, known, width) or said
+    except _CellError as error:
+        cell, cause = error.args
+        line = data.lines[data.labels[:, [cells.index(cell)]].nonzero()[0][0]]
+        raise InputError(cause, data.source, line) from None
+    lacked = [name for each in said.values() for name in each.lacked]
+    parts, names = indicators([*(said[cell].held or () for cell in cells), lacked])
+    unknown = data.labels @ np.array([said[cell].held is None for cell in cells], dtype=bool)
+    data = replace(data, labels=data.labels @ parts[:-1], label_names=names, joined=False)
+    return unknown_rows(data, unknown, "the labels are unknown (?) or withheld")
+
+
+def _parse(data: Dataset, known: Collection[str]) -> dict[str, Labelling]:
+    said, plain = {}, {}
+    withheld = len(data) == data.labels.nnz > 1 and data.label_names in (("NONE",), ("-1",))
+    for cell in data.label_names:
         try:
-            lists.append([cell] if cell in known else split_cell(cell, separator))
+            if cell == "?" or withheld:
+                said[cell] = Labelling(None)
+            elif clean(cell) in known:
+                said[cell] = Labelling([clean(cell)])
+            elif (labelling := parse_form(cell)) is not None:
+                said[cell] = labelling
+            else:
+                plain[cell] = clean(cell)
         except InputError as error:
-            line = data.lines[data.labels[:, [column]].nonzero()[0][0]]
-            raise InputError(error.cause, data.source, line) from None
-    parts, names = indicators(lists)
-    return replace(data, labels=data.labels @ parts, label_names=names, joined=False)
+            raise _CellError(cell, error.cause) from None
+    for cell in _wrapped(data.label_names, plain):
+        text = plain[cell]
+        if text[0] == "<":
+            tags = re.findall("<[^<>]+>", plain.pop(cell))
+            said[cell] = Labelling([tag if tag in known else clean(tag[1:-1]) for tag in tags])
+        elif '"' in text:  # as PostgreSQL writes arrays: only some names are quoted
+            items = re.findall(r'\s*"([^"]*)"|([^,]+)', plain.pop(cell)[1:-1])
+            said[cell] = Labelling([name for item in items if (name := clean("".join(item)))])
+        else:
+            plain[cell] = text[1:-1].strip()
+    divide = _divider(list(plain.values()), data, known)
+    for cell, text in plain.items():
+        names = divide(text)
+        said[cell] = Labelling(None if data.separators and "?" in names else names)
+    return said
 
 
-def split_cell(cell: str, separator: str | None) -> list[str]:
-    """Return the labels in one cell."""
-    if not _LIST.match(cell):
-        parts = cell.split(separator) if separator else [cell]
-        return [name for part in parts if (name := part.strip())]
-    try:
-        if _ITEMS.fullmatch(cell):  # commas are optional, as NumPy prints none
-            return [name for item in _ITEM.findall(cell) if (name := _item(item))]
-    except (SyntaxError, ValueError):
-        pass
-    raise InputError(f"{shown(cell)} is not a well-formed list of labels")
+def _wrapped(cells: Sequence[str], plain: dict[str, str]) -> list[str]:
+    """Return the plain cells whose brackets make a list: all cells have them, or one must be so."""
+    found = []
+    for opener, pattern in _WRAPPED.items():
+        own = [cell for cell, text in plain.items() if pattern.fullmatch(text)]
+        several = r">\s*<" if opener == "<" else r",|^.\s*.$"
+        alike = [cell for cell in cells if cell[0] == opener and pattern.fullmatch(cell)]
+        if len(alike) == len(cells) - ("?" in cells) or any(re.search(several, c) for c in alike):
+            found += own
+    return found
 
 
-def _item(item: str) -> str:
-    if item[0] not in "'\"":
-        return item
-    try:
-        name = json.loads(item)
-    except ValueError:
-        with warnings.catch_warnings(action="ignore"):  # an unknown escape stands for itself
-            name = ast.literal_eval(item)
-    name.encode()  # half a surrogate pair could never be written out
-    return name
+def _divider(
+    texts: Sequence[str], data: Dataset, known: Collection[str]
+) -> Callable[[str], list[str]]:
+    """Return the function that divides joined names. One separator holds for the whole file."""
+    given = data.layout.label_separator
+    marks = [*data.separators, *([given] if given else [])]
+    if not marks:
+        whole = "\0".join(texts)
+        marks = [mark for mark in SEPARATORS if mark in whole][:1]
+        if marks and marks[0] in _COMMAS:  # typists mix these, but names hold them too
+            names = {name for text in texts for name in _divide(text, marks)} | set(known)
+            marks += [
+                mark
+                for mark in _COMMAS
+                if any(mark in n and not names.isdisjoint(_divide(n, [mark])) for n in names)
+            ]
+        elif all(re.fullmatch(r"[01](?: +[01])+", text) for text in texts):
+            marks = [" "]
+    if " " not in data.separators:
+        return lambda text: _divide(text, marks)
+    # People put commas between the labels even where spaces alone divide them.
+    return lambda text: [
+        name if name in known else name.rstrip(",") or name for name in _divide(text, marks)
+    ]
 
 
-def _separator(cells: Sequence[str], source: str) -> str | None:
-    found = [mark for mark in SEPARATORS if any(mark in cell for cell in cells)]
-    # Another mark is part of names, unless what it would divide are labels in their own right.
-    names = {name for cell in cells for name in split_cell(cell, found[0] if found else None)}
-    for mark in (*found[1:], " ", "/"):
-        for name in sorted(names):
-            if mark in name and all(part in names for part in split_cell(name, mark)):
-                advice = f"if {mark!r} joins labels, use it throughout and give --label-separator"
-                log.warning("%s: %s is read as one label; %s", source, shown(name), advice)
-                break
-    return found[0] if found else None
+def _divide(text: str, marks: Sequence[str]) -> list[str]:
+    parts = [text]
+    for mark in marks:
+        parts = [piece for part in parts for piece in part.split(mark)]
+    return [name for part in parts if (name := part.strip())]
 
 
-def warn_of_look_alikes(names: Sequence[str], source: str) -> None:
-    """Point out labels that are probably one label typed in two ways. Both stay as typed."""
-    seen: dict[str, str] = {}
-    for name in names:
-        plain = folded(name).rstrip(".")
-        if (other := seen.setdefault(plain, name)) != name:
-            log.warning("%s: %a and %a count as two labels", source, other, name)
-            return
+def _as_flags(
+    said: dict[str, Labelling], data: Dataset, known: Collection[str], width: int | None
+) -> dict[str, Labelling] | None:
+    """Return the cells as vectors of flags, named by their places, if that is what they are."""
+    if any(each.lacked for each in said.values()):
+        return None
+    vectors = {cell: each.held for cell, each in said.items() if each.held}
+    if _are_bit_strings(vectors, data, known, width):
+        vectors = {cell: list(items[0]) for cell, items in vectors.items()}
+    lengths = {len(items) for items in vectors.values()}
+    if max(lengths, default=0) < 2:
+        return None
+    if not all(_FLAG.fullmatch(item) for items in vectors.values() for item in items):
+        if len(lengths) == 1 and all(_SCORE.fullmatch(i) for v in vectors.values() for i in v):
+            cell = next(c for c, items in vectors.items() if not all(map(_FLAG.fullmatch, items)))
+            raise _CellError(cell, f"{shown(cell)} holds scores; turn them into 0/1 flags first")
+        return None
+    repeats = any(len(set(items)) < len(items) for items in vectors.values())
+    if not repeats and (len(lengths) > 1 or len(vectors) == 1):
+        return None  # the labels are called 0 and 1
+    usual = width or len(next(iter(vectors.values())))
+    flagged = dict(said)
+    for cell, items in vectors.items():
+        if len(items) != usual:
+            others = "--label-names lists" if width else "the first row has"
+            raise _CellError(cell, f"{shown(cell)} has {len(items)} flags, but {others} {usual}")
+        flags = [TRUTH.get(item.lower().partition(".")[0]) for item in items]
+        held = None if None in flags else [str(place) for place, flag in enumerate(flags) if flag]
+        flagged[cell] = Labelling(held)
+    flagged[""] = Labelling([], tuple(map(str, range(usual))))
+    return flagged
+
+
+def _are_bit_strings(
+    vectors: dict[str, list[str]], data: Dataset, known: Collection[str], width: int | None
+) -> bool:
+    words = [items[0] for items in vectors.values()]
+    if data.layout.label_separator or any(len(items) > 1 for items in vectors.values()):
+        return False
+    if len(set(map(len, words))) != 1 or "".join(words).strip("01") or len(words[0]) < 2:
+        return False
+    if width:
+        return len(words[0]) == width
+    if any(word in known for word in words) or (len(words[0]) < 4 and min(words)[0] == "1"):
+        return False
+    advice = "--label-names names them; with --label-separator each string is one name"
+    log.warning("%s: %s is read as a 0/1 flag for each label; %s", data.source, words[0], advice)
+    return True
 
 
 def sort_labels(data: Dataset) -> Dataset:

@@ -4,10 +4,8 @@ import re
 from collections.abc import Sequence
 
 from mlf.arrays import Floats
-from mlf.data.tables.cells import shown, to_numbers
+from mlf.data.tables.cells import MISSING, shown, to_numbers
 from mlf.errors import InputError
-
-MISSING = ("", "?", "na", "n/a", "#n/a", "null")
 
 _NUMERIC = re.compile(
     r"[-+−(']?[$€£]?\s?[-−]?[.,]?[0-9][0-9.,'’\s]*+(?:e[-+]?[0-9]++)?\s?[%$€£)-]?|[-+]?(?:nan|inf)",

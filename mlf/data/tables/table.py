@@ -1,4 +1,4 @@
-"""Named columns of text cells, from CSV or JSON Lines: settling their roles and converting them."""
+"""Named columns of text cells, from any kind of table: settling their roles and converting them."""
 
 import logging
 import re
@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Matrix
-from mlf.data.dataset import Dataset, indicators
+from mlf.data.dataset import Dataset, indicators, unknown_rows, whole_cells
 from mlf.data.options import ReadOptions
-from mlf.data.tables.cells import TRUTH, find_columns, folded, present, shown
-from mlf.data.tables.numerals import MISSING, Numerals, looks_numeric
+from mlf.data.tables.cells import MISSING, TRUTH, UNKNOWN, find_columns, folded, present, shown
+from mlf.data.tables.numerals import Numerals, looks_numeric
 from mlf.errors import InputError
 
 log = logging.getLogger("mlf")
@@ -22,6 +21,7 @@ log = logging.getLogger("mlf")
 LABEL_NAMES = ("labels", "label", "tags")
 TEXT_NAMES = ("text",)
 MAX_CATEGORIES = 100
+_ANSWERS = {"accept", "reject", "ignore"}
 _DATE = re.compile(r"\s*[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{2,4}([T ][0-9:.+\-ZAPM ]*)?\s*")
 _MEASURE = re.compile(r"-?[0-9][0-9.,]*+ ?([^\s0-9]{1,6})")
 
@@ -68,6 +68,9 @@ class Table:
         self.numeric = [i for i in features if i not in categories]
         self.categories = [i for i in features if i in categories]
         self.numerals = Numerals([sample[i] for i in self.numeric], source, semicolons=semicolons)
+        # Prodigy writes the label that it asked about, and in this column whether it holds.
+        self.answer = next((i for i in others if names[i] == "answer"), None)
+        self.settled = settled
         self.joined = len(self.labels) == 1 and (lists or not self._is_flag(sample, options))
 
         # The training data's spelling of each name, so that columns match whatever their case.
@@ -117,14 +120,14 @@ class Table:
         """Tell whether the only label column is one label's 0/1 column."""
         place = self.labels[0]
         cells = [cell for raw in sample[place] if (cell := raw.strip().lower()) not in ("", "?")]
-        mostly = sum(cell in TRUTH for cell in cells) > 0.8 * len(cells)
+        mostly = sum(cell in TRUTH or cell in UNKNOWN for cell in cells) > 0.8 * len(cells)
+        mostly &= any(cell in TRUTH for cell in cells)
         return mostly and folded(self.names[place]) not in LABEL_NAMES
 
     def convert(
         self, numbers: list[int], columns: Sequence[Sequence[str]], ids: Any = None
     ) -> Dataset:
         """Return a batch, given each row's line and the cells column by column."""
-        labels, label_names, unlabelled = self._labels(numbers, columns)
         numeric = np.empty((len(numbers), len(self.numeric)))
         for at, place in enumerate(self.numeric):
             numeric[:, at] = self.numerals.parse(columns[place], self.names[place], numbers)
@@ -139,11 +142,11 @@ class Table:
         texts = zip(*(columns[place] for place in self.text), strict=True)
         if self.id is not None and ids is None:
             ids = [cell.strip() for cell in columns[self.id]]
-        return Dataset(
+        data = Dataset(
             self.source,
             np.array(numbers),
-            labels,
-            label_names,
+            sparse.csr_array((len(numbers), 0), dtype=bool),
+            (),
             sparse.hstack([sparse.csr_array(numeric), held], "csr", dtype=np.float64),
             (*self._named(self.numeric), *values),
             dense=True,
@@ -151,30 +154,42 @@ class Table:
             ids=ids,
             layout=self.layout,
             joined=self.joined,
-            unlabelled=unlabelled,
+            unlabelled=self._absent_labels() or self._rejected(numbers, columns),
         )
+        if not self.joined:
+            return self._with_flags(data, columns)
+        labels, cells = whole_cells(columns[self.labels[0]])
+        return replace(data, labels=labels, label_names=cells)
 
-    def _labels(
-        self, numbers: list[int], columns: Sequence[Sequence[str]]
-    ) -> tuple[Matrix, tuple[str, ...], InputError | None]:
-        unlabelled = self._absent_labels()
-        if self.joined:
-            cells = [cell.strip() for cell in columns[self.labels[0]]]
-            if "?" in cells:
-                line = numbers[cells.index("?")]
-                unlabelled = InputError("the labels are unknown (?)", self.source, line)
-            return *indicators([] if cell in ("", "?") else [cell] for cell in cells), unlabelled
-        flags = np.zeros((len(numbers), len(self.labels)), dtype=bool)
+    def _with_flags(self, data: Dataset, columns: Sequence[Sequence[str]]) -> Dataset:
+        flags = np.zeros((len(data), len(self.labels)), dtype=bool)
+        unknown, first, fault = np.zeros(len(data), dtype=bool), "", None
         for at, place in enumerate(self.labels):
             truths = [TRUTH.get(cell.strip().lower()) for cell in columns[place]]
             flags[:, at] = truths
             for row in (row for row, truth in enumerate(truths) if truth is None):
                 cell, name = columns[place][row].strip(), shown(self.names[place])
                 cause = f"value {shown(cell)} in label column {name} is not 0 or 1"
-                if cell.lower() not in MISSING:
-                    raise InputError(cause, self.source, numbers[row])
-                unlabelled = unlabelled or InputError(cause, self.source, numbers[row])
-        return sparse.csr_array(flags), self.layout.labels, unlabelled
+                if cell.lower() not in UNKNOWN:
+                    fault = fault or InputError(cause, self.source, data.lines[row])
+                elif not first or row < unknown.argmax():
+                    first = f"{cause}, so the label is unknown"
+                unknown[row] = True
+        data = replace(data, labels=sparse.csr_array(flags), label_names=self.layout.labels)
+        return unknown_rows(replace(data, label_fault=fault), unknown, first)
+
+    def _rejected(self, numbers: list[int], columns: Sequence[Sequence[str]]) -> InputError | None:
+        answers = () if self.answer is None else columns[self.answer]
+        if not self.joined or not {"accept"} < {*answers, "accept"} <= _ANSWERS:
+            return None
+        row = next(row for row, answer in enumerate(answers) if answer != "accept")
+        cause = f"the answer is {answers[row]}, so the row's label may not hold"
+        advice = "list only accepted labels, or make answer a feature with --features"
+        error = InputError(f"{cause}; {advice}", self.source, numbers[row])
+        if self.settled:
+            self.answer = None
+            log.warning("%s", error)
+        return None if self.settled else error
 
     def _absent_labels(self) -> InputError | None:
         if self.labels and not self.wanted_labels:
@@ -182,7 +197,10 @@ class Table:
         try:
             find_columns(self.wanted_labels or LABEL_NAMES[:1], self.names, self.source)
         except InputError as error:
-            return InputError(f"{error.cause} (--labels names the label columns)", self.source)
+            advice = "--labels names the label columns"
+            if not present((*TEXT_NAMES, "id"), self.names):
+                advice += "; --columns names those of a table without a header"
+            return InputError(f"{error.cause} ({advice})", self.source)
         return None
 
 

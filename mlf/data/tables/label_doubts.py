@@ -1,0 +1,126 @@
+"""Warnings of labels that were probably misread, for the forms that the parser does not know."""
+
+import logging
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from mlf.data.dataset import Dataset
+from mlf.data.tables.cells import folded, shown
+
+log = logging.getLogger("mlf")
+
+MIN_ROWS = 8  # fewer may well have a label each
+_MARK = re.compile(r"\s*[^\w\s]+\s*|\s+(?:and|und|et|y)\s+|\s+|_+")
+_WITHIN_NAMES = ("-", "_", ".")
+_ENCLOSED = re.compile(r"""^['"“‘«]|^[\[({<【（].*[\])}>】）]$|><|^__label__|[,;|]$""")
+_WITH_VALUE = re.compile(r".*\D\s*[:=]\s*(?:[01](?:\.[0-9]*)?|true|false|yes|no)", re.IGNORECASE)
+
+
+def warn_of_misreading(data: Dataset, known: Collection[str] = ()) -> None:
+    """Warn of the first sign that cells were not divided as their writer meant."""
+    names = data.label_names
+    doubt = _stray_marks(names) or _joined(names) or _run_together(names)
+    if doubt is None and not known:  # a few test rows may well have a label each
+        doubt = _own_labels(data)
+    if doubt:
+        log.warning("%s: %s", data.source, doubt)
+
+
+def _stray_marks(names: Sequence[str]) -> str | None:
+    advice = "write the labels as a JSON list, or join plain names and give --label-separator"
+    for name in names:
+        unpaired = any(name.count(a) != name.count(b) for a, b in ("[]", "()", "{}"))
+        if unpaired or name.count('"') % 2 or _ENCLOSED.search(name):
+            return f"the label {shown(name)} holds a stray bracket, quote or separator; {advice}"
+    if names and all(map(_WITH_VALUE.fullmatch, names)):
+        return f"each label ends in a flag or score, as {shown(names[0])} does; {advice}"
+    return None
+
+
+def _joined(names: Sequence[str]) -> str | None:
+    holders = defaultdict(list)
+    for name in names:
+        for mark in {found.strip() or found[0] for found in _MARK.findall(name)}:
+            holders[f" {mark} " if mark.isalpha() else mark].append(name)
+    labels = set(names)
+    for mark, held in sorted(holders.items(), key=lambda item: (-len(item[1]), item[0])):
+        split = {n: [p for part in n.split(mark) if (p := part.strip())] for n in held}
+        split = {name: parts for name, parts in split.items() if len(parts) > 1}
+        made = [name for name, parts in split.items() if labels.issuperset(parts)]
+        # Among thousands of names, a few are made of others by chance.
+        if len(made) > len(names) * (0.3 if mark in _WITHIN_NAMES else 0.02):
+            return _as_one(min(made), mark)
+        # The parts of joined labels recur, and unlike a hierarchy's they change places.
+        firsts = {parts[0] for parts in split.values()}
+        others = {part for parts in split.values() for part in parts[1:]}
+        few = len(firsts | others) <= len(split) or mark in "|;,，、#"
+        if len(split) > len(names) / 2 and few and (firsts & (others | labels) or others & labels):
+            return _as_one(min(split), mark)
+    return None
+
+
+def _as_one(name: str, mark: str) -> str:
+    advice = f"if {mark!r} joins labels, use it throughout and give --label-separator"
+    return f"{shown(name)} is read as one label; {advice}"
+
+
+def _run_together(names: Sequence[str]) -> str | None:
+    labels = {name for name in names if len(name) < 100 and not name.isdecimal()}
+    made = sorted(
+        name
+        for name in labels
+        if any(name[:at] in labels and name[at:] in labels for at in range(1, len(name)))
+    )
+    if len(made) < max(2, 0.4 * len(names)):
+        return None
+    advice = "put a mark between them and give --label-separator"
+    return f"many labels are made of other labels, as {shown(made[0])} is; {advice}"
+
+
+def _own_labels(data: Dataset) -> str | None:
+    alone = np.bincount(data.labels.indices, minlength=len(data.label_names)) == 1
+    if len(data) < MIN_ROWS or (data.labels @ alone).mean() < 0.85:
+        return None
+    advice = "--labels names the right column, and --label-separator what joins its labels"
+    example = shown(data.label_names[alone.argmax()])
+    return f"nearly every row has a label of its own, such as {example}; {advice}"
+
+
+def warn_of_repeated_rows(data: Dataset) -> None:
+    """Warn of a table that has a row for each label of a text."""
+    if data.ids is None and data.texts is None:
+        return
+    nothing = [None] * len(data)
+    keys = list(zip(map(str, data.ids or nothing), data.texts or nothing, strict=True))
+    counts, labels = Counter(keys), data.labels.sorted_indices()
+    first: dict[object, tuple[int, bytes]] = {}
+    differing = []
+    for row, (start, stop) in enumerate(pairwise(labels.indptr.tolist())):
+        if counts[keys[row]] > 1:
+            held = labels.indices[start:stop].tobytes()
+            other, theirs = first.setdefault(keys[row], (row, held))
+            if theirs != held:
+                differing.append((other, row))
+    # Without ids, short texts recur by chance.
+    if len(differing) > (0 if data.ids and data.texts else len(data) / 10):
+        what = " and ".join(name for name, c in (("id", data.ids), ("text", data.texts)) if c)
+        a, b = data.lines[list(differing[0])]
+        cause = (
+            f"lines {a} and {b} have the same {what} but different labels, and count as two rows"
+        )
+        advice = "give each one row, with its labels joined by | or --label-separator"
+        log.warning("%s: %s; %s", data.source, cause, advice)
+
+
+def warn_of_look_alikes(names: Sequence[str], source: str) -> None:
+    """Point out labels that are probably one label typed in two ways. Both stay as typed."""
+    seen: dict[str, str] = {}
+    for name in names:
+        plain = folded(name).rstrip(".")
+        if (other := seen.setdefault(plain, name)) != name:
+            log.warning("%s: %a and %a count as two labels", source, other, name)
+            return

@@ -1,0 +1,100 @@
+"""What one cell says of a row's labels, if it is a list, a map or a vector."""
+
+import re
+import unicodedata
+from typing import Any, NamedTuple
+
+from mlf.data.tables.cells import TRUTH, UNKNOWN, shown
+from mlf.data.tables.literals import literal
+from mlf.data.tables.numerals import looks_numeric
+from mlf.errors import InputError
+
+# The keys under which an object holds a list of labels, names one label, and says if it holds.
+_LIST_KEYS = ("choices", "labels", "tags")
+_NAME_KEYS = ("uri", "label", "name", "tag", "term", "title", "text", "code", "value", "id")
+_FLAG_KEYS = ("value", "flag", "present", "selected", "checked")
+# Unlike [draft] or (other), these cannot be a name.
+_MEANT_AS_LITERAL = re.compile(
+    r"""\[\s*(?:['"]|\{\s*['"]|[-0-9][-0-9.,\s]*\]$)|\(\s*['"].*\)$|\{\s*['"].*['"]\s*:"""
+)
+_ONE_WORD = re.compile(r"""[({][^,'":\s]+[)}]""")
+
+
+class Labelling(NamedTuple):
+    """The labels that a row has (None if they are unknown), and those that it is said to lack."""
+
+    held: list[str] | None
+    lacked: tuple[str, ...] = ()
+
+
+def clean(name: str) -> str:
+    """Return a label's name trimmed and in Unicode's composed form."""
+    return unicodedata.normalize("NFC", name.strip())
+
+
+def parse_form(cell: str) -> Labelling | None:
+    """Return what a cell says if it is a literal, and None if it is plain text."""
+    value = None if _ONE_WORD.fullmatch(cell) else literal(cell)
+    if value is None:
+        if _MEANT_AS_LITERAL.match(cell):
+            raise InputError(f"{shown(cell)} is not a well-formed list of labels")
+        return None
+    try:
+        labelling = _labelling(value)
+        "".join(labelling.held or ()).encode()  # half a surrogate pair could never be written out
+    except (UnicodeEncodeError, RecursionError):
+        raise InputError(f"{shown(cell)} is not a well-formed list of labels") from None
+    return labelling
+
+
+def _labelling(value: list[Any] | dict[str, Any]) -> Labelling:
+    if isinstance(value, dict):
+        inner = [value[key] for key in _LIST_KEYS if isinstance(value.get(key), list | dict)]
+        if inner:
+            return _labelling(inner[0])
+        named = any(key in _NAME_KEYS and _is_name(value[key]) for key in value)
+        return _from_objects([value]) if named else _from_map(value)
+    if len(value) == 1 and isinstance(value[0], list):
+        return _labelling(value[0])
+    if any(isinstance(item, list) for item in value):
+        raise InputError("the labels are lists within a list; give each row one list of names")
+    if any(isinstance(item, dict) for item in value):
+        return _from_objects(value)
+    if None in value or value == ["?"]:
+        return Labelling(None)
+    return Labelling([name for item in value if (name := clean(str(item)))])
+
+
+def _is_name(value: Any) -> bool:
+    return isinstance(value, str) and value.lower() not in TRUTH and value.lower() not in UNKNOWN
+
+
+def _flag(name: str, value: Any) -> bool | None:
+    word = str(value).strip().lower()
+    if word not in TRUTH and word not in UNKNOWN:
+        advice = "; turn scores into flags first" if looks_numeric(word) else ""
+        raise InputError(f"value {shown(str(value))} of label {shown(name)} is not 0 or 1{advice}")
+    return TRUTH.get(word)
+
+
+def _from_map(value: dict[str, Any]) -> Labelling:
+    flags = {clean(str(name)): _flag(str(name), flag) for name, flag in value.items()}
+    held = None if None in flags.values() else [name for name, flag in flags.items() if flag]
+    return Labelling(held, tuple(name for name, flag in flags.items() if not flag))
+
+
+def _from_objects(items: list[Any]) -> Labelling:
+    flags = {}
+    for item in items:
+        fields = item if isinstance(item, dict) else {"name": item}
+        fields = {str(key).lower(): value for key, value in fields.items()}
+        key = next((key for key in _NAME_KEYS if isinstance(fields.get(key), str)), None)
+        if key is None and len(fields) == 1 and _is_name(*fields.values()):
+            [key] = fields
+        if key is None:
+            keys = ", ".join(_NAME_KEYS[:3])
+            raise InputError(f"an object among the labels names none; give it one of {keys}")
+        flag: Any = next((fields[k] for k in _FLAG_KEYS if k in fields and k != key), 1)
+        is_second_name = _is_name(flag) and not looks_numeric(flag)  # "label": "Red", "value": "red"
+        flags[fields[key]] = 1 if is_second_name else flag
+    return _from_map(flags)

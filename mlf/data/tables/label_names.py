@@ -1,0 +1,53 @@
+"""Giving labels their final names: cleaned, or taken from a list."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mlf.data.dataset import Dataset, move_columns
+from mlf.data.lines import read_lines
+from mlf.data.tables.cells import shown
+from mlf.data.tables.label_forms import clean
+from mlf.errors import InputError
+
+
+def read_label_names(path: str) -> tuple[str, ...]:
+    """Return the names in a file that has one a line."""
+    names = [clean(line) for _, line in read_lines(path)]
+    while names and not names[-1]:
+        names.pop()
+    if not names:
+        raise InputError("the file is empty", path)
+    seen = set()
+    for number, name in enumerate(names, 1):
+        if not name or name in seen:
+            fault = f"{shown(name)} occurs twice" if name else "the line is empty"
+            raise InputError(f"{fault}; each line names the label of its number", path, number)
+        seen.add(name)
+    return tuple(names)
+
+
+def by_number(names: Sequence[str], listed: Sequence[str], source: str) -> list[str]:
+    """Return the `listed` name of each numbered label. Labels that have those names keep them."""
+    numbered = {str(number): name for number, name in enumerate(listed)}
+    if all(name in numbered for name in names):
+        return [numbered[name] for name in names]
+    if strangers := set(names) - set(listed):
+        name = shown(min(strangers - numbered.keys() or strangers))
+        cause = f"label {name} is not a number from 0 to {len(listed) - 1}"
+        raise InputError(f"{cause}, so --label-names cannot name it", source)
+    return list(names)
+
+
+def name_labels(data: Dataset, listed: Sequence[str] = ()) -> Dataset:
+    """Return `data` with clean names, or with the `listed` labels in their order."""
+    names = [clean(name) for name in data.label_names]
+    if listed:
+        names = by_number(names, listed, data.source)
+    places = {name: place for place, name in enumerate(dict.fromkeys(listed or names))}
+    if tuple(places) == tuple(names) == data.label_names:
+        return data
+    targets = np.array([places[name] for name in names], dtype=np.int64)
+    labels = move_columns(data.labels, targets[data.labels.indices], len(places))
+    return replace(data, labels=labels, label_names=tuple(places))
