@@ -9,7 +9,7 @@ RESULTS ?= results
 # Options of mlf run, such as RUN="--dataset bibtex" or RUN="--scheduler ADDRESS".
 RUN ?=
 
-.PHONY: demo test lint clean quick tables report $(TABLES)
+.PHONY: demo wheel test lint clean quick tables report $(TABLES)
 
 # Train and predict on a small synthetic corpus, and print the ablation table.
 demo: $(VENV)/.base
@@ -18,6 +18,10 @@ demo: $(VENV)/.base
 # Needs a C++ compiler, for the LIBLINEAR baselines.
 test: lint
 	$(BIN)/pytest
+
+# Build the wheel, and use it outside the checkout.
+wheel:
+	PYTHON=$(PYTHON) scripts/check_wheel.sh
 
 lint: $(VENV)/.full
 	$(BIN)/ruff check .

@@ -1,35 +1,44 @@
 """Where and how mlf writes. A failed or killed command leaves the old output whole."""
 
-import atexit
 import os
-import secrets
+import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from mlf.errors import InputError
+from mlf.temporaries import temporary
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 STANDARD = "-"  # in place of a path: stdin or stdout
 
+_DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/([0-9]+)")
+# Some spreadsheets skip what cannot be seen, and take the full-width signs too.
+_FORMULA = re.compile(r"['\s\x00-\x1f\u200b\ufeff]*[-=+@＝＋－＠\t\r\n]")
+
 
 def check_output(path: PathLike, *inputs: PathLike | None) -> None:
     """Refuse, before the work starts, a path that cannot be written or is one of `inputs`."""
+    if path == STANDARD:
+        return
     target = Path(path)
     if target.is_dir() or str(path).endswith(os.sep):
         raise InputError("is a folder; name a file to write", path)
-    if _is_stream(target):
+    if _is_stream(target) and not target.is_file():
         return
     folder = target.resolve().parent
     if not folder.is_dir():
         raise InputError(f"the folder {target.parent} does not exist", path)
-    if not os.access(folder, os.W_OK | os.X_OK):
+    if not _is_stream(target) and not os.access(folder, os.W_OK | os.X_OK):
         raise InputError(f"the folder {target.parent} is not writable", path)
-    if any(other is not None and Path(other).resolve() == target.resolve() for other in inputs):
+    if any(
+        Path(other).resolve() == target.resolve() for other in inputs if other and other != STANDARD
+    ):
         raise InputError("this command uses the file already; name another for the output", path)
 
 
@@ -39,40 +48,42 @@ def atomic_write(path: PathLike, *, binary: bool = False) -> Iterator[IO[Any]]:
     check_output(path)
     kind = "b" if binary else ""
     settings: dict[str, Any] = {} if binary else {"encoding": "utf-8", "newline": ""}
-    if _is_stream(Path(path)):
-        with open(path, "w" + kind, **settings) as stream:
-            yield stream
+    if path == STANDARD or _is_stream(Path(path)):
+        with _open_stream(path, kind, settings) as stream:
+            if binary:  # a writer of archives seeks back, which a file opened by >> ignores
+                with tempfile.TemporaryFile() as whole:
+                    yield whole
+                    whole.seek(0)
+                    shutil.copyfileobj(whole, stream)
+            else:
+                yield stream
+            stream.flush()
         return
     target = Path(path).resolve()  # write through a symbolic link, not over it
-    temporary = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.tmp")
-    try:
-        with open(temporary, "x" + kind, **settings) as file:
+    with temporary(target) as draft:
+        with open(draft, "w" + kind, **settings) as file:
             if target.exists():
-                temporary.chmod(target.stat().st_mode & 0o777)
+                draft.chmod(target.stat().st_mode & 0o777 | 0o600)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
+        if target.exists():
+            draft.chmod(target.stat().st_mode & 0o777)
+        draft.replace(target)
 
 
-def ensure_kernel_cache() -> None:
-    """Give numba a folder for this run if it can write neither beside mlf nor in the user's cache.
-
-    Without one it refuses to define a cached kernel. Call this before numba is imported.
-    """
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    candidates = (Path(__file__).parent, user_cache / "numba")
-    nearest = (next(f for f in (c, *c.parents) if os.path.exists(f)) for c in candidates)
-    if "NUMBA_CACHE_DIR" not in os.environ and not any(os.access(f, os.W_OK) for f in nearest):
-        os.environ["NUMBA_CACHE_DIR"] = folder = tempfile.mkdtemp(prefix="mlf-kernels-")
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+def _open_stream(path: PathLike, kind: str, settings: dict[str, Any]) -> Any:
+    sys.stdout.flush()
+    if path == STANDARD:
+        return nullcontext(sys.stdout.buffer if kind else sys.stdout)
+    # Opened anew, the file behind a descriptor would be emptied and written from its start.
+    descriptor = _descriptor(Path(path))
+    return open(path if descriptor is None else os.dup(descriptor), "w" + kind, **settings)
 
 
 def as_spreadsheet_text(cell: str) -> str:
     """Return a CSV cell that no spreadsheet runs as a formula."""
-    return "'" + cell if cell.lstrip("' ").startswith(tuple("=+-@\t\r")) else cell
+    return "'" + cell if _FORMULA.match(cell) else cell
 
 
 def from_spreadsheet_text(cell: str) -> str:
@@ -81,5 +92,14 @@ def from_spreadsheet_text(cell: str) -> str:
 
 
 def _is_stream(path: Path) -> bool:
-    """Tell a pipe or device, which a rename would destroy, from a file."""
-    return path.exists() and not path.is_file()
+    """Tell a pipe, device or open descriptor, which a rename would destroy, from a file."""
+    return path.exists() and (not path.is_file() or _descriptor(path) is not None)
+
+
+def _descriptor(path: Path) -> int | None:
+    """Return the number of the open file that a name such as /dev/stdout leads to."""
+    while not (found := _DESCRIPTOR.fullmatch(os.path.abspath(path))):
+        if not path.is_symlink():
+            return None
+        path = path.parent / path.readlink()
+    return int(found[1])

@@ -27,7 +27,17 @@ done
 address=$(python -c 'import json, sys; print(json.load(sys.stdin)["address"])' <"$file")
 
 # Slurm limits the memory. Dask's own limit would pause a worker, which has nothing to spill.
-srun dask worker "$address" --nworkers 1 --nthreads 1 --memory-limit 0 \
+srun dask worker "$address" --nworkers 1 --nthreads 1 --memory-limit 0 --death-timeout 120 \
     --no-dashboard --dashboard-address 127.0.0.1:0 &
+workers=$!
 
-mlf run "$@" --scheduler "$address"
+mlf run "$@" --scheduler "$address" &
+run=$!
+while kill -0 "$run" 2>/dev/null; do
+    if ! kill -0 "$workers" 2>/dev/null; then
+        echo "dask's workers failed to start, or have all ended" >&2
+        exit 1
+    fi
+    sleep 1
+done
+wait "$run"

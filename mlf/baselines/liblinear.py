@@ -1,5 +1,7 @@
 """Binary relevance through LIBLINEAR: an SVM or logistic regression, with an L1 or L2 penalty."""
 
+import ctypes
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -38,6 +40,8 @@ HINGE = 3  # the SVMs above square their loss
 
 # The solvers shuffle with C's rand(), of which a process has one. So they run one at a time.
 _RAND = threading.Lock()
+# On Windows a library exports only its own functions, and not those that it links to.
+_C_LIBRARY = ctypes.CDLL("ucrtbase") if sys.platform == "win32" else library
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -106,7 +110,7 @@ def fit_labels(X: Matrix, Y: Labels, solver: int, cost: float, seed: int) -> Lin
         if truth.any() and not truth.all():
             targets[:] = np.where(truth, 1, -1)  # with these two values, +1 is the first class
             with _RAND:
-                library.srand(seed)
+                _C_LIBRARY.srand(seed)
                 model = train(data, parameter(f"-s {solver} -c {cost} -B 1 -q"))
             solution = np.ctypeslib.as_array(model.w, (len(used) + 1,))
             weights[used], intercept[label] = solution[:-1], solution[-1]

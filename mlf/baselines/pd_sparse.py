@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from mlf.arrays import Floats, Ints, Labels, Matrix
 from mlf.baselines.base import Baseline, row_squares
 from mlf.estimator import Fold
+from mlf.kernels import compiled
 from mlf.solvers.columns import csr_parts
 from mlf.tuning.penalties import best_of
 from mlf.tuning.search import Attempt, Outcome, SettingsPath, tune_scores
@@ -74,7 +74,7 @@ class Dual:
         return self.V - np.clip(self.V, -self.strength, self.strength)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _visit(
     indptr: Ints,
     indices: Ints,
@@ -109,7 +109,7 @@ def _visit(
                     V[indices[at], k] += change * data[at]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _cuts(c: Floats, b: Floats, cost: float) -> tuple[float, float]:
     """Return what to subtract from `c` and `b` to project them on simplices of one best mass.
 

@@ -9,9 +9,9 @@ from typing import TypeAlias
 
 import autograd.numpy as anp
 import numpy as np
-from numba import njit
 
 from mlf.arrays import Floats
+from mlf.kernels import compiled
 
 Parameters: TypeAlias = dict[str, Floats]
 
@@ -62,7 +62,7 @@ def infer(
     return logits
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _descend(
     G: Floats,
     g: Floats,

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from autograd import grad
 from autograd.tracer import getval
-from numba import njit
 from scipy import sparse
 from scipy.special import expit, logit
 
 from mlf.arrays import Floats, Ints, Labels, Matrix
 from mlf.baselines import spen_energy as net
 from mlf.decode.joints.independent import smoothed_frequencies
+from mlf.kernels import compiled
 
 BATCH = 32
 MEASUREMENTS = 16  # rows of G
@@ -104,7 +104,7 @@ class Stage:
             _adam(values, means, squares, places, slope, np.float32(clip), decay, np.float32(rate))
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _adam(
     values: Floats,
     means: Floats,

@@ -17,7 +17,12 @@ from mlf.config.options import reading
 @json_option
 @read_options
 def compare(
-    predictions: tuple[str, str], data: str, beta: float | None, skip_unknown: bool, as_json: bool, **options: Any
+    predictions: tuple[str, str],
+    data: str,
+    beta: float | None,
+    skip_unknown: bool,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Test whether two files of predictions differ in quality.
 

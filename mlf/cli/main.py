@@ -20,7 +20,7 @@ import click
 
 from mlf import __version__
 from mlf.errors import InputError
-from mlf.files import ensure_kernel_cache
+from mlf.temporaries import remove_temporaries
 
 # In the order that --help shows them; each is module:function within mlf.cli.
 COMMANDS = {
@@ -66,7 +66,6 @@ def cli() -> None:
     from mlf import progress
 
     progress.enable()
-    ensure_kernel_cache()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -88,6 +87,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(str(error), 2)
     except (click.Abort, KeyboardInterrupt):
         return _fail("interrupted", 130)
+    except SystemError as error:  # how numba passes on an interrupt that came inside a kernel
+        if not _was_interrupted(error):
+            raise
+        return _fail("interrupted", 130)
     except BrokenPipeError:  # the reader, such as head, has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -96,6 +99,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         return _fail(str(error), 1)
     return status if isinstance(status, int) else 0
+
+
+def _was_interrupted(error: BaseException | None) -> bool:
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 def _fail(message: str, status: int) -> int:
@@ -139,12 +148,18 @@ def _messages_on_stderr() -> Iterator[None]:
 
 @contextmanager
 def _cleaning_up_on_sigterm() -> Iterator[None]:
-    """Unwind when a scheduler ends the job, so that no temporary file stays behind."""
+    """Leave no temporary file when a scheduler ends the job."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    before = signal.signal(signal.SIGTERM, _end)
     try:
         yield
     finally:
         signal.signal(signal.SIGTERM, before)
+
+
+def _end(number: int, _: Any) -> None:
+    """Raise nothing: inside a kernel or the compiler, an exception is garbled or swallowed."""
+    remove_temporaries()
+    os._exit(128 + number)

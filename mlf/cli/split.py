@@ -1,14 +1,20 @@
 """`mlf split`."""
 
 import logging
+import shutil
+import sys
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import click
 
 from mlf.cli.options import read_options
 from mlf.config.options import reading
+from mlf.data.options import ReadOptions
 from mlf.errors import InputError
-from mlf.files import check_output
+from mlf.files import STANDARD, check_output
+from mlf.temporaries import temporary
 
 log = logging.getLogger("mlf")
 
@@ -27,16 +33,33 @@ def split(data: str, train: str, test: str, test_size: float, seed: int, **optio
     """
     if not 0 < test_size < 1:
         raise click.UsageError(f"--test-size must be between 0 and 1, not {test_size:g}.")
+    if train == test == STANDARD:
+        raise click.UsageError("Only one of --train and --test can be stdout.")
     check_output(train, data, test)
     check_output(test, data)
+    if data != STANDARD:
+        _split(data, train, test, test_size, seed, reading(options))
+        return
+    with temporary(Path(tempfile.gettempdir(), "stdin")) as copy:  # the data are read twice
+        copy.chmod(0o600)
+        with copy.open("wb") as file:
+            shutil.copyfileobj(sys.stdin.buffer, file)
+        try:
+            _split(str(copy), train, test, test_size, seed, reading(options))
+        except InputError as error:
+            source = data if error.file == str(copy) else error.file
+            raise InputError(error.cause, source, error.line) from None
+
+
+def _split(data: str, train: str, test: str, share: float, seed: int, options: ReadOptions) -> None:
     from mlf.data.load import load_data, locate
     from mlf.data.split import choose_test_rows, write_split
 
     if not (source := locate(data)).is_file() and not source.is_dir():
-        raise InputError("is a pipe, but split reads its data twice; save them to a file", data)
-    rows = load_data(data, reading(options))
+        raise InputError("is a pipe, but split reads its data twice; give a file, or -", data)
+    rows = load_data(data, options)
     if len(rows) < 2:
         raise InputError("one row cannot be split", data)
-    chosen = choose_test_rows(rows.labels, test_size, seed)
+    chosen = choose_test_rows(rows.labels, share, seed)
     write_split(rows, chosen, train, test)
     log.info("wrote %d rows to %s and %d to %s", (~chosen).sum(), train, chosen.sum(), test)

@@ -15,7 +15,7 @@ from mlf.config.option import Option
 from mlf.config.options import FEATURES, READING, TRAINING
 from mlf.config.registry import METHODS, all_options
 from mlf.errors import InputError
-from mlf.files import check_output
+from mlf.files import STANDARD, check_output
 
 if TYPE_CHECKING:
     from mlf.tagger.tagger import Tagger
@@ -69,7 +69,8 @@ class Training:
         log.info("trained on %s in %.1f s", size, time.perf_counter() - self.started)
         if say_chosen and (chosen := self.tagger.classifier_.chosen()):
             log.info("chosen: %s", in_words(chosen))
-        log.info("wrote %s (%s bytes)", self.output, f"{os.path.getsize(self.output):,}")
+        if self.output != STANDARD and os.path.isfile(self.output):
+            log.info("wrote %s (%s bytes)", self.output, f"{os.path.getsize(self.output):,}")
         return self.tagger
 
 

@@ -102,7 +102,9 @@ def read_predictions(path: PathLike) -> Dataset:
     scores = ScoreRows(source)
     with closing(read_lines(path)) as lines:
         head = list(islice(lines, 1))
-        is_csv = content_suffix(path) == ".csv" or (path == STANDARD and head and head[0][1][0] != "{")
+        is_csv = content_suffix(path) == ".csv" or (
+            path == STANDARD and head and head[0][1][0] != "{"
+        )
         rows = list((_read_csv if is_csv else _read_jsonl)(chain(head, lines), source, scores))
     if not rows:
         raise InputError("the file has no rows", source)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from mlf.errors import InputError
 from mlf.experiments.cells import Cell
+from mlf.experiments.claims import Claims
 from mlf.experiments.plan import FORMAT_VERSION, Plan
 from mlf.files import PathLike, atomic_write, check_output
 
@@ -24,7 +25,7 @@ class NewerFormat(InputError):
 
 
 class RunFolder:
-    """Files appear whole or not at all, so any number of runs may share a folder without locks."""
+    """Files appear whole or not at all, so any number of runs may share a folder."""
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
@@ -53,6 +54,9 @@ class RunFolder:
     def put_cell(self, key: str, cell: Cell) -> None:
         with atomic_write(self._cell_path(key)) as file:
             file.write(cell.model_dump_json(exclude_none=True) + "\n")
+
+    def claims(self) -> Claims:
+        return Claims(self.path / ".claims")
 
     def plan_path(self, name: str) -> Path:
         return self.path / f"{name}.plan"

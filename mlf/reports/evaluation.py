@@ -89,7 +89,9 @@ def _known_rows(true: Dataset, may_skip: bool) -> Labels:
     if true.unknown.all():
         raise error
     if not may_skip:
-        raise InputError(f"{error.cause}; --skip-unknown leaves out such rows", error.file, error.line)
+        raise InputError(
+            f"{error.cause}; --skip-unknown leaves out such rows", error.file, error.line
+        )
     log.info("skipped %d of %d rows, whose labels are unknown", true.unknown.sum(), len(true))
     return ~true.unknown
 

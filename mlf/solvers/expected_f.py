@@ -12,9 +12,9 @@ The intercept is not penalised.
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from mlf.arrays import Floats, Labels
+from mlf.kernels import compiled
 from mlf.solvers.rows import Rows, add_multiple, dot, score_rows, sum_rows
 from mlf.solvers.svmperf_oracle import Loss
 
@@ -63,7 +63,7 @@ def solve(
     return Solution(weights, scores, logistic, cost, converged)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def data_term(scores: Floats, truth: Labels, loss: Loss, smooth_f: bool, slopes: Floats) -> float:
     """Return m (1 - F_k / max F_k), or else the log loss, and set its slope in each score."""
     log_loss = hits = n_predicted = n_positives = 0.0
@@ -88,7 +88,7 @@ def data_term(scores: Floats, truth: Labels, loss: Loss, smooth_f: bool, slopes:
     return m - scale * f
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _minimise(
     rows: Rows,
     truth: Labels,
@@ -148,13 +148,13 @@ def _minimise(
     return False
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _gradient(rows: Rows, slopes: Floats, C: float, weights: Floats, out: Floats) -> None:
     sum_rows(rows, C * slopes, out)
     add_multiple(out[:-1], 1.0, weights)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _direction(
     gradient: Floats, moves: Floats, turns: Floats, curvatures: Floats, n_pairs: int, out: Floats
 ) -> None:

@@ -16,10 +16,12 @@ from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin, models, register_model
 
+from mlf.kernels import compiled
+
 LANES = 8
 Lanes: TypeAlias = Any
 
-kernel: Callable[..., Any] = numba.njit(cache=True, nogil=True, error_model="numpy")
+kernel: Callable[..., Any] = compiled(error_model="numpy")
 # A step of a kernel. It allocates nothing, so it can do without reference counts.
 _INLINE: dict[str, Any] = {"forceinline": True, "error_model": "numpy", "_nrt": False}
 inline: Callable[..., Any] = numba.njit(**_INLINE)

@@ -3,10 +3,10 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from mlf.arrays import Floats, Ints, Matrix
+from mlf.kernels import compiled
 
 
 class Rows(NamedTuple):
@@ -49,7 +49,7 @@ def _typical_length(X: Matrix) -> float:
     return float(np.sqrt(squares.sum())) or 1.0
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def score_rows(rows: Rows, weights: Floats, out: Floats) -> None:
     """Set `out` to X w."""
     starts, columns, values = rows.starts, rows.columns, rows.values
@@ -67,7 +67,7 @@ def score_rows(rows: Rows, weights: Floats, out: Floats) -> None:
         out[i] = even + odd
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def sum_rows(rows: Rows, factors: Floats, out: Floats) -> None:
     """Set `out` to X' factors, skipping the rows whose factor is 0."""
     starts, columns, values = rows.starts, rows.columns, rows.values
@@ -79,7 +79,7 @@ def sum_rows(rows: Rows, factors: Floats, out: Floats) -> None:
                 out[columns[at]] += factor * values[at]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def dot(a: Floats, b: Floats) -> float:
     """Return a·b without BLAS, whose rounding depends on its number of threads."""
     total = 0.0
@@ -88,7 +88,7 @@ def dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def add_multiple(out: Floats, factor: float, vector: Floats) -> None:
     """Add `factor` times `vector` to `out`."""
     for i in range(len(out)):

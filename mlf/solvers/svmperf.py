@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from mlf.arrays import Floats, Ints, Labels
+from mlf.kernels import compiled
 from mlf.solvers.rows import Rows, add_multiple, dot, score_rows, sum_rows
 from mlf.solvers.svmperf_dual import activate, optimise
 from mlf.solvers.svmperf_oracle import Loss, loss_of, most_violated
@@ -134,7 +134,7 @@ def _free_planes(capacity: int, n_rows: int) -> Planes:
     )
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _cut(
     rows: Rows,
     truth: Labels,
@@ -195,7 +195,7 @@ def _cut(
     return done, False
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _free_place(planes: Planes, losses: Floats) -> int:
     """Age the planes, free those long idle, and return the first free place or -1."""
     place = -1
@@ -207,7 +207,7 @@ def _free_place(planes: Planes, losses: Floats) -> int:
     return place
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _move(planes: Planes, signs: Floats, best: Floats, step: float, C: float, out: Floats) -> None:
     """Set `out` to the point that lies `step` of the way from `best` to the dual's solution."""
     out[:] = 0.0
@@ -222,7 +222,7 @@ def _move(planes: Planes, signs: Floats, best: Floats, step: float, C: float, ou
     add_multiple(scores, 1 - step, best[1])
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _add_plane(rows: Rows, signs: Floats, flipped: Labels, planes: Planes, place: int) -> None:
     factors, normal = np.empty(len(signs)), np.empty(len(rows.features))
     for i in range(len(signs)):

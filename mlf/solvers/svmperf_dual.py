@@ -6,16 +6,16 @@ for affinely independent planes; a tiny ridge covers the rest. A new plane costs
 """
 
 import numpy as np
-from numba import njit
 
 from mlf.arrays import Floats, Ints
+from mlf.kernels import compiled
 from mlf.solvers.rows import add_multiple, dot
 
 _RIDGE = 1e-10
 _RELATIVE_RIDGE = 1e-14
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def activate(gram: Floats, C: float, factor: Floats, active: Ints, size: int, plane: int) -> int:
     """Add a plane to the active set, and return the new size."""
     row = factor[size]
@@ -28,7 +28,7 @@ def activate(gram: Floats, C: float, factor: Floats, active: Ints, size: int, pl
     return size + 1
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def optimise(
     gram: Floats,
     losses: Floats,
@@ -59,7 +59,7 @@ def optimise(
     return size, (dot(losses, shares) + slack) / 2
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _settle(losses: Floats, shares: Floats, factor: Floats, active: Ints, size: int) -> int:
     """Go to the optimum over the active planes, dropping each whose share reaches 0 on the way."""
     while True:
@@ -87,7 +87,7 @@ def _settle(losses: Floats, shares: Floats, factor: Floats, active: Ints, size: 
         size = _deactivate(factor, active, size, blocking)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _deactivate(factor: Floats, active: Ints, size: int, place: int) -> int:
     """Take out one row of the factor, and restore its triangle by Givens rotations."""
     cosines, sines = np.empty(size), np.empty(size)

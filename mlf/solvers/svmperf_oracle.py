@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from mlf.arrays import Floats, Labels
+from mlf.kernels import compiled
 
 
 class Loss(NamedTuple):
@@ -17,7 +17,7 @@ class Loss(NamedTuple):
     denominator: float = 0.0  # D_k
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def loss_of(loss: Loss, n_rows: int, n_positives: int, misses: int, false_alarms: int) -> float:
     """Return the loss of a labelling, from 0 to 1. For F, the label must have a positive."""
     if loss.error_rate:
@@ -28,7 +28,7 @@ def loss_of(loss: Loss, n_rows: int, n_positives: int, misses: int, false_alarms
     return 1 - (above - weight * misses) * below / ((below - misses + false_alarms) * above)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def most_violated(
     loss: Loss, scores: Floats, truth: Labels, flipped: Labels
 ) -> tuple[float, int, int]:
@@ -68,7 +68,7 @@ def most_violated(
     return violation, misses, false_alarms
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _best_counts(loss: Loss, positives: Floats, negatives: Floats) -> tuple[int, int]:
     """Return the best a and b, given each class's margins in rising order.
 
@@ -104,7 +104,7 @@ def _best_counts(loss: Loss, positives: Floats, negatives: Floats) -> tuple[int,
     return misses, false_alarms
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _sorted(values: Floats) -> Floats:
     """Sort float32 values in place, a byte at a time from the lowest."""
     source, target = values.view(np.uint32), np.empty(len(values), dtype=np.uint32)
@@ -124,7 +124,7 @@ def _sorted(values: Floats) -> Floats:
     return values
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _digit(bits: int, byte: int) -> int:
     """Return a byte of a float32, in a code whose order is that of the numbers."""
     code = np.int64(bits) ^ (-(np.int64(bits) >> 31) | 0x80000000)

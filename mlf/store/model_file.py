@@ -5,6 +5,7 @@ import io
 import json
 import math
 import os
+import sys
 import zipfile
 import zlib
 from tokenize import TokenError
@@ -16,7 +17,7 @@ from numpy.lib import format as npy
 from mlf import __version__
 from mlf.errors import InputError
 from mlf.estimator import Classifier
-from mlf.files import PathLike, atomic_write
+from mlf.files import STANDARD, PathLike, atomic_write
 from mlf.store.encoding import NUMERIC_KINDS, Encoder, decode
 from mlf.store.migrations import MIGRATIONS, migrate
 from mlf.store.parts import build, map_parts
@@ -67,15 +68,16 @@ def load(path: PathLike) -> Any:
 def load_with_header(path: PathLike) -> tuple[Tagger | Classifier, dict[str, Any]]:
     """Return the estimator, and the versions of the format and of mlf that wrote it."""
     try:
-        with open(path, "rb") as file:
+        content = sys.stdin.buffer.read() if path == STANDARD else None
+        with open(path, "rb") if content is None else io.BytesIO(content) as file:
             start = file.read(4)
     except OSError as error:
         raise InputError(error.strerror or "cannot be read", path) from None
     if start != b"PK\x03\x04":
         raise InputError("not an mlf model file" if start else "the file is empty", path)
     try:
-        with zipfile.ZipFile(path) as archive:
-            return _read(archive, os.path.getsize(path))
+        with zipfile.ZipFile(path if content is None else io.BytesIO(content)) as archive:
+            return _read(archive, os.path.getsize(path) if content is None else len(content))
     except InputError as error:
         raise InputError(error.cause, path) from None
     except _DAMAGE as error:

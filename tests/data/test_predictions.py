@@ -17,7 +17,10 @@ PREDICTED = np.array([[1, 0, 0], [0, 0, 0], [1, 1, 1], [0, 1, 0]], dtype=bool)
 def test_predictions_read_back(tmp_path, file, ids, names):
     write_predictions(tmp_path / file, names, [(ids, Decisions(PREDICTED))])
     back = read_predictions(tmp_path / file)
-    assert np.array_equal(back.labels_as([name.strip() for name in names]), PREDICTED) and back.ids == ids
+    assert (
+        np.array_equal(back.labels_as([name.strip() for name in names]), PREDICTED)
+        and back.ids == ids
+    )
 
 
 @pytest.mark.parametrize("name", ["=1+1", "-5", "007", "1/2", "TRUE", "SEPT2"])

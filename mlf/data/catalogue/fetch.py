@@ -3,11 +3,11 @@
 import hashlib
 import logging
 import os
-import secrets
 import shutil
 import tarfile
 import zipfile
 import zlib
+from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -18,6 +18,7 @@ from mlf.data.options import ReadOptions
 from mlf.data.readers.libsvm import read_libsvm
 from mlf.data.tables.cells import suggestion
 from mlf.errors import InputError
+from mlf.temporaries import temporary
 
 log = logging.getLogger("mlf")
 
@@ -70,20 +71,19 @@ def fetch(name: str) -> Path:
     folder = home() / name
     if is_fetched(name):
         return folder
-    staging = folder.with_name(f".{name}.{secrets.token_hex(6)}.tmp")
-    try:
-        staging.mkdir(parents=True)
-    except OSError as error:
-        raise InputError(f"{error.strerror}; set MLF_HOME to a writable folder", home()) from None
-    try:
+    with ExitStack() as stack:
+        try:
+            home().mkdir(parents=True, exist_ok=True)
+            staging = stack.enter_context(temporary(folder, folder=True))
+        except OSError as error:
+            cause = f"{error.strerror}; set MLF_HOME to a writable folder"
+            raise InputError(cause, home()) from None
         _build(name, staging)
         try:
             staging.rename(folder)
         except OSError:
             if not is_fetched(name):  # else another job was first
                 raise InputError("is in the way or incomplete; remove it", folder) from None
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
     return folder
 
 

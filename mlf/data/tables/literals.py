@@ -8,7 +8,7 @@ from typing import Any
 
 _CALL = r"(?:(?:np|numpy)\.\w+|array|tensor|list|tuple|set|frozenset|dict_keys|Index|c)\("
 _STRING = r"""[bu]?(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
-_WORD = r"-?[0-9.][0-9.]*+(?:e[-+]?[0-9]++)?|True|False|None|true|false|null|nan|NaN"
+_WORD = r"-?\.?[0-9][0-9.]*+(?:e[-+]?[0-9]++)?|True|False|None|true|false|null|nan|NaN"
 _TOKEN = re.compile(
     rf"[\s,]*+(?:dtype=(?:{_STRING}|[\w.]++)|(?P<string>{_STRING})|(?P<open>{_CALL}|[\[({{])"
     rf"|(?P<close>[\])}}])|(?P<colon>:)|(?P<word>{_WORD})(?=[\s,:\])}}]))",
