@@ -28,7 +28,7 @@ from mlf.errors import InputError
 from mlf.files import atomic_write
 
 _PACKAGE = Path(__file__).parent
-_COMPILES = re.compile(rb"^(?:from|import) (?:numba|mlf\.kernels|mlf\.solvers\.lanes)\b", re.M)
+_COMPILES = re.compile(rb"^(?:from|import) .*\b(?:numba|kernels|lanes)\b", re.M)
 
 
 def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -36,7 +36,8 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
     def decorate(function: Callable[..., Any]) -> Any:
         dispatcher: Any = numba.njit(nogil=True, **options)(function)
-        dispatcher._cache = _Cache(function)  # numba has no public way to replace it
+        if not function.__closure__:  # else its code depends on values that no name shows
+            dispatcher._cache = _Cache(function)  # numba has no public way to replace it
         return dispatcher
 
     return decorate
@@ -70,7 +71,7 @@ class _Cache(NullCache):
 
     def _paths(self, signature: Any, context: Any) -> list[Path]:
         versions = (numba.__version__, np.__version__, sys.implementation.cache_tag)
-        processor, checks = context.codegen().magic_tuple(), numba.config.BOUNDSCHECK
+        processor, checks = context.codegen().magic_tuple(), os.environ.get("NUMBA_BOUNDSCHECK")
         key = _hex(repr((str(signature), processor, versions, checks)).encode())
         return [folder / f"{self.name}-{key}.nbc" for folder in _folders()]
 

@@ -1,4 +1,4 @@
-"""Temporary files and folders. What a killed command leaves, the next one to write there removes."""
+"""Temporary files and folders. The next command to write there removes a killed one's."""
 
 import hashlib
 import os

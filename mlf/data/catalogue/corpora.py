@@ -106,11 +106,6 @@ def _brighter(file: IO[str]) -> Iterable[Row]:
         yield row.pop("id"), row.pop("text"), [name for name, flag in row.items() if flag == "1"]
 
 
-def _tib_sid(file: IO[str]) -> Iterable[Row]:
-    for row in map(json.loads, file):
-        yield row["id"], f"{row['title']}\n{row['abstract']}", row["subjects"]
-
-
 def _nlupp(file: Path, stem: Path) -> None:
     """Add a fold to its split: the first ten are for training."""
     fold = int(file.stem.rpartition("fold")[2])
@@ -140,7 +135,6 @@ PREPARE: dict[str, Callable[[Path, Path], None]] = {
     "goemotions": partial(_rewrite, _goemotions),
     "hoc": partial(_rewrite, _hoc),
     "brighter": partial(_rewrite, _brighter),
-    "tib-sid": partial(_rewrite, _tib_sid),
     "nlupp": _nlupp,
     "meka-split": lambda whole, stem: _split_arff(whole, stem, given=True),
     "random-split": lambda whole, stem: _split_arff(whole, stem, given=False),

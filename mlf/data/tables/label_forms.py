@@ -95,8 +95,7 @@ def _from_objects(items: list[Any]) -> Labelling:
             keys = ", ".join(_NAME_KEYS[:3])
             raise InputError(f"an object among the labels names none; give it one of {keys}")
         flag: Any = next((fields[k] for k in _FLAG_KEYS if k in fields and k != key), 1)
-        is_second_name = _is_name(flag) and not looks_numeric(
-            flag
-        )  # "label": "Red", "value": "red"
+        # As in {"label": "Red", "value": "red"}.
+        is_second_name = _is_name(flag) and not looks_numeric(flag)
         flags[fields[key]] = 1 if is_second_name else flag
     return _from_map(flags)
