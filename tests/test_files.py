@@ -84,7 +84,8 @@ with atomic_write(sys.argv[1]): print(flush=True); sys.stdin.read()"""
     ("number", "message"), [(signal.SIGTERM, ""), (signal.SIGINT, "mlf: interrupted")]
 )
 def test_a_signal_inside_a_kernel_ends_a_command_cleanly(tmp_path, number, message):
-    code = f"""import ctypes, sys, click, numba, numpy as np
+    code = f"""import ctypes, signal, sys, click, numba, numpy as np
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 import mlf.cli.fetch
 from mlf.cli.main import main
 from mlf.files import atomic_write

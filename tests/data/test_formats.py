@@ -56,6 +56,13 @@ def test_a_zip_is_known_by_its_one_file(tmp_path):
         load_data(tmp_path / "archive.zip")
 
 
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "table"])
+def test_a_table_in_one_json_object_is_not_one_row(tmp_path, orient):
+    FRAME.assign(labels=[0, 1, 1, 0]).to_json(tmp_path / "a.json", orient=orient)
+    with pytest.raises(InputError, match="holds the whole table"):
+        load_data(tmp_path / "a.json")
+
+
 def test_a_fault_in_an_array_has_its_line(tmp_path):
     (tmp_path / "a.json").write_text('[\n{"text": "a",\n "labels": []},\n\n{"text": "b"}]')
     with pytest.raises(InputError, match="line 5: the labels are unknown"):

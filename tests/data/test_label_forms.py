@@ -68,13 +68,21 @@ NAMED = [
     lambda s: json.dumps([{"id": len(name), "name": name} for name in s]),
     lambda s: repr([{"label": name, "value": name in s} for name in ("bread", "fish", "rain")]),
     lambda s: s[0] if len(s) == 1 else json.dumps({"choices": s}),
+    lambda s: json.dumps([{"id": "x1", "value": {"choices": s}}]),
+    lambda s: json.dumps([{"text": "a span", "labels": [name]} for name in s]),
+    lambda s: json.dumps([{"label": len(name), "name": name} for name in s]),
+    lambda s: str([{"name": n, "answer": "accept" if n in s else "reject"} for n in SETS[3]]),
+    lambda s: repr({name: np.bool_(name in s) for name in SETS[3]}),
+    lambda s: "\u200b" + "|".join(s),
 ]
 FLAGGED = [
     str,
     lambda v: str(tuple(map(bool, v))),
     lambda v: json.dumps([*map(bool, v)]),
     *(lambda v, t=t, f=f: f(np.array(v, t)) for t in (int, "f", bool) for f in (str, repr)),
-    lambda v: str(list(np.array(v))),
+    *(lambda v, t=t: str(list(np.array(v, t))) for t in (int, bool)),
+    *(lambda v, w=w: " ".join(w[f] for f in v) for w in ("NY", ("no", "yes"), ("0.0", "1.0"))),
+    lambda v: "{" + ",".join("ft"[flag] for flag in v) + "}",
     *(lambda v, mark=mark: mark.join(map(str, v)) for mark in (",", " ", "|", "")),
 ]
 
@@ -105,6 +113,11 @@ def test_flags_are_named_by_place_or_by_a_list(cells, tmp_path, write):
 )
 def test_odd_names_stay_whole(cells, names):
     assert cells(names) == [{name} for name in names]
+
+
+def test_a_placeholder_among_names_draws_a_warning(cells, caplog):
+    assert cells(["a|b", "NONE", "a"])[1] == {"NONE"}
+    assert "NONE is read as a label's name" in caplog.text
 
 
 def test_lists_of_the_numbers_0_and_1_are_names(cells):
@@ -142,6 +155,12 @@ def test_doubtful_cells_are_refused(cells, written, message):
         (["a_b", "b_c", "a", "b", "c"], "if '_' joins"),
         (['["a, b"]', '["a"]', '["b"]'], "if ',' joins"),
         (["AB", "BC", "A", "B", "C"], "made of other labels"),
+        (["#a #b", "#a", "#b"], "if ' ' joins"),
+        (["a;#b", "b;#a", "c"], "differ by a mark"),
+        (["&lt;a&gt;", "&lt;b&gt;"], "stray bracket"),
+        (["on,off,off", "off,on,on"], "repeat a label"),
+        (["110", "10", "1", "101"], "string of flags"),
+        ([f'{{"labels": ["a", "b"], "scores": [{p}, 0]}}' for p in (0, 1, 1)], "has all 2 labels"),
         ([f"name{at}" for at in range(9)], "a label of its own"),
     ],
 )
@@ -215,6 +234,6 @@ def test_several_files_are_one_data_set(tmp_path):
 
 def test_goemotions_reads_as_published(datasets):
     options = ReadOptions(columns=("text,labels,id",))
-    assert load_data(datasets / "goemotions/dev.tsv", options).digest == (
-        load_data("goemotions:dev").digest
-    )
+    own, known = load_data(datasets / "goemotions/dev.tsv", options), load_data("goemotions:dev")
+    assert own.label_names == known.label_names and (own.labels != known.labels).nnz == 0
+    assert own.texts == [text.lstrip(" ") for text in known.texts]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any
 
 from mlf.data.dataset import Dataset
@@ -17,7 +18,22 @@ def is_jsonl(head: list[str], options: ReadOptions) -> bool:
 
 def read_jsonl(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset]:
     """Yield batches."""
-    return read_records(json_records(lines, source), source, options)
+    batches = json_records(lines, source)
+    head = list(islice(batches, 1))
+    if head and len(head[0][1]) == 1 and _is_whole_table(head[0][1][0]):
+        advice = 'give one array of objects, as pandas writes with orient="records"'
+        raise InputError(f"one object holds the whole table; {advice}", source)
+    return read_records(chain(head, batches), source, options)
+
+
+def _is_whole_table(record: dict[str, Any]) -> bool:
+    """Tell a table that is kept by column, by row number, or under the key "data"."""
+    rows, values = record.get("data"), list(record.values())
+    if isinstance(rows, list) and rows and isinstance(rows[0], list | dict):
+        return True
+    if not values or not all(isinstance(value, dict) for value in values):
+        return False
+    return any("".join(keys).isdecimal() for keys in (record, values[0]))
 
 
 def json_records(lines: Lines, source: str) -> Records:

@@ -26,7 +26,7 @@ _WRAPPED = {
     "{": re.compile(r"\{[^{}]*+\}"),
     "<": re.compile(r"(?:<[^<>]++>\s*+)++"),
 }
-_FLAG = re.compile(r"[01](?:\.0*)?|true|false|-1(?:\.0*)?|nan", re.IGNORECASE)
+_FLAG = re.compile(r"[01](?:\.0*)?|true|false|yes|no|[yntf]|-1(?:\.0*)?|nan|none", re.IGNORECASE)
 _SCORE = re.compile(r"0?\.[0-9]*|[01](?:\.0*)?|[0-9.]+e-[0-9]+")
 
 
@@ -48,11 +48,22 @@ def split_joined(data: Dataset, known: Collection[str] = (), width: int | None =
         cell, cause = error.args
         line = data.lines[data.labels[:, [cells.index(cell)]].nonzero()[0][0]]
         raise InputError(cause, data.source, line) from None
+    _warn_of_repeats(said, data.source)
     lacked = [name for each in said.values() for name in each.lacked]
     parts, names = indicators([*(said[cell].held or () for cell in cells), lacked])
     unknown = data.labels @ np.array([said[cell].held is None for cell in cells], dtype=bool)
     data = replace(data, labels=data.labels @ parts[:-1], label_names=names, joined=False)
     return unknown_rows(data, unknown, "the labels are unknown (?) or withheld")
+
+
+def _warn_of_repeats(said: dict[str, Labelling], source: str) -> None:
+    """Point out cells that hold a value for each label, in words that are not known as flags."""
+    lists = {cell: each.held for cell, each in said.items() if each.held}
+    repeating = [cell for cell, names in lists.items() if len(set(names)) < len(names)]
+    if len(repeating) > len(lists) / 2:
+        cause = f"most cells repeat a label, as {shown(repeating[0])} does"
+        advice = "if they hold a value for each label, write 0/1 flags and give --label-names"
+        log.warning("%s: %s; %s", source, cause, advice)
 
 
 def _parse(data: Dataset, known: Collection[str]) -> dict[str, Labelling]:
@@ -115,7 +126,7 @@ def _divider(
                 for mark in _COMMAS
                 if any(mark in n and not names.isdisjoint(_divide(n, [mark])) for n in names)
             ]
-        elif all(re.fullmatch(r"[01](?: +[01])+", text) for text in texts):
+        elif all(" " in text and all(map(_FLAG.fullmatch, text.split())) for text in texts):
             marks = [" "]
     if " " not in data.separators:
         return lambda text: _divide(text, marks)
@@ -150,8 +161,9 @@ def _as_flags(
             raise _CellError(cell, f"{shown(cell)} holds scores; turn them into 0/1 flags first")
         return None
     repeats = any(len(set(items)) < len(items) for items in vectors.values())
-    if not repeats and (len(lengths) > 1 or len(vectors) == 1):
-        return None  # the labels are called 0 and 1
+    in_words = any(item.isalpha() and len(item) < 4 for v in vectors.values() for item in v)
+    if not repeats and (len(lengths) > 1 or len(vectors) == 1 or in_words):
+        return None  # the labels are called 0 and 1, or T and F
     usual = width or len(next(iter(vectors.values())))
     flagged = dict(said)
     for cell, items in vectors.items():

@@ -16,16 +16,21 @@ log = logging.getLogger("mlf")
 MIN_ROWS = 8  # fewer may well have a label each
 _MARK = re.compile(r"\s*[^\w\s]+\s*|\s+(?:and|und|et|y)\s+|\s+|_+")
 _WITHIN_NAMES = ("-", "_", ".")
-_ENCLOSED = re.compile(r"""^['"“‘«]|^[\[({<【（].*[\])}>】）]$|><|^__label__|[,;|]$""")
+_ENCLOSED = re.compile(
+    r"""^['"“”„‘’«]|^[\[({<【（].*[\])}>】）]$|><|__label__|[,;|]$|&(?:lt|gt|quot|amp|#[0-9]+)$"""
+)
+_AFFIXED = re.compile(r"(?:\W+|(?:and|und|et|y) )(\w.*)|(.*\w)\W+")
+_PLACEHOLDERS = ("NONE", "None", "nan", "NaN", "null", "NULL", "NA", "N/A", "#N/A", "<NA>", "-1")
 _WITH_VALUE = re.compile(r".*\D\s*[:=]\s*(?:[01](?:\.[0-9]*)?|true|false|yes|no)", re.IGNORECASE)
 
 
 def warn_of_misreading(data: Dataset, known: Collection[str] = ()) -> None:
     """Warn of the first sign that cells were not divided as their writer meant."""
     names = data.label_names
-    doubt = _stray_marks(names) or _joined(names) or _run_together(names)
+    doubt = _stray_marks(names) or _joined(names) or _run_together(names) or _affixed(names)
+    doubt = doubt or _flag_strings(names) or _placeholder(data, known)
     if doubt is None and not known:  # a few test rows may well have a label each
-        doubt = _own_labels(data)
+        doubt = _own_labels(data) or _all_labels(data)
     if doubt:
         log.warning("%s: %s", data.source, doubt)
 
@@ -44,7 +49,8 @@ def _stray_marks(names: Sequence[str]) -> str | None:
 def _joined(names: Sequence[str]) -> str | None:
     holders = defaultdict(list)
     for name in names:
-        for mark in {found.strip() or found[0] for found in _MARK.findall(name)}:
+        marks = {found.strip() or found[0] for found in _MARK.findall(name)}
+        for mark in marks | ({" "} if " #" in name else set()):
             holders[f" {mark} " if mark.isalpha() else mark].append(name)
     labels = set(names)
     for mark, held in sorted(holders.items(), key=lambda item: (-len(item[1]), item[0])):
@@ -81,6 +87,46 @@ def _run_together(names: Sequence[str]) -> str | None:
     return f"many labels are made of other labels, as {shown(made[0])} is; {advice}"
 
 
+def _affixed(names: Sequence[str]) -> str | None:
+    """Find what is left of a separator of several characters, as of ;# or of ", and"."""
+    labels = set(names)
+    found = (_AFFIXED.fullmatch(name) for name in names)
+    pairs = [(f[0], bare) for f in found if f and (bare := f[1] or f[2]) in labels]
+    if len({bare for _, bare in pairs}) < max(2, 0.2 * len(names)):
+        return None
+    longer, bare = map(shown, min(pairs))
+    advice = "give all that joins the labels as --label-separator"
+    return f"many labels differ by a mark alone, as {longer} and {bare} do; {advice}"
+
+
+def _flag_strings(names: Sequence[str]) -> str | None:
+    if len(names) < 4 or not all(re.fullmatch("(?:0b)?[01]+", name) for name in names):
+        return None
+    if len(set(map(len, names))) == 1 and not names[0].startswith("0b"):
+        return None  # the parser has judged these
+    advice = "give each row a 0 or 1 for every label, leading zeros too, and --label-names"
+    return f"{max(names, key=len)} is read as one label; if it is a string of flags, {advice}"
+
+
+def _placeholder(data: Dataset, known: Collection[str]) -> str | None:
+    sizes = np.diff(data.labels.indptr)
+    for name in _PLACEHOLDERS:
+        if name in data.label_names and name not in known:
+            rows = data.labels[:, [data.label_names.index(name)]].nonzero()[0]
+            if len(rows) and sizes[rows].max() == 1:
+                advice = "leave the cell empty for no labels, or write ? for unknown ones"
+                return f"{name} is read as a label's name; {advice}"
+    return None
+
+
+def _all_labels(data: Dataset) -> str | None:
+    n_rows, n_labels = data.labels.shape
+    if n_rows < 3 or n_labels < 2 or data.labels.nnz < n_rows * n_labels:
+        return None
+    advice = "list only those that hold, or map each name to 0 or 1; --labels names the column"
+    return f"every row has all {n_labels} labels; {advice}"
+
+
 def _own_labels(data: Dataset) -> str | None:
     alone = np.bincount(data.labels.indices, minlength=len(data.label_names)) == 1
     if len(data) < MIN_ROWS or (data.labels @ alone).mean() < 0.85:
@@ -97,6 +143,8 @@ def warn_of_repeated_rows(data: Dataset) -> None:
     nothing = [None] * len(data)
     keys = list(zip(map(str, data.ids or nothing), data.texts or nothing, strict=True))
     counts, labels = Counter(keys), data.labels.sorted_indices()
+    if len(counts) == 1 and not data.ids:  # one text throughout only fills the column
+        return
     first: dict[object, tuple[int, bytes]] = {}
     differing = []
     for row, (start, stop) in enumerate(pairwise(labels.indptr.tolist())):

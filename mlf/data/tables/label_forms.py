@@ -12,11 +12,13 @@ from mlf.errors import InputError
 # The keys under which an object holds a list of labels, names one label, and says if it holds.
 _LIST_KEYS = ("choices", "labels", "tags")
 _NAME_KEYS = ("uri", "label", "name", "tag", "term", "title", "text", "code", "value", "id")
-_FLAG_KEYS = ("value", "flag", "present", "selected", "checked")
+_FLAG_KEYS = ("value", "flag", "present", "is_present", "selected", "checked", "answer")
+_ANSWERS = {"accept": "1", "reject": "0", "ignore": "?"}  # Prodigy's
 # Unlike [draft] or (other), these cannot be a name.
 _MEANT_AS_LITERAL = re.compile(
     r"""\[\s*(?:['"]|\{\s*['"]|[-0-9][-0-9.,\s]*\]$)|\(\s*['"].*\)$|\{\s*['"].*['"]\s*:"""
 )
+_INVISIBLE = "\u200b\u200e\u200f\ufeff"  # which pasted text brings along
 _ONE_WORD = re.compile(r"""[({][^,'":\s]+[)}]""")
 
 
@@ -29,7 +31,7 @@ class Labelling(NamedTuple):
 
 def clean(name: str) -> str:
     """Return a label's name trimmed and in Unicode's composed form."""
-    return unicodedata.normalize("NFC", name.strip())
+    return unicodedata.normalize("NFC", name.strip().strip(_INVISIBLE).strip())
 
 
 def parse_form(cell: str) -> Labelling | None:
@@ -49,9 +51,8 @@ def parse_form(cell: str) -> Labelling | None:
 
 def _labelling(value: list[Any] | dict[str, Any]) -> Labelling:
     if isinstance(value, dict):
-        inner = [value[key] for key in _LIST_KEYS if isinstance(value.get(key), list | dict)]
-        if inner:
-            return _labelling(inner[0])
+        if (inner := _inner(value)) is not None:
+            return _labelling(inner)
         named = any(key in _NAME_KEYS and _is_name(value[key]) for key in value)
         return _from_objects([value]) if named else _from_map(value)
     if len(value) == 1 and isinstance(value[0], list):
@@ -63,6 +64,14 @@ def _labelling(value: list[Any] | dict[str, Any]) -> Labelling:
     if None in value or value == ["?"]:
         return Labelling(None)
     return Labelling([name for item in value if (name := clean(str(item)))])
+
+
+def _inner(fields: dict[str, Any]) -> Any:
+    """Return the list or map of labels that an object holds, or None."""
+    for key in _LIST_KEYS:
+        if isinstance(fields.get(key), list | dict):
+            return fields[key]
+    return _inner(fields["value"]) if isinstance(fields.get("value"), dict) else None
 
 
 def _is_name(value: Any) -> bool:
@@ -84,17 +93,24 @@ def _from_map(value: dict[str, Any]) -> Labelling:
 
 
 def _from_objects(items: list[Any]) -> Labelling:
-    flags = {}
+    flags: dict[str, Any] = {}
     for item in items:
         fields = item if isinstance(item, dict) else {"name": item}
         fields = {str(key).lower(): value for key, value in fields.items()}
-        key = next((key for key in _NAME_KEYS if isinstance(fields.get(key), str)), None)
+        if (inner := _inner(fields)) is not None:
+            if (held := _labelling(inner).held) is None:
+                return Labelling(None)
+            flags |= dict.fromkeys(held, 1)
+            continue
+        named = [key for key in _NAME_KEYS if isinstance(fields.get(key), str)]
+        key = min(named, key=lambda key: fields[key].isdecimal(), default=None)
         if key is None and len(fields) == 1 and _is_name(*fields.values()):
             [key] = fields
         if key is None:
             keys = ", ".join(_NAME_KEYS[:3])
             raise InputError(f"an object among the labels names none; give it one of {keys}")
         flag: Any = next((fields[k] for k in _FLAG_KEYS if k in fields and k != key), 1)
+        flag = _ANSWERS.get(str(flag), flag)
         # As in {"label": "Red", "value": "red"}.
         is_second_name = _is_name(flag) and not looks_numeric(flag)
         flags[fields[key]] = 1 if is_second_name else flag

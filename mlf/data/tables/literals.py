@@ -8,9 +8,10 @@ from typing import Any
 
 _CALL = r"(?:(?:np|numpy)\.\w+|array|tensor|list|tuple|set|frozenset|dict_keys|Index|c)\("
 _STRING = r"""[bu]?(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
-_WORD = r"-?\.?[0-9][0-9.]*+(?:e[-+]?[0-9]++)?|True|False|None|true|false|null|nan|NaN"
+_WORD = r"-?\.?[0-9][0-9.]*+(?:e[-+]?[0-9]++)?|(?:np\.)?(?:True|False)_?|None|null|nan|NaN"
+_WORD += "|true|false|TRUE|FALSE"
 _TOKEN = re.compile(
-    rf"[\s,]*+(?:dtype=(?:{_STRING}|[\w.]++)|(?P<string>{_STRING})|(?P<open>{_CALL}|[\[({{])"
+    rf"[\s,]*+(?:(?:dtype|device)=(?:{_STRING}|[\w.]++)|(?P<string>{_STRING})|(?P<open>{_CALL}|[\[({{])"
     rf"|(?P<close>[\])}}])|(?P<colon>:)|(?P<word>{_WORD})(?=[\s,:\])}}]))",
     re.DOTALL,
 )
@@ -55,7 +56,8 @@ def _printed(cell: str) -> list[Any] | dict[str, Any]:
         elif token["string"]:
             stack[-1][1].append(_string(token["string"]))
         elif token["word"]:
-            stack[-1][1].append(None if token["word"] in ("None", "null") else token["word"])
+            word = token["word"].removeprefix("np.").removesuffix("_")
+            stack[-1][1].append(None if word in ("None", "null") else word)
     [(_, [value])] = stack
     return value if isinstance(value, list | dict) else [value]
 
