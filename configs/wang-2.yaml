@@ -53,6 +53,9 @@ table:
     - >-
       Where the features' values are below 1, as on ohsumed and rcv1-1, our PCC scales its label
       inputs down to their size; the paper's takes them as 0 or 1.
+    - >-
+      The CBMs try λ at its start, doubled and halved only, and in some runs the score is still rising
+      at an end of these.
     - Each column is tuned for its own decision rule. As in the paper, the CRF has no L1.
     - LSCG pools all set sizes in one calibration; the last column, which the paper lacks, fits one for each size.
     - "The paper's IMDB, WISE and WIPO are missing: mlf cannot fetch them."

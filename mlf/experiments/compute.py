@@ -1,10 +1,14 @@
 """Computing the cells of one job. Any process on any machine gives the same ones."""
 
+import logging
 import os
 import platform
 import re
+import threading
 import time
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -78,13 +82,30 @@ def compute(job: Job, threads: int = 1) -> Outcome:
     """Train, predict and score. A failure is returned, not raised."""
     outcome, started = Outcome(), time.perf_counter()
     try:
-        with threadpool_limits(1):
+        with threadpool_limits(1), _named_warnings(job):
             _compute(job, threads, outcome)
     except Exception as error:
         unfinished = (task.key for task in job.tasks if task.key not in outcome.cells)
         outcome.failures = dict.fromkeys(unfinished, _cause(error))
     outcome.seconds = time.perf_counter() - started
     return outcome
+
+
+@contextmanager
+def _named_warnings(job: Job) -> Iterator[None]:
+    """Begin each warning of this thread with its job, since many jobs write to one log."""
+    log, thread = logging.getLogger("mlf"), threading.get_ident()
+
+    def name(record: logging.LogRecord) -> bool:
+        if record.thread == thread and record.levelno == logging.WARNING:
+            record.msg, record.args = f"{job}: {record.getMessage()}", None
+        return True
+
+    log.addFilter(name)
+    try:
+        yield
+    finally:
+        log.removeFilter(name)
 
 
 def _compute(job: Job, threads: int, outcome: Outcome) -> None:

@@ -131,8 +131,10 @@ def lay_out(
                 for key in ("name", "published", "comparable", "note", "folds")
             }
             planned.append(PlannedData(**about, digests=digests, cells=cells, earlier=earlier))
+        plugins = dict.fromkeys(each.plugin.name for each in experiment.methods if each.plugin)
         plans[name] = Plan(
             config=experiment.path.name,
+            plugins=[Path(plugin).name for plugin in plugins],
             title=experiment.title,
             table=experiment.table,
             methods=[method.name for method in experiment.methods],

@@ -112,6 +112,7 @@ class Plan(BaseModel):
 
     format_version: int = FORMAT_VERSION
     config: str
+    plugins: list[str] = []  # the files' names
     title: str
     table: Layout
     methods: list[str]

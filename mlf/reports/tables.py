@@ -163,7 +163,8 @@ def _provenance(results: Results) -> str:
     plan = results.plan
     keys = {key for data in plan.datasets for keys in data.cells.values() for key in keys}
     cells = [results.cells[key] for key in sorted(keys) if key in results.cells]
-    line = f"Command: mlf run {plan.config}. Cells finished: {len(cells)} of {len(keys)}."
+    command = " --plugin ".join([plan.config, *plan.plugins])
+    line = f"Command: mlf run {command}. Cells finished: {len(cells)} of {len(keys)}."
     if not cells:
         return line
     # Cells that shared a fit each carry its whole time; it counts once.

@@ -256,6 +256,21 @@ def test_stored_probabilities_are_decided_as_by_mlf_decode(study, mlf_cli, valid
     assert "49 rows, but" in study(methods, data=data, plugin=(), status=1)
 
 
+def test_a_report_gives_the_command_with_its_plugin(study, mlf_cli):
+    study("M: {model: spy}", plugin=("--plugin", Path("mine.py").absolute()))
+    assert "- Command: mlf run s.yaml --plugin mine.py. " in mlf_cli("report", "out").out
+
+
+def test_a_warning_names_the_job_that_gave_it(mlf_cli, config):
+    method = "{model: br, l1_ratio: 1, strength: [0.03, 3, 30], calibration: none}"
+    config.write_text(f"{config.read_text().splitlines()[0]}\nmethods: {{A: {method}}}")
+    lines = mlf_cli("run", config, "--jobs", 1).err.splitlines()
+    assert [line for line in lines if "warning" in line] == [
+        "mlf: warning: notes, seed 0: A: tuning ended at the edge of its grid: "
+        "strength 0.03 is the lowest value tried; list values beyond it"
+    ]
+
+
 def test_a_data_set_can_scale_the_listed_costs(study):
     method = "M: {model: microf, learner: svmperf, cost: [0.1, 1], cv: 2}"
     (cell,) = study(
