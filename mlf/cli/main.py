@@ -11,7 +11,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
@@ -55,7 +55,7 @@ class _Commands(click.Group):
         return getattr(import_module(f"mlf.cli.{module}"), function)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _messages_on_stderr(), _cleaning_up_on_sigterm():
+        with _messages_on_stderr(), _ending_on_signals():
             return super().invoke(ctx)
 
 
@@ -87,10 +87,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(str(error), 2)
     except (click.Abort, KeyboardInterrupt):
         return _fail("interrupted", 130)
-    except SystemError as error:  # how numba passes on an interrupt that came inside a kernel
-        if not _was_interrupted(error):
-            raise
-        return _fail("interrupted", 130)
     except BrokenPipeError:  # the reader, such as head, has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -99,12 +95,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         return _fail(str(error), 1)
     return status if isinstance(status, int) else 0
-
-
-def _was_interrupted(error: BaseException | None) -> bool:
-    while error is not None and not isinstance(error, KeyboardInterrupt):
-        error = error.__cause__ or error.__context__
-    return error is not None
 
 
 def _fail(message: str, status: int) -> int:
@@ -147,19 +137,22 @@ def _messages_on_stderr() -> Iterator[None]:
 
 
 @contextmanager
-def _cleaning_up_on_sigterm() -> Iterator[None]:
-    """Leave no temporary file when a scheduler ends the job."""
+def _ending_on_signals() -> Iterator[None]:
+    """Leave no temporary file on Ctrl-C, or when a scheduler ends the job."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    before = signal.signal(signal.SIGTERM, _end)
-    try:
+    with ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if signal.getsignal(number) is not signal.SIG_IGN:  # as in a background job
+                stack.callback(signal.signal, number, signal.signal(number, _end))
         yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
 
 
 def _end(number: int, _: Any) -> None:
     """Raise nothing: inside a kernel or the compiler, an exception is garbled or swallowed."""
     remove_temporaries()
+    if number == signal.SIGINT:
+        with suppress(OSError):
+            os.write(2, b"\nmlf: interrupted\n")  # sys.stderr may be in the middle of a write
     os._exit(128 + number)
