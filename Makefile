@@ -20,8 +20,8 @@ test: lint
 	$(BIN)/pytest
 
 # Build the wheel, and use it outside the checkout.
-wheel:
-	PYTHON=$(PYTHON) scripts/check_wheel.sh
+wheel: $(VENV)/.base
+	scripts/check_wheel.sh $(BIN)/python
 
 lint: $(VENV)/.full
 	$(BIN)/ruff check .

@@ -1,7 +1,10 @@
 #!/usr/bin/env bash
 # Builds the wheel, installs it outside the checkout, and trains, predicts and reports from there.
+# The libraries are those of the Python that is named, so nothing is installed twice.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
+python=${1:?usage: check_wheel.sh PYTHON}
+packages='import sysconfig; print(sysconfig.get_path("purelib"))'
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 unset PYTHONPATH
@@ -10,12 +13,16 @@ unset PYTHONPATH
 mkdir "$work/source"
 cp -R "$checkout"/{mlf,pyproject.toml,README.md} "$work/source"
 cp "$checkout"/tests/experiments/released/train.csv "$work/notes.csv"
-"${PYTHON:-python3}" -m venv "$work/venv"
+"$python" -m venv --without-pip "$work/venv"
+installed=$("$work/venv/bin/python" -c "$packages")
+# Python follows no .pth file in a folder that is added so, and so finds no editable mlf.
+"$python" -c "$packages" >"$installed/libraries.pth"
 cd "$work"
 pip=(venv/bin/python -m pip --quiet --disable-pip-version-check)
 "${pip[@]}" wheel --no-deps --wheel-dir dist ./source
+"${pip[@]}" install --no-deps --ignore-installed dist/mlf-*.whl
+diff -r -x __pycache__ source/mlf "$installed/mlf"
 rm -rf source
-"${pip[@]}" install -c "$checkout/constraints.txt" dist/mlf-*.whl
 
 mlf=venv/bin/mlf
 $mlf fetch --list >/dev/null

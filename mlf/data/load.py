@@ -20,13 +20,10 @@ from mlf.data.options import ReadOptions
 from mlf.data.readers.spreadsheet import NO_HEADER
 from mlf.data.tables.cells import suggestion
 from mlf.data.tables.label_cells import sort_labels, split_joined
-from mlf.data.tables.label_doubts import (
-    warn_of_look_alikes,
-    warn_of_misreading,
-    warn_of_repeated_rows,
-)
+from mlf.data.tables.label_doubts import warn_of_look_alikes, warn_of_misreading
 from mlf.data.tables.label_forms import clean
 from mlf.data.tables.label_names import name_labels, read_label_names
+from mlf.data.tables.row_doubts import warn_of_repeated_rows, warn_of_totals
 from mlf.errors import InputError
 from mlf.files import STANDARD, PathLike
 
@@ -58,6 +55,7 @@ def load_data(
         warn_of_misreading(data, known)
         warn_of_look_alikes(data.label_names, data.source)
     warn_of_repeated_rows(data)
+    warn_of_totals(data)
     return name_labels(data, listed if data.label_names else ())
 
 

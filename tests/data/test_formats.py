@@ -82,6 +82,16 @@ def test_a_table_without_a_header_needs_columns(mlf_cli, name, columns):
     assert mlf_cli("predict", MODEL, name, "--columns", columns).out.count("fish") == 4
 
 
+def test_a_row_of_totals_or_a_title_without_a_header_draws_a_warning(tmp_path, caplog):
+    path, rows = tmp_path / "a.csv", FRAME.to_csv(index=False, header=False)
+    options = ReadOptions(columns=tuple(FRAME))
+    path.write_text(rows)
+    assert len(load_data(path, options)) == 4 and not caplog.text
+    path.write_text(f"Catches,,,\n{rows}Total,,1205.75,\n")
+    load_data(path, options)
+    assert "line 1 looks like a title" in caplog.text and "line 7 holds the sums" in caplog.text
+
+
 def test_columns_never_make_a_header_a_row(tmp_path):
     (tmp_path / "a.csv").write_text("Text,Labels\nwet day,x\n")
     assert len(load_data(tmp_path / "a.csv", ReadOptions(columns=("text,labels",)))) == 1

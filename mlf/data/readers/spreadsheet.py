@@ -1,6 +1,7 @@
 """CSV and TSV files as spreadsheets save them: finding the separator, the header and the rows."""
 
 import csv
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,8 @@ from mlf.data.tables.cells import folded, shown
 from mlf.data.tables.numerals import looks_numeric
 from mlf.data.tables.table import LABEL_NAMES, TEXT_NAMES, Table
 from mlf.errors import InputError
+
+log = logging.getLogger("mlf")
 
 NO_HEADER = "for a table without a header give --columns, such as --columns text,labels"
 _LABEL_CELL = re.compile(r"[0-9]+(?:[,;|][0-9]+)+|\[.*,.*\]|<.*>")
@@ -86,6 +89,8 @@ def _open_headless(lines: Lines, source: str, columns: Sequence[str], tabs: bool
             first = []
         elif len({*LABEL_NAMES, *TEXT_NAMES, "id", *map(folded, names)} & set(cells)) > 1:
             raise InputError("this row is a header, so leave out --columns", source, number)
+        elif len(names) > 2 and len(cells) > 2 and not any(cells[1:]):
+            log.warning("%s: line %d looks like a title, but counts as a row", source, number)
     return Sheet(names, _rows(chain(first, records), names, source, "--columns"), delimiter)
 
 

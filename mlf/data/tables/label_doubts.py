@@ -2,9 +2,8 @@
 
 import logging
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -134,34 +133,6 @@ def _own_labels(data: Dataset) -> str | None:
     advice = "--labels names the right column, and --label-separator what joins its labels"
     example = shown(data.label_names[alone.argmax()])
     return f"nearly every row has a label of its own, such as {example}; {advice}"
-
-
-def warn_of_repeated_rows(data: Dataset) -> None:
-    """Warn of a table that has a row for each label of a text."""
-    if data.ids is None and data.texts is None:
-        return
-    nothing = [None] * len(data)
-    keys = list(zip(map(str, data.ids or nothing), data.texts or nothing, strict=True))
-    counts, labels = Counter(keys), data.labels.sorted_indices()
-    if len(counts) == 1 and not data.ids:  # one text throughout only fills the column
-        return
-    first: dict[object, tuple[int, bytes]] = {}
-    differing = []
-    for row, (start, stop) in enumerate(pairwise(labels.indptr.tolist())):
-        if counts[keys[row]] > 1:
-            held = labels.indices[start:stop].tobytes()
-            other, theirs = first.setdefault(keys[row], (row, held))
-            if theirs != held:
-                differing.append((other, row))
-    # Without ids, short texts recur by chance.
-    if len(differing) > (0 if data.ids and data.texts else len(data) / 10):
-        what = " and ".join(name for name, c in (("id", data.ids), ("text", data.texts)) if c)
-        a, b = data.lines[list(differing[0])]
-        cause = (
-            f"lines {a} and {b} have the same {what} but different labels, and count as two rows"
-        )
-        advice = "give each one row, with its labels joined by | or --label-separator"
-        log.warning("%s: %s; %s", data.source, cause, advice)
 
 
 def warn_of_look_alikes(names: Sequence[str], source: str) -> None:
