@@ -81,6 +81,27 @@ def _open_stream(path: PathLike, kind: str, settings: dict[str, Any]) -> Any:
     return open(path if descriptor is None else os.dup(descriptor), "w" + kind, **settings)
 
 
+def is_stdout(path: PathLike) -> bool:
+    return path == STANDARD or (os.path.exists(path) and _descriptor(Path(path)) == 1)
+
+
+@contextmanager
+def as_file(path: str) -> Iterator[str]:
+    """Yield `path`, or for "-" a temporary copy of stdin, which can be read twice."""
+    if path != STANDARD:
+        yield path
+        return
+    with temporary(Path(tempfile.gettempdir(), "stdin")) as copy:
+        copy.chmod(0o600)
+        with copy.open("wb") as file:
+            shutil.copyfileobj(sys.stdin.buffer, file)
+        try:
+            yield str(copy)
+        except InputError as error:
+            source = path if error.file == str(copy) else error.file
+            raise InputError(error.cause, source, error.line) from None
+
+
 def as_spreadsheet_text(cell: str) -> str:
     """Return a CSV cell that no spreadsheet runs as a formula."""
     return "'" + cell if _FORMULA.match(cell) else cell

@@ -1,5 +1,6 @@
 """`mlf inspect`."""
 
+import sys
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,9 @@ import click
 from mlf.cli.options import json_option, read_options
 from mlf.cli.output import in_words, print_json, print_table
 from mlf.config.options import reading
+from mlf.files import STANDARD, as_file
+
+_ZIP = b"PK\x03\x04"
 
 
 @click.command()
@@ -20,10 +24,11 @@ from mlf.config.options import reading
 @read_options
 def inspect(source: str, as_json: bool, label: tuple[str, ...], top: int, **options: Any) -> None:
     """Describe a data file or a model."""
-    if _is_model(Path(source)):
+    if _is_piped_model(source, options) or _is_model(Path(source)):
         from mlf.store.summary import describe_model
 
-        facts = describe_model(source, label, top)
+        with as_file(source) as path:
+            facts = describe_model(path, label, top)
     elif label:
         raise click.UsageError("--label is for models; --labels names the data's label columns.")
     else:
@@ -41,13 +46,18 @@ def inspect(source: str, as_json: bool, label: tuple[str, ...], top: int, **opti
         print_table([[in_words(f["feature"]), f"{f['weight']:+.4f}"] for f in features])
 
 
+def _is_piped_model(source: str, options: dict[str, Any]) -> bool:
+    stdin: Any = sys.stdin
+    return source == STANDARD and not options["format"] and stdin.buffer.peek(4)[:4] == _ZIP
+
+
 def _is_model(path: Path) -> bool:
     if path.suffix.lower() == ".mlf":
         return True
     if not path.is_file() or path.suffix.lower() in (".xlsx", ".ods"):
         return False
     with path.open("rb") as file:
-        if file.read(4) != b"PK\x03\x04":
+        if file.read(4) != _ZIP:
             return False
     if path.suffix.lower() != ".zip":
         return True

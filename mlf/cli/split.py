@@ -1,10 +1,6 @@
 """`mlf split`."""
 
 import logging
-import shutil
-import sys
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import click
@@ -13,8 +9,7 @@ from mlf.cli.options import read_options
 from mlf.config.options import reading
 from mlf.data.options import ReadOptions
 from mlf.errors import InputError
-from mlf.files import STANDARD, check_output
-from mlf.temporaries import temporary
+from mlf.files import STANDARD, as_file, check_output
 
 log = logging.getLogger("mlf")
 
@@ -37,18 +32,8 @@ def split(data: str, train: str, test: str, test_size: float, seed: int, **optio
         raise click.UsageError("Only one of --train and --test can be stdout.")
     check_output(train, data, test)
     check_output(test, data)
-    if data != STANDARD:
-        _split(data, train, test, test_size, seed, reading(options))
-        return
-    with temporary(Path(tempfile.gettempdir(), "stdin")) as copy:  # the data are read twice
-        copy.chmod(0o600)
-        with copy.open("wb") as file:
-            shutil.copyfileobj(sys.stdin.buffer, file)
-        try:
-            _split(str(copy), train, test, test_size, seed, reading(options))
-        except InputError as error:
-            source = data if error.file == str(copy) else error.file
-            raise InputError(error.cause, source, error.line) from None
+    with as_file(data) as path:  # the data are read twice
+        _split(path, train, test, test_size, seed, reading(options))
 
 
 def _split(data: str, train: str, test: str, share: float, seed: int, options: ReadOptions) -> None:

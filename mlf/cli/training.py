@@ -2,8 +2,10 @@
 
 import logging
 import os
+import sys
 import time
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +17,7 @@ from mlf.config.option import Option
 from mlf.config.options import FEATURES, READING, TRAINING
 from mlf.config.registry import METHODS, all_options
 from mlf.errors import InputError
-from mlf.files import STANDARD, check_output
+from mlf.files import check_output, is_stdout
 
 if TYPE_CHECKING:
     from mlf.tagger.tagger import Tagger
@@ -69,7 +71,9 @@ class Training:
         log.info("trained on %s in %.1f s", size, time.perf_counter() - self.started)
         if say_chosen and (chosen := self.tagger.classifier_.chosen()):
             log.info("chosen: %s", in_words(chosen))
-        if self.output != STANDARD and os.path.isfile(self.output):
+        if is_stdout(self.output):  # what the command goes on to print must not join the model
+            click.get_current_context().with_resource(redirect_stdout(sys.stderr))
+        elif os.path.isfile(self.output):
             log.info("wrote %s (%s bytes)", self.output, f"{os.path.getsize(self.output):,}")
         return self.tagger
 

@@ -91,6 +91,8 @@ def read_lines(
                 yield number, line[:-2] + "\n" if line.endswith("\r\n") else line
         except UnicodeDecodeError:
             cause = "not UTF-8 text; save it as UTF-8 (in a spreadsheet, as CSV UTF-8)"
+            if path == STANDARD:
+                cause += "; on stdin, data must be unpacked, and .xlsx or Parquet needs --format"
             raise InputError(cause, path) from None
         finally:
             if not file.closed:

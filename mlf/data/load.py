@@ -112,7 +112,8 @@ def _opened(path: str, options: ReadOptions, usual: str | None) -> Iterator[tupl
         head = list(islice(lines, _HEAD_LINES))
         written = [line for _, line in head if line.strip()]
         if not written and len(head) < _HEAD_LINES:
-            raise InputError("the file is empty", path)
+            spent = "stdin is empty, or another argument has read it"
+            raise InputError(spent if path == STANDARD else "the file is empty", path)
         name = _detect(possible, written, options) or _usual(usual, written, path)
         content = chain(head, lines)
         if READERS[name].returns:

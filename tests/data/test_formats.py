@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from mlf.cli.main import main
 from mlf.data.formats import READERS, Format
 from mlf.data.load import load_data
 from mlf.data.options import ReadOptions
@@ -114,7 +115,7 @@ def test_a_return_inside_a_fasttext_line_is_a_space(mlf_cli, inside, end):
 
 def test_a_dash_is_stdin_or_stdout(mlf_cli, tagged_csv, monkeypatch):
     def piped(content, *command):
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(content))))
         return mlf_cli(*command).out
 
     rows, expected = tagged_csv.read_bytes(), mlf_cli("predict", MODEL, tagged_csv).out
@@ -122,7 +123,15 @@ def test_a_dash_is_stdin_or_stdout(mlf_cli, tagged_csv, monkeypatch):
     assert piped(MODEL.read_bytes(), "predict", "-", tagged_csv) == expected
     assert json.loads(piped(expected.encode(), "evaluate", "-", tagged_csv, "--json"))["rows"] == 80
     assert piped(rows, "split", "-", "--train", "a.csv", "--test", "-").count("\n") == 17
+    assert piped(MODEL.read_bytes(), "inspect", "-") == mlf_cli("inspect", MODEL).out
+    assert piped(rows, "inspect", "-") == mlf_cli("inspect", tagged_csv).out
     assert not Path("-").exists()
+
+
+def test_a_model_on_stdout_is_not_followed_by_text(tagged_csv, capsysbinary):
+    assert main(["auto", str(tagged_csv), "-o", "-", "--budget", "0.01"]) == 0
+    out, err = capsysbinary.readouterr()
+    assert b"estimated instance-F1" in err and out[-22:-18] == b"PK\x05\x06"  # an archive's end
 
 
 def test_a_new_format_is_one_file_and_one_line(tmp_path, monkeypatch):
