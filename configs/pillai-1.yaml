@@ -10,6 +10,7 @@ datasets:
     comparable: false
     note: The mean over five subsets, with 103 labels here and 101 in the paper.
   - name: ohsumed
+    cost_scale: 1000
     comparable: false
     note: Wang et al.'s 23 disease categories, not the paper's heart-disease subtree.
   - name: tmc2007-500

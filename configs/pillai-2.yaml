@@ -21,13 +21,14 @@ table:
   notes:
     - The paper's rows train SVM-perf on a random 80% of the training rows and choose C on the rest.
     - >-
-      C is from 0.1 to 1000, as in the paper, but 1000 times that on reuters. The paper's tf-idf is
-      not said to be normalised; such rows are about 40 long there, ours 1, and C goes with the square.
+      C is from 0.1 to 1000, as in the paper, but 1000 times that on reuters and ohsumed. The paper's
+      tf-idf is not said to be normalised; such rows of reuters are about 40 long, ours 1, and C goes
+      with the square.
     - >-
       On rcv1, the paper's grid is used on the published features, whose rows have length 1. It ends
       too low for them: 88% of the labels choose the highest C, and the macro-F row, at precision 42
       and recall 84, falls below the paper's. With 1000 times the grid, that row rises from 58.0
-      to 72.2 on the first subset. The grid ends too low on ohsumed too, for 77% of the labels.
+      to 72.2 on the first subset.
     - >-
       Retraining starts from the macro-F row. On reuters ours is above the paper's, which leaves
       fewer classifiers to replace.
