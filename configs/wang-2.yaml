@@ -49,6 +49,10 @@ table:
       Plain CBM is the paper's model, with the 20 components that the sizes in its Table III imply.
       CBM is ours, which tunes their number and a pull toward BR, and scales each one's penalty by
       the root of its share of the rows.
+    - >-
+      On ohsumed, Plain CBM Standard is about three points below the paper's. The likely cause is that
+      20 components without L1 overfit our features, which outnumber the paper's: it validates at
+      65.7, and our CBM, which chose 5 components and the pull, at 68.4 (seed 0).
     - The CBMs' mode is never the empty set, which no training row has. BR's and the PCC's can be.
     - >-
       Where the features' values are below 1, as on ohsumed and rcv1-1, our PCC scales its label

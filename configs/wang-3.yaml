@@ -20,6 +20,6 @@ table:
       times BR's on these sets. Ours stores no weights for a label that a component all but lacks.
     - The paper's sizes are those of its files, so only the percentages compare.
     - >-
-      An L1L2 model's size follows the penalty that tuning chose for instance-F1; the paper does not
+      An L1L2 model's size and features follow the penalty that tuning chose for instance-F1; the paper does not
       give its own. A share below the paper's is a smaller model, and its score is in Table II.
     - "The paper's IMDB, WISE and WIPO are missing: mlf cannot fetch them."
