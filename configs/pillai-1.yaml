@@ -1,5 +1,6 @@
 title: "Pillai et al., Table I: the data sets"
 # Table II takes its data sets from here.
+pipeline: papers
 datasets:
   - name: reuters
     keep_words: 18157

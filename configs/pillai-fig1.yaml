@@ -1,4 +1,5 @@
 title: "Pillai et al., Fig. 1: micro-F during one run on Reuters"
+pipeline: papers
 datasets: [{name: reuters, keep_words: 18157, cost_scale: 1000}]
 methods: # the first seed of Table II
   micro-F:

@@ -1,4 +1,5 @@
 title: "A sample of Wang et al.'s Table II"
+pipeline: papers
 datasets: [bibtex, emotions, scene, yeast]
 methods:
   BR Standard: {model: br, l1_ratio: 0, decode: mode, calibration: none}

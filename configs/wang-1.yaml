@@ -1,5 +1,6 @@
 title: "Wang et al., Table I: the data sets"
 # The other tables of Wang et al. take their data sets from here.
+pipeline: papers
 datasets:
   - bibtex
   - name: ohsumed

@@ -87,13 +87,14 @@ class AutoClassifier(Classifier):
         *,
         folds: Sequence[Fold] | None = None,
         blocks: Mapping[str, Ints] | None = None,
+        spent: float = 0.0,
     ) -> Self:
         """Train. `blocks` names the columns that are words, pairs, numbers and categories."""
         X, Y = self._training_arrays(X, y)
         if Y.shape[0] < 5:
             raise InputError(f"auto needs at least 5 rows, but there is {Y.shape[0]} sample(s)")
         budget, seed, kinds = (
-            Budget(self.budget),
+            Budget(self.budget and self.budget - spent),
             as_seed(self.random_state),
             column_kinds(X, blocks),
         )
@@ -146,8 +147,8 @@ class AutoClassifier(Classifier):
         kept = np.flatnonzero(shares >= min(LEAST_WEIGHT * shares.sum(), shares.max())).tolist()
         weights = likelihood.weights(kept)
         pools = [
-            Pool([trained[m] for m in kept], weights, decoder.support)
-            for trained, decoder in zip(by_fold, judge.decoders, strict=True)
+            Pool([trained[m] for m in kept], weights, Support.of(fold.Y_train))
+            for trained, fold in zip(by_fold, folds, strict=True)
         ]
         policy = choose_policy(judge.held_out(pools, float(self.beta)), self.metric, seed)
         return _Recipe([members[m] for m in kept], weights, policy)

@@ -21,10 +21,8 @@ def auto(**options: Any) -> None:
     """
     training = Training(model="auto", **options)
     classifier: Any = training.tagger.classifier
-    if classifier.budget is not None:  # reading the data has used some of it
-        spent = time.perf_counter() - training.started
-        classifier.budget = max(0.95 * classifier.budget - spent, 1e-3)
-    chosen = training.run(say_chosen=False).classifier_.chosen()
+    spent = {"spent": time.perf_counter() - training.started} if classifier.budget else {}
+    chosen = training.run(say_chosen=False, **spent).classifier_.chosen()
 
     rows = [["model", "settings", "weight"]]
     for name, settings in chosen["models"].items():

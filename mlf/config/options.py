@@ -49,7 +49,9 @@ FEATURES = (
     Option(
         "lead", float, "Extra count of a text's first words. Default: tuned.", least=0, most=1000
     ),
-    Option("word_pairs", bool, "Add neighbouring words."),
+    Option("stop_words", bool, "Drop English stop words. Default: by the data.", former=True),
+    Option("characters", bool, "Add character n-grams. Default: by the data.", former=False),
+    Option("word_pairs", bool, "Add neighbouring words. Default: with characters."),
     Option("min_count", int, "Texts that must hold a word. Default: 1.", above=0),
     Option("standardize", bool, "Dense numbers; default on."),
 )
@@ -65,6 +67,12 @@ STRENGTH = Option(
 L1_RATIO = Option(
     "l1_ratio", float, "The share α of L1 in it. Default: tuned.", least=0, most=1, tuned=True
 )
+SUPPORT = Option(
+    "support",
+    ("auto", "on", "off"),
+    "Keep to the label sets seen in training. Default: auto, which validation decides.",
+    former="on",
+)
 PENALTY = (STRENGTH, L1_RATIO, CV)
 
 # Those of `GFMClassifier`, which wraps a method that takes them.
@@ -76,6 +84,7 @@ DECODING = (
         ("auto", "none", "pooled", "per-size"),
         "Default: auto, which validation decides.",
     ),
+    SUPPORT,
     Option("no_calibration", bool, "As --calibration none."),
     Option("n_samples", int, "Draws a row for gfm-samples. Default: 1000.", above=0),
 )

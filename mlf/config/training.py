@@ -50,6 +50,8 @@ class _Settings(BaseModel):
         option = _OPTIONS.get(info.field_name or "")
         if option and option.kind is str and option.name != "language":
             return value
+        if isinstance(value, bool) and info.field_name == "support":  # YAML's on and off
+            return "on" if value else "off"
         if isinstance(value, list):
             return [each.lower() if isinstance(each, str) else each for each in value]
         return value.lower() if isinstance(value, str) else value

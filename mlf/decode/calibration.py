@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from mlf.arrays import Floats, Ints, Labels
+from mlf.arrays import Floats, Ints, Labels, LabelSets
 from mlf.decode.marginals import Marginals
 from mlf.solvers.lanes import kernel
 from mlf.stored import require, require_probabilities, stored
@@ -30,8 +30,10 @@ class Tally:
     rows: Ints  # how many rows have each size
 
     @classmethod
-    def of(cls, marginals: Marginals, Y: Labels, largest_size: int) -> "Tally":
-        true_sizes = Y.sum(axis=1)
+    def of(cls, marginals: Marginals, Y: LabelSets, largest_size: int) -> "Tally":
+        Y, true_sizes = marginals.truth(Y)
+        if marginals.candidates:
+            true_sizes = np.minimum(true_sizes, largest_size)
         table = np.zeros((largest_size + 1, len(EDGES) - 1, 3))
         _count(_table(marginals.values), marginals.labels, marginals.sizes, Y, true_sizes, table)
         nothing = np.zeros(1, np.intp)

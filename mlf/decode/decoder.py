@@ -1,18 +1,20 @@
 """The decision rules, applied to a trained model in batches of rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from mlf.arrays import Floats, Labels, Matrix, row_batches
+from mlf.arrays import Floats, Matrix, row_batches
 from mlf.decisions import Decisions
 from mlf.decode.calibration import Calibrator
+from mlf.decode.candidates import Window
 from mlf.decode.gfm import gfm
 from mlf.decode.marginals import Marginals
-from mlf.decode.protocols import Conditional, Joint
+from mlf.decode.protocols import Conditional
 from mlf.decode.sampling import sample_marginals
 from mlf.decode.support import Support
+from mlf.parallel import thread_map
 from mlf.stored import require, stored
 
 MARGINAL_RULES = ("gfm-support", "gfm", "threshold")  # all that a model without a `Joint` serves
@@ -21,77 +23,92 @@ MARGINAL_RULES = ("gfm-support", "gfm", "threshold")  # all that a model without
 @stored("Decoder")
 @dataclass(frozen=True)
 class Decoder:
-    """All that the rules need beside the model."""
+    """All that the rules need beside the model.
 
-    support: Support
+    With a `window`, the rules "gfm" and "threshold" do without the support.
+    """
+
+    support: Support | None
     calibrator: Calibrator | None = None
     threshold: float | Floats = 0.5  # one for all labels, or one for each
     n_samples: int = 1000
     seed: int = 0
+    window: Window | None = None
 
     def decide(
-        self, model: Conditional, X: Matrix, rule: str, beta: float = 1.0, scores: bool = False
+        self,
+        model: Conditional,
+        X: Matrix,
+        rule: str,
+        beta: float = 1.0,
+        scores: bool = False,
+        n_jobs: int | None = None,
     ) -> Decisions:
         """Predict by `rule`. The scores are the label probabilities after calibration."""
-        n_rows, n_labels = X.shape[0], self.support.sets.shape[1]
-        labels = []
-        expected = np.empty(n_rows) if rule.startswith("gfm") else None
-        proba = np.empty((n_rows, n_labels), np.float32) if scores else None
-        for rows in self._batches(model, n_rows, rule):
-            given = model.given(X[rows])
-            marginals = self._marginals(given) if scores or rule in MARGINAL_RULES else None
-            chosen, expected_f = self._apply(rule, given, marginals, beta)
-            labels.append(sparse.csr_array(chosen))
-            if expected is not None:
-                expected[rows] = expected_f
-            if proba is not None and marginals is not None:
-                proba[rows] = self._calibrated(marginals).by_label()
-        return Decisions(sparse.vstack(labels, "csr"), expected, proba)
+
+        def decide(rows: slice) -> Decisions:
+            return self.apply(model.given(X[rows] if rows != whole else X), rule, beta, scores)
+
+        whole = slice(0, X.shape[0])
+        return Decisions.join(thread_map(decide, self._batches(model, X.shape[0], rule), n_jobs))
+
+    def apply(self, given: Any, rule: str, beta: float, scores: bool = False) -> Decisions:
+        """Decide one batch of rows, from its distribution or its marginals."""
+        proba = expected = None
+        if scores or rule in ("gfm", "threshold"):
+            marginals = self._marginals(given, self.window)
+            marginals = self.calibrator(marginals) if self.calibrator else marginals
+            candidates = marginals.candidates
+            if scores:
+                proba = marginals.by_label()
+                proba = candidates.with_others(proba) if candidates else proba
+        if rule == "mode":
+            return Decisions(given.mode(), None, proba)
+        if rule == "support-mode":
+            assert self.support
+            return Decisions(self.support.best(given.log_proba(self.support.sets)), None, proba)
+        if rule == "threshold":
+            limit = self.threshold
+            if candidates and isinstance(limit, np.ndarray):
+                limit = limit[candidates.labels]
+            return Decisions(marginals.label_sets(marginals.by_label() > limit), None, proba)
+        if rule == "gfm-support":
+            marginals = self._marginals(given, None)
+        elif rule == "gfm-samples":
+            marginals = sample_marginals(given.sample(self.n_samples, self.seed), self.n_samples)
+        chosen, expected = gfm(marginals, beta)
+        return Decisions(marginals.label_sets(chosen), expected, proba)
 
     def marginals(self, model: Conditional, X: Matrix) -> Marginals:
         """Return the marginals of all rows, before calibration."""
         batches = self._batches(model, X.shape[0], "gfm")
-        parts = [self._marginals(model.given(X[rows])) for rows in batches]
-        values = np.empty((X.shape[0], len(parts[0].labels)), np.float32)
-        np.concatenate([part.values for part in parts], out=values)
-        empty = np.concatenate([part.empty for part in parts])
-        masses = [part.mass for part in parts if part.mass is not None]
-        mass = np.concatenate(masses) if masses else None
-        return replace(parts[0], values=values, empty=empty, mass=mass)
+        parts = (self._marginals(model.given(X[rows]), self.window) for rows in batches)
+        return Marginals.join([part.take(slice(None)) for part in parts])
 
     def _batches(self, model: Conditional, n_rows: int, rule: str) -> list[slice]:
-        sets = self.support.sets
-        n_pairs = min(sets.nnz, sets.shape[1] * int(self.support.sizes.max()))
-        width = max(model.width, sets.shape[0], n_pairs)
-        if rule == "gfm-samples":
-            width = max(width, self.n_samples * max(8, sets.shape[1] // 8))
+        width = max(model.width, self.window.width if self.window else 0)
+        if self.support and not (self.window and rule in ("gfm", "threshold")):
+            sets = self.support.sets
+            n_pairs = min(sets.nnz, sets.shape[1] * int(self.support.sizes.max()))
+            width = max(width, sets.shape[0], n_pairs)
+            if rule == "gfm-samples":
+                width = max(width, self.n_samples * max(8, sets.shape[1] // 8))
         return list(row_batches(n_rows, width))
 
-    def _marginals(self, given: Joint | Marginals) -> Marginals:
+    def _marginals(self, given: Any, window: Window | None) -> Marginals:
         if isinstance(given, Marginals):
             return given
+        if window:
+            return given.marginals(window)
+        assert self.support
         return self.support.marginals(given.log_proba(self.support.sets))
 
-    def _calibrated(self, marginals: Marginals) -> Marginals:
-        return self.calibrator(marginals) if self.calibrator else marginals
-
-    def _apply(
-        self, rule: str, given: Joint | Marginals, marginals: Marginals | None, beta: float
-    ) -> tuple[Labels, Floats | None]:
-        if rule in MARGINAL_RULES:
-            assert marginals is not None
-            if rule == "threshold":
-                return self._calibrated(marginals).by_label() > self.threshold, None
-            return gfm(self._calibrated(marginals) if rule == "gfm" else marginals, beta)
-        assert not isinstance(given, Marginals)
-        if rule == "mode":
-            return given.mode(), None
-        if rule == "support-mode":
-            return self.support.best(given.log_proba(self.support.sets)), None
-        return gfm(sample_marginals(given.sample(self.n_samples, self.seed), self.n_samples), beta)
-
     def check(self, n_labels: int) -> None:
-        self.support.check(n_labels)
+        require(self.support or self.window, "there is neither a support nor a window")
+        if self.support:
+            self.support.check(n_labels)
+        if self.window:
+            self.window.check(n_labels)
         if self.calibrator:
             self.calibrator.check()
         require(np.shape(self.threshold) in ((), (n_labels,)), "the thresholds do not fit")

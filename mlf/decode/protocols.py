@@ -2,7 +2,8 @@
 
 A trained model is a `Conditional`: given rows, it returns one of the two kinds of distribution.
 Support inference derives `Marginals` from a `Joint`, and `Marginals.by_label` derives a score per
-label from those.
+label from those. A joint that has marginals over all label sets, seen in training or not, also has
+`marginals(window)`.
 """
 
 from typing import Protocol, runtime_checkable
@@ -28,7 +29,6 @@ class Joint(Protocol):
         """
 
 
-@runtime_checkable
 class Conditional(Protocol):
     """The parameters of a trained model."""
 

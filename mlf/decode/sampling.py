@@ -7,6 +7,8 @@ from mlf.arrays import Floats, Ints, Matrix
 from mlf.decode.marginals import Marginals, pairs_of
 from mlf.solvers.lanes import LANES, any_less, kernel, load
 
+N_SAMPLES = 500  # for each row, where marginals have no closed form
+
 
 def choose(proba: Floats, n_samples: int, rng: np.random.Generator) -> Ints:
     """Return `n_samples` column numbers for each row, drawn by its probabilities."""

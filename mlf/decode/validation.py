@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlf.arrays import Floats, Labels
+from mlf.arrays import Floats, Labels, LabelSets
 from mlf.decode.calibration import CALIBRATIONS, UNNORMALISED, Calibrator, Tally
 from mlf.decode.gfm import gfm
 from mlf.decode.marginals import Marginals
-from mlf.measures.sets import f_from_counts, row_f
+from mlf.measures.sets import f_from_counts
 from mlf.parallel import thread_map
 
 THRESHOLDS = np.linspace(0.02, 0.8, 40)
@@ -21,14 +21,15 @@ class HeldOut:
     """
 
     def __init__(
-        self, parts: Sequence[tuple[Marginals, Labels]], beta: float, n_jobs: int | None = None
+        self, parts: Sequence[tuple[Marginals, LabelSets]], beta: float, n_jobs: int | None = None
     ) -> None:
         if len(parts) == 1:
             marginals, Y = parts[0]
-            cuts = [np.arange(first, len(Y), 5) for first in range(min(5, len(Y)))]
+            cuts = [np.arange(first, Y.shape[0], 5) for first in range(min(5, Y.shape[0]))]
             parts = [(marginals.take(rows), Y[rows]) for rows in cuts]
         self.parts, self.beta, self.n_jobs = parts, beta, n_jobs
-        self.truth = np.concatenate([Y for _, Y in parts])
+        truths = [marginals.truth(Y) for marginals, Y in parts]
+        self.truth, self.n_true = (np.concatenate(each) for each in zip(*truths, strict=True))
         self._row_f: dict[str, Floats] = {}
         self._counted: dict[bool, list[Tally]] = {}
 
@@ -37,7 +38,7 @@ class HeldOut:
         if raw not in self._counted:
             largest = max(int(marginals.sizes.max(initial=1)) for marginals, _ in self.parts)
 
-            def count(part: tuple[Marginals, Labels]) -> Tally:
+            def count(part: tuple[Marginals, LabelSets]) -> Tally:
                 return Tally.of(part[0].unnormalised() if raw else part[0], part[1], largest)
 
             self._counted[raw] = thread_map(count, self.parts, self.n_jobs)
@@ -68,8 +69,9 @@ class HeldOut:
             def predict(part: int) -> Labels:
                 return gfm(self.calibrated(kind, part), self.beta)[0]
 
-            predicted = thread_map(predict, range(len(self.parts)), self.n_jobs)
-            self._row_f[kind] = row_f(self.truth, np.concatenate(predicted), self.beta)
+            on = np.concatenate(thread_map(predict, range(len(self.parts)), self.n_jobs))
+            hits = (on & self.truth).sum(axis=1)
+            self._row_f[kind] = f_from_counts(hits, self.n_true, on.sum(axis=1), self.beta)
         return self._row_f[kind]
 
     def settle(self, kind: str) -> str:
@@ -89,7 +91,7 @@ class HeldOut:
         """Return the threshold on label probabilities with the best instance-F, and that F."""
         proba = self.label_proba(kind)
         rows, labels = np.nonzero(proba > THRESHOLDS[0])
-        values, hit, n_true = proba[rows, labels], self.truth[rows, labels], self.truth.sum(axis=1)
+        values, hit, n_true = proba[rows, labels], self.truth[rows, labels], self.n_true
         scores = []
         for threshold in THRESHOLDS:
             on = values > threshold

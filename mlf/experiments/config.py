@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from mlf.config.options import FEATURES, READING
+from mlf.config.options import DECODING, FEATURES, READING
 from mlf.config.registry import FACTS, METHODS, all_options
 from mlf.config.training import OneOrMore, TrainingConfig
 from mlf.config.yaml_file import MAX_DEPTH, Document, Place
@@ -37,6 +37,7 @@ class _Keys(BaseModel):
 class _File(_Keys):
     extends: Name | None = None
     title: str | None = None
+    pipeline: Literal["default", "papers"] = "default"
     datasets: OneOrMore[Any] = []
     seeds: OneOrMore[Seed] = [0]
     methods: dict[str, dict[str, Any]] = {}
@@ -140,8 +141,22 @@ def load_experiment(path: str, plugins: Mapping[str, Plugin] | None = None) -> E
     _check_table(origins["table"], file.table, list(methods.values()))
     if file.table.show == "datasets":
         methods = {FACTS: Method(FACTS, {"model": FACTS}, [0], list(datasets), path)}
+    if file.pipeline == "papers":
+        taken = {key for data in datasets.values() for key in data.settings}
+        methods = {name: _as_in_papers(method, taken) for name, method in methods.items()}
     title = file.title or Path(path).stem
     return Experiment(Path(path), title, [*datasets.values()], [*methods.values()], file.table)
+
+
+def _as_in_papers(method: Method, taken: set[str]) -> Method:
+    """Keep to the support, and to words without stop words, unless the config says otherwise."""
+    model = method.settings["model"]
+    if model in ("auto", PROBABILITIES):
+        return method
+    has_rule = METHODS[model].is_decoded if model in METHODS else "decode" in method.settings
+    options = (*FEATURES, *(DECODING if has_rule else ()))
+    pinned = {o.name: o.former for o in options if o.former is not None and o.name not in taken}
+    return replace(method, settings=pinned | method.settings)
 
 
 def _read(path: Path, depth: int = 0) -> tuple[_File, dict[str, Document]]:

@@ -77,7 +77,7 @@ def _reliability(classifier: Any, X: Matrix, truth: Matrix) -> Reliability | Non
     if decoder.calibrator is None or decoder.calibrator.kind == "none":
         return None
     tallies = np.zeros((2, 3, N_BINS))
-    n_pairs = decoder.support.sets.shape[1] * len(np.unique(decoder.support.sizes))
+    n_pairs = len(decoder.marginals(model, X[:1]).labels)
     for rows in row_batches(X.shape[0], max(n_pairs, truth.shape[1])):
         before = decoder.marginals(model, X[rows])
         events = before.events(truth[rows].toarray()).ravel()

@@ -15,6 +15,8 @@ class FeatureSettings:
     language: str = "english"
     weighting: str = "tfidf"
     lead: float = 0.0
+    stop_words: bool = True
+    characters: bool = False
     word_pairs: bool = False
     min_count: int = 1
     min_pair_count: int = 2

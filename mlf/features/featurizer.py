@@ -12,12 +12,13 @@ from mlf.errors import InputError
 from mlf.estimator import as_matrix
 from mlf.features.block import Block, FeatureSettings
 from mlf.features.categories import Categories
+from mlf.features.characters import Characters
 from mlf.features.inputs import Inputs
 from mlf.features.numbers import Numbers, is_mostly_filled
 from mlf.features.words import Words
 from mlf.stored import require, stored
 
-BLOCKS: tuple[Any, ...] = (Words, Numbers, Categories)
+BLOCKS: tuple[Any, ...] = (Words, Characters, Numbers, Categories)
 
 
 @stored("Featurizer")

@@ -26,6 +26,7 @@ class Kind(IntEnum):
     PAIRS = 1
     NUMBERS = 2  # dense
     CATEGORIES = 3  # and other sparse columns, as given
+    CHARACTERS = 4
 
 
 def column_kinds(X: Matrix, blocks: Mapping[str, Ints] | None) -> Ints:
@@ -88,11 +89,11 @@ def linear_views(X: Matrix, kinds: Ints) -> dict[str, Rescaled]:
     idf = inverse_frequencies(X)
     # Text has its idf already, and so, as a rule, have sparse values that are not counts.
     powers = _by_kind(WORDS=0.7, CATEGORIES=1 if counts else 0.5)[kinds]
-    with_pairs = _by_kind(WORDS=1, PAIRS=0.7, CATEGORIES=1)
+    with_pairs = _by_kind(WORDS=1, PAIRS=0.7, CATEGORIES=1, CHARACTERS=1)
     views = {
         "tf-idf": Rescaled(weights * idf**powers, kinds, with_pairs, counts),
         "unit length": Rescaled(
-            weights * (kinds != Kind.PAIRS), kinds, _by_kind(WORDS=1, CATEGORIES=1)
+            weights * (kinds != Kind.PAIRS), kinds, _by_kind(WORDS=1, CATEGORIES=1, CHARACTERS=1)
         ),
     }
     lengths = np.sqrt(others.astype(float).power(2).sum(axis=1))

@@ -32,7 +32,7 @@ class Words:
             return None
         language, lead = settings.language, float(settings.lead)
         check_language(language)
-        stop_words = STOP_WORDS if language == "english" else frozenset()
+        stop_words = STOP_WORDS if language == "english" and settings.stop_words else frozenset()
         counts, found = count_terms(
             rows.texts, language, stop_words, pairs=settings.word_pairs, lead=lead
         )

@@ -2,11 +2,13 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from mlf.arrays import Floats, LabelSets, Matrix
+from mlf.decode.candidates import Window
 from mlf.decode.decoder import Decoder
 from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
@@ -15,9 +17,13 @@ from mlf.parallel import n_threads, single_threaded_blas
 from mlf.rules import RULES
 from mlf.tuning.edges import warn_of_edges
 from mlf.tuning.folds import N_FOLDS, make_folds
-from mlf.tuning.goals import Goal, Judge, Learned
-from mlf.tuning.penalties import PenaltyGrid
+from mlf.tuning.goals import Goal, Judge, Learned, known_share
+from mlf.tuning.penalties import PenaltyGrid, best_of
 from mlf.tuning.search import Attempt, Outcome, Search, Settings, SettingsPath
+
+# Shares of held-out rows whose label set is in the support. Below the second it is not even tried.
+MOSTLY_KNOWN, RARELY_KNOWN = 0.5, 0.25
+WORTH_TUNING = 0.01  # a gain in F, without the support or with it, that calls for a new search
 
 
 class ProbabilisticModel(Classifier):
@@ -33,6 +39,7 @@ class ProbabilisticModel(Classifier):
     """
 
     RULES: ClassVar[tuple[str, ...]] = RULES
+    UNRESTRICTED: ClassVar[bool] = True  # whether its joint has marginals without a support
     L1_RATIOS: ClassVar[tuple[float, ...]] = (0.5, 0.1, 0.9)
 
     model_: Any
@@ -87,12 +94,7 @@ class ProbabilisticModel(Classifier):
         n_jobs: int | None,
     ) -> dict[Any, Outcome]:
         """Return the settings that `judge` likes best for each goal."""
-        grid = self._grid(X)
-
-        def walk(fold: Fold, path: SettingsPath, n_jobs: int) -> Iterator[Conditional]:
-            return self.walk(fold.X_train, fold.Y_train, path, n_jobs)
-
-        search = Search(folds, walk, judge, n_jobs)
+        grid, search = self._grid(X), Search(folds, self._walk_fold, judge, n_jobs)
         return search.run(lambda attempt: self._plan(grid, attempt), goals)
 
     def fit_for(
@@ -106,16 +108,16 @@ class ProbabilisticModel(Classifier):
         """Return a trained copy for each goal. Goals that choose alike share their fits."""
         self.check_settings()
         seed, given = as_seed(self.random_state), self._given_settings(self._grid(X))
-        open_goals = [g for g in goals if given is None or g.calibration not in (None, "none")]
-        open_goals += [goal for goal in goals if goal.rule == "threshold"]
+        if not self.UNRESTRICTED:
+            goals = [goal._replace(support="on") for goal in goals]
+        open_goals = [
+            goal for goal in dict.fromkeys(goals) if given is None or goal.needs_validation
+        ]
         outcomes = {}
         with single_threaded_blas():
             if open_goals:
                 folds = folds or make_folds(X, Y, self.cv, seed)
-                judge = Judge(folds, n_samples, seed, self.n_jobs)
-                outcomes = self.search(
-                    X, folds, judge, list(dict.fromkeys(open_goals)), self.n_jobs
-                )
+                outcomes = self._tune(X, folds, open_goals, Window.of(Y), n_samples, seed)
             support, models, copies = Support.of(Y), {}, []
             for goal in goals:
                 outcome = outcomes.get(goal)
@@ -129,10 +131,44 @@ class ProbabilisticModel(Classifier):
                 trained.n_features_in_, trained.classes_ = X.shape[1], np.arange(Y.shape[1])
                 trained.model_, trained.settings_ = models[repr(settings)], settings
                 trained.cv_score_ = outcome.score if outcome else None
-                learned = outcome.learned if outcome else Learned()
-                trained.decoder_ = Decoder(support, learned[0], learned[1], n_samples, seed)
+                calibrator, threshold, window = outcome.learned if outcome else Learned()
+                window = Window.of(Y) if goal.support == "off" else window
+                trained.decoder_ = Decoder(support, calibrator, threshold, n_samples, seed, window)
                 copies.append(trained)
         return copies
+
+    def _tune(
+        self,
+        X: Matrix,
+        folds: Sequence[Fold],
+        goals: Sequence[Goal],
+        window: Window,
+        n_samples: int,
+        seed: int,
+    ) -> dict[Goal, Outcome]:
+        """Where the support is open, tune for the likelier answer, and then try the other one."""
+
+        @cache
+        def judge(support: str) -> Judge:
+            return Judge(folds, n_samples, seed, self.n_jobs, window if support == "off" else None)
+
+        def search(support: str, askers: list[Goal]) -> dict[Goal, Outcome]:
+            return self.search(X, folds, judge(support), askers, self.n_jobs) if askers else {}
+
+        known = known_share(folds[0]) if any(goal.support == "auto" for goal in goals) else 1
+        first, second = ("on", "off") if known > MOSTLY_KNOWN else ("off", "on")
+        best = search(first, [goal for goal in goals if goal.support != second])
+        best |= search(second, [goal for goal in goals if goal.support == second])
+        for goal in (goal for goal in goals if goal.support == "auto" and known > RARELY_KNOWN):
+            trial = Search(folds, self._walk_fold, judge(second), self.n_jobs)
+            other = trial.run(partial(_only, best[goal].settings), [goal])[goal]
+            if other.score > best[goal].score + WORTH_TUNING:
+                other = best_of([other, search(second, [goal])[goal]])
+            best[goal] = best_of([best[goal], other])
+        return best
+
+    def _walk_fold(self, fold: Fold, path: SettingsPath, n_jobs: int) -> Iterator[Conditional]:
+        return self.walk(fold.X_train, fold.Y_train, path, n_jobs)
 
     def _fit(self, X: Matrix, Y: LabelSets, folds: Sequence[Fold] | None) -> None:
         (trained,) = self.fit_for(X, Y, folds, [Goal(self.RULES[0])])
@@ -159,3 +195,7 @@ class ProbabilisticModel(Classifier):
         super().check()
         self.model_.check(self.n_features_in_, len(self.classes_))
         self.decoder_.check(len(self.classes_))
+
+
+def _only(settings: Settings, attempt: Attempt) -> Outcome:
+    return attempt([settings])

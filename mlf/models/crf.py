@@ -79,6 +79,8 @@ class PairwiseCRF(ProbabilisticModel):
         Whether each pair of labels has a weight of its own.
     """
 
+    UNRESTRICTED = False
+
     model_: CRFWeights
 
     def __init__(

@@ -78,6 +78,7 @@ class LabelSquare(ProbabilisticModel):
     """
 
     RULES = ("gfm-support", "gfm", "threshold")
+    UNRESTRICTED = False
     L1_RATIOS = (0.5, 0.1)
 
     model_: LSFWeights

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from mlf.arrays import Ints, LabelSets, Matrix, Sparse
 from mlf.decode.joints.chain import Chained
+from mlf.decode.sampling import N_SAMPLES
 from mlf.estimator import as_seed
 from mlf.models.base import ProbabilisticModel
 from mlf.models.order import label_order
@@ -33,11 +34,11 @@ class Chain:
 
     @property
     def width(self) -> int:
-        return len(self.order)
+        return max(len(self.order), 8 * N_SAMPLES)
 
     def given(self, X: Matrix) -> Chained:
         links = np.ascontiguousarray(self.links.toarray(), np.float32)
-        return Chained(self.linear(X), links.reshape(self.width, -1), self.order, self.beam_width)
+        return Chained(self.linear(X), links, self.order, self.beam_width)
 
     def check(self, n_features: int, n_labels: int) -> None:
         self.linear.check(n_features, n_labels)

@@ -23,7 +23,10 @@ def _from_1(part: Part) -> Part:
         names = ("language", "weighting", "lead", "word_pairs", "min_count", "standardize")
         state |= {name: given.get(name) for name in names}
         state |= {"classifier": None, "classifier_": state["classifier"]}
+        state |= {"stop_words": True, "characters": False}
         state["featurizer_"] = _blocks(old)
+    if part.name == "GFMClassifier":
+        state["support"] = "on"
     return Part(part.name, state)
 
 

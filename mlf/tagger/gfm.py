@@ -30,6 +30,9 @@ class GFMClassifier(Classifier):
         The rule to tune for and predict by. "gfm" is support inference, calibration and GFM.
     calibration
         "none", "pooled", "per-size", or "auto" for the one that cross-validates best.
+    support
+        Whether "gfm" and "threshold" keep to the label sets seen in training: "on", "off", or
+        "auto" for what cross-validates best.
     n_samples
         The samples for each row under the rule "gfm-samples".
     cv, n_jobs, random_state
@@ -45,6 +48,7 @@ class GFMClassifier(Classifier):
         beta: float = 1.0,
         decode: str = "gfm",
         calibration: str = "auto",
+        support: str = "auto",
         n_samples: int = 1000,
         cv: int | None = None,
         n_jobs: int | None = None,
@@ -54,6 +58,7 @@ class GFMClassifier(Classifier):
         self.beta = beta
         self.decode = decode
         self.calibration = calibration
+        self.support = support
         self.n_samples = n_samples
         self.cv = cv
         self.n_jobs = n_jobs
@@ -76,12 +81,18 @@ class GFMClassifier(Classifier):
         super().check_settings()
         self._model().check_settings()
         rules = self._model().RULES
+        if self.support == "off" and not self._model().UNRESTRICTED:
+            raise InputError("this model is defined on what training showed: support cannot be off")
+        if self.support == "off" and self.decode not in ("gfm", "threshold"):
+            raise InputError(f"support applies to the rules gfm and threshold, not {self.decode}")
         if self.decode not in rules:
             cause = f"this model cannot decode by {self.decode}; it can by {', '.join(rules)}"
             raise InputError(cause)
 
     def goal(self) -> Goal:
-        return Goal(self.decode, self.calibration, float(self.beta))
+        is_open = self.support == "auto" and self.decode not in ("gfm", "threshold")
+        support = "on" if is_open else self.support
+        return Goal(self.decode, self.calibration, float(self.beta), support)
 
     def _fit(self, X: Matrix, Y: LabelSets, folds: Sequence[Fold] | None) -> None:
         (self.estimator_,) = self._model().fit_for(X, Y, folds, [self.goal()], self.n_samples)
@@ -89,7 +100,7 @@ class GFMClassifier(Classifier):
     def fit_with(
         self, others: "Sequence[GFMClassifier]", X: Any, y: Any, folds: Sequence[Fold] | None = None
     ) -> None:
-        """Train this and `others`, which differ only in `decode`, `calibration` and `beta`.
+        """Train this and `others`, which differ only in their `goal`.
 
         They share the fits, and each ends up as if it had been trained alone.
         """
@@ -112,7 +123,8 @@ class GFMClassifier(Classifier):
             **self.estimator_.chosen(),
             "calibration": decoder.calibrator.kind if decoder.calibrator else "none",
             "threshold": round(float(decoder.threshold), 6),
-            "label_sets": len(decoder.support.counts),
+            "support": "off" if decoder.window else "on",
+            "label_sets": len(decoder.support.counts) if decoder.support else 0,
         }
 
     def linear_weights(self) -> tuple[Matrix, NDArray[np.intp]] | None:

@@ -1,5 +1,6 @@
 """Training rows as features, on which any number of classifiers may be fitted."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,7 +14,7 @@ from mlf.estimator import Classifier, Fold, as_labels, as_seed
 from mlf.features.block import FeatureSettings
 from mlf.features.featurizer import Featurizer
 from mlf.features.selection import keep_columns, select_words
-from mlf.tagger import lead
+from mlf.tagger.text_features import choose_text_features
 from mlf.tuning.folds import N_FOLDS, make_folds
 
 
@@ -29,30 +30,33 @@ class Prepared:
     origin: dict[str, Any]
     keep_words: int | None
     kept: Any = None
+    seconds: float = 0.0
 
     @classmethod
     def of(
         cls,
         train: Dataset,
         valid: Dataset | None,
-        given: dict[str, Any],
-        keep_words: int | None,
         n_jobs: int | None,
+        *,
+        wanted: Sequence[str] = (),
+        budget: float | None = None,
+        keep_words: int | None = None,
+        **given: Any,
     ) -> "Prepared":
-        """Fit the features, choosing those of their settings that are not `given`."""
+        """Fit the features, choosing those of their settings that are not `given`.
+
+        `wanted` are the blocks that the classifier asks for, and `budget` its seconds.
+        """
         if not train.labels.nnz:
             raise InputError("no row has a label", train.source)
-        Y, settings = as_labels(train.labels), FeatureSettings(**given)
-        featurizer, X = Featurizer.fit(train, settings)
+        started, Y, settings = time.monotonic(), as_labels(train.labels), FeatureSettings(**given)
         origin: dict[str, Any] = {"data": train.source, "rows": len(train)}
         origin["data_digest"] = train.digest
         if train.texts is not None:
-            is_open = "lead" not in given and settings.weighting == "tfidf"
-            if is_open and len(train) >= lead.LEAST_ROWS:
-                weighted = Featurizer.fit(train, replace(settings, lead=lead.LEAD))
-                if lead.lead_helps(X, weighted[1], Y, n_jobs):
-                    (featurizer, X), settings = weighted, replace(settings, lead=lead.LEAD)
-            origin["lead"] = settings.lead
+            settings = choose_text_features(train, given, wanted, budget, n_jobs)
+            origin |= {key: getattr(settings, key) for key in ("lead", "stop_words", "characters")}
+        featurizer, X = Featurizer.fit(train, settings)
         held_out = None
         if valid is not None:
             held_out = featurizer(valid), _labels_as(valid, train.label_names)
@@ -60,7 +64,7 @@ class Prepared:
                 raise InputError("no row has a label of the training data", valid.source)
             origin["valid_digest"] = valid.digest
         prepared = cls(featurizer, X, Y, train.label_names, held_out, origin, keep_words)
-        return replace(prepared, kept=prepared._select(X, Y))
+        return replace(prepared, kept=prepared._select(X, Y), seconds=time.monotonic() - started)
 
     def arrays(self, other: Dataset) -> tuple[Matrix, Labels]:
         """Return other rows' features and labels. Labels that training lacks follow the rest."""
@@ -76,8 +80,12 @@ class Prepared:
             given = classifier.get_params(deep=False)
             n_folds, seed = given.get("cv") or N_FOLDS, as_seed(given.get("random_state") or 0)
             folds = [*map(self._select_within, make_folds(self.X, self.Y, n_folds, seed))]
-        blocks = {"blocks": self.featurizer.columns()} if classifier.BLOCKS else {}
-        return {"X": X, "y": self.Y, "folds": folds, **blocks}
+        arguments = {"X": X, "y": self.Y, "folds": folds}
+        if classifier.BLOCKS:
+            arguments["blocks"] = self.featurizer.columns()
+        if getattr(classifier, "budget", None):
+            arguments["spent"] = self.seconds
+        return arguments
 
     def _select(self, X: Matrix, Y: LabelSets) -> Any:
         if self.keep_words is None:

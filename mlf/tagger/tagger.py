@@ -30,7 +30,8 @@ class Tagger(BaseEstimator):
     ----------
     classifier
         One of mlf's; a copy is trained. None stands for `AutoClassifier()`.
-    language, keep_words, weighting, lead, word_pairs, min_count, standardize
+    language, stop_words, characters, word_pairs, keep_words, min_count
+    weighting, lead, standardize
         As the commands' options of these names. None is the default, or leaves it to the data.
     settings
         The training config, for the record.
@@ -57,6 +58,8 @@ class Tagger(BaseEstimator):
         keep_words: int | None = None,
         weighting: str | None = None,
         lead: float | None = None,
+        stop_words: bool | None = None,
+        characters: bool | None = None,
         word_pairs: bool | None = None,
         min_count: int | None = None,
         standardize: bool | None = None,
@@ -67,6 +70,8 @@ class Tagger(BaseEstimator):
         self.keep_words = keep_words
         self.weighting = weighting
         self.lead = lead
+        self.stop_words = stop_words
+        self.characters = characters
         self.word_pairs = word_pairs
         self.min_count = min_count
         self.standardize = standardize
@@ -114,22 +119,21 @@ class Tagger(BaseEstimator):
         """Return all that `prepare` depends on beside the rows."""
         check_parameters(self)
         given = {o.name: v for o in FEATURES if (v := getattr(self, o.name)) is not None}
-        if "pairs" in self._untrained().BLOCKS:
+        classifier = self._untrained()
+        if "pairs" in classifier.BLOCKS:
             given = {"word_pairs": True, "min_pair_count": 3, **given}
-        return given
+        return given | {"wanted": classifier.BLOCKS, "budget": getattr(classifier, "budget", None)}
 
     def prepare(self, train: Dataset, valid: Dataset | None = None) -> Prepared:
         """Do the first half of `fit`, which taggers with equal `feature_settings` can share."""
         if not isinstance(self._untrained(), Classifier):
             raise InputError("a Tagger takes a classifier of mlf; wrap others in GFMClassifier")
-        given = self.feature_settings()
-        keep_words = given.pop("keep_words", None)
-        return Prepared.of(train, valid, given, keep_words, self._untrained().n_jobs)
+        return Prepared.of(train, valid, self._untrained().n_jobs, **self.feature_settings())
 
     def fit_prepared(self, prepared: Prepared, **more: Any) -> Self:
         """Train the classifier, whose `fit` also gets `more`."""
         classifier = clone(self._untrained())
-        self.classifier_ = classifier.fit(**prepared.arguments(classifier), **more)
+        self.classifier_ = classifier.fit(**prepared.arguments(classifier) | more)
         self.featurizer_, self.kept_ = prepared.featurizer, prepared.kept
         self.label_names_, self.origin_ = list(prepared.label_names), prepared.origin
         return self

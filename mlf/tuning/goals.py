@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import dense
 from mlf.decode.calibration import Calibrator
+from mlf.decode.candidates import Window
 from mlf.decode.decoder import MARGINAL_RULES, Decoder
 from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
@@ -29,6 +29,13 @@ class Goal(NamedTuple):
     rule: str
     calibration: str | None = None
     beta: float = 1.0
+    support: str = "on"
+
+    @property
+    def needs_validation(self) -> bool:
+        """Whether held-out rows are needed even if the hyperparameters are given."""
+        calibrated = self.calibration not in (None, "none")
+        return calibrated or self.rule == "threshold" or self.support == "auto"
 
 
 class Learned(NamedTuple):
@@ -36,23 +43,30 @@ class Learned(NamedTuple):
 
     calibrator: Calibrator | None = None
     threshold: float = 0.5
+    window: Window | None = None
 
 
 class Judge:
-    """Scores one model for each fold. Each fold decodes over the support of its training rows."""
+    """Scores one model for each fold, over the support of its training rows or in a `window`."""
 
     def __init__(
-        self, folds: Sequence[Fold], n_samples: int, seed: int, n_jobs: int | None
+        self,
+        folds: Sequence[Fold],
+        n_samples: int,
+        seed: int,
+        n_jobs: int | None,
+        window: Window | None = None,
     ) -> None:
-        self.decoders = [
-            Decoder(Support.of(fold.Y_train), n_samples=n_samples, seed=seed) for fold in folds
-        ]
         self.n_jobs = n_jobs
-        support = self.decoders[0].support
-        width = max(len(support.counts), support.sets.shape[1] * len(np.unique(support.sizes)))
+        if window:
+            self.decoders, width = [Decoder(None, window=window)] * len(folds), window.width
+        else:
+            supports = [Support.of(fold.Y_train) for fold in folds]
+            self.decoders = [Decoder(each, n_samples=n_samples, seed=seed) for each in supports]
+            n_sets, n_labels = supports[0].sets.shape
+            width = max(n_sets, n_labels * len(np.unique(supports[0].sizes)))
         n_rows = min(MOST_ROWS, max(LEAST_ROWS, MOST_CELLS // width)) // len(folds) + 1
         self.folds = [_thinned(fold, n_rows, seed) for fold in folds]
-        self.truth = np.concatenate([dense(fold.Y_valid) for fold in self.folds])
 
     def __call__(
         self, models: Sequence[Conditional], goals: Sequence[Goal]
@@ -60,13 +74,15 @@ class Judge:
         held_out: dict[float, HeldOut] = {}
         results = {}
         for goal in goals:
-            rule, kind, beta = goal
+            rule, kind, beta, _ = goal
             if beta not in held_out and (kind or rule in MARGINAL_RULES):
                 held_out[beta] = self.held_out(models, beta)
             learned, threshold_f = Learned(), 0.0
             if kind:
                 threshold, threshold_f = held_out[beta].threshold(kind)
-                learned = Learned(held_out[beta].calibrator(kind), threshold)
+                learned = Learned(
+                    held_out[beta].calibrator(kind), threshold, self.decoders[0].window
+                )
             if rule == "threshold":
                 score = threshold_f
             elif rule in MARGINAL_RULES:
@@ -83,9 +99,7 @@ class Judge:
             range(len(models)),
             self.n_jobs,
         )
-        parts = [
-            (each, dense(fold.Y_valid)) for each, fold in zip(marginals, self.folds, strict=True)
-        ]
+        parts = [(each, fold.Y_valid) for each, fold in zip(marginals, self.folds, strict=True)]
         return HeldOut(parts, beta, self.n_jobs)
 
     def _plain_score(self, models: Sequence[Conditional], rule: str, beta: float) -> float:
@@ -94,7 +108,8 @@ class Judge:
             range(len(models)),
             self.n_jobs,
         )
-        return instance_f(self.truth, sparse.vstack(predicted).toarray(), beta)
+        truth = sparse.vstack([sparse.csr_array(fold.Y_valid) for fold in self.folds])
+        return instance_f(truth, sparse.vstack(predicted), beta)
 
 
 def _thinned(fold: Fold, n_rows: int, seed: int) -> Fold:
@@ -102,3 +117,8 @@ def _thinned(fold: Fold, n_rows: int, seed: int) -> Fold:
         return fold
     rows = np.sort(np.random.default_rng(seed).permutation(fold.Y_valid.shape[0])[:n_rows])
     return replace(fold, X_valid=fold.X_valid[rows], Y_valid=fold.Y_valid[rows])
+
+
+def known_share(fold: Fold) -> float:
+    """Return the share of the validation rows whose label set the training rows show."""
+    return float((Support.of(fold.Y_train).find(sparse.csr_array(fold.Y_valid)) >= 0).mean())

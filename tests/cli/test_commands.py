@@ -145,7 +145,7 @@ def test_a_flag_overrides_the_config(mlf_cli, tagged_csv):
         ("train-br notes.csv -o no/m.mlf", "the folder no does not exist"),
         ("train-br notes.csv -o notes.csv", "uses the file already"),
         ("train-br notes.csv -o m.mlf --l1-ratio 2", "--l1-ratio should be less than"),
-        ("train-br notes.csv -o m.mlf --beta 0", "above 0"),
+        ("train-br notes.csv -o m.mlf --beta 0", "greater than 0"),
         ("train-br notes.csv -o m.mlf --config c.yaml", "is for the model cbm"),
         ("train notes.csv -o m.mlf", "name a model"),
         ("train notes.csv -o m.mlf --model br --no-pairs", "applies to crf"),

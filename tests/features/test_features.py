@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
@@ -7,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from mlf.data.load import load_data, load_like
 from mlf.errors import InputError
 from mlf.features.block import FeatureSettings
+from mlf.features.characters import grams_of
 from mlf.features.featurizer import Featurizer
 from mlf.features.selection import information_gain
 
@@ -94,3 +97,18 @@ def test_information_gain_is_mutual_information():
     X, Y = rng.poisson(0.7, (50, 6)), rng.random((50, 3)) < [0.5, 0.2, 0]
     expected = [sum(mutual_info_score(x > 0, y) for y in Y.T) for x in X.T]
     assert np.allclose(information_gain(X, Y), expected)
+
+
+def test_character_grams_agree_with_scikit_learn(tagged_csv):
+    data = load_data(tagged_csv)
+    texts = [" ".join(w for w in text.split() if w.isalnum() and len(w) > 2) for text in data.texts]
+    featurizer, X = fit(data := replace(data, texts=texts), characters=True)
+    peer = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=2, sublinear_tf=True)
+    theirs = peer.fit_transform(texts).toarray()
+    for ours in (X, featurizer(data)):
+        assert np.allclose(ours[:, featurizer.columns()["characters"]].toarray(), theirs, atol=1e-6)
+
+
+def test_chinese_gets_single_characters_and_pairs_and_marks_stand_alone():
+    assert set(grams_of("不高兴")) == {"不", "高", "兴", "不高", "高兴"}
+    assert "?" in grams_of("why?")

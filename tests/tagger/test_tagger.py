@@ -113,3 +113,12 @@ def test_predicting_leaves_the_model_as_it_was(tagged_csv, tmp_path):
     assert tagger.tag(["Trout and bait"]) == [["fish"]]
     mlf.save(tagger, tmp_path / "after.mlf")
     assert (tmp_path / "before.mlf").read_bytes() == (tmp_path / "after.mlf").read_bytes()
+
+
+def test_short_texts_keep_the_words_that_a_stop_list_drops():
+    texts = [f"{ask} is the {thing} here" for ask in ("how", "when") for thing in "abcdefghij"]
+    labels = [[text.split()[0]] for text in texts]
+    tagger = mlf.Tagger(mlf.GFMClassifier()).fit(texts, labels)
+    assert tagger.tag(["when is it", "how is it"]) == [["when"], ["how"]]
+    plain = mlf.Tagger(mlf.GFMClassifier(), stop_words=True, characters=False).fit(texts, labels)
+    assert "when" not in plain.featurizer_.names()

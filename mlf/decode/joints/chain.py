@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mlf.arrays import Floats, Ints, Labels, Matrix
-from mlf.decode.sampling import sample_labels
+from mlf.decode.candidates import Candidates, Window
+from mlf.decode.marginals import Marginals
+from mlf.decode.sampling import N_SAMPLES, sample_labels, sample_marginals
 from mlf.solvers.lanes import LANES, at, kernel, load, softplus_lanes, store
 
 
@@ -36,6 +38,13 @@ class Chained:
 
     def mode(self) -> Labels:
         return _beam_search(self.logits, self.links, self.beam_width)[:, np.argsort(self.order)]
+
+    def marginals(self, window: Window) -> Marginals:
+        """A chain has no closed form for them, so these are frequencies in samples."""
+        drawn = sample_marginals(self.sample(N_SAMPLES, 0), N_SAMPLES)
+        candidates = Candidates.best(drawn.by_label(), window.n_candidates)
+        table = drawn.within(candidates, window.largest)
+        return Marginals.of_table(table, drawn.empty * window.allows_empty, candidates)
 
     def sample(self, n_samples: int, seed: int) -> Matrix:
         components = np.zeros((len(self.logits), n_samples), np.intp)

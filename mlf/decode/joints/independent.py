@@ -1,10 +1,14 @@
 """Labels that are independent given the features, and sums that other joint models share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
 from mlf.arrays import Floats, Labels, LabelSets, Matrix
+from mlf.decode.by_size import by_size
+from mlf.decode.candidates import Candidates, Window
+from mlf.decode.marginals import Marginals
 from mlf.decode.sampling import sample_labels
 
 
@@ -33,6 +37,12 @@ class Independent:
         log_proba = set_sums(self.logits, sets)
         log_proba -= softplus(self.logits).sum(axis=1, keepdims=True)
         return log_proba
+
+    def marginals(self, window: Window) -> Marginals:
+        proba = expit(self.logits)
+        candidates = replace(Candidates.best(self.logits, window.n_candidates), scores=proba)
+        own = candidates.gather(proba)
+        return by_size(candidates, own, proba.sum(axis=1) - own.sum(axis=1), window)
 
     def mode(self) -> Labels:
         return self.logits > 0

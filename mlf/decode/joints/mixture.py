@@ -4,8 +4,12 @@ import heapq
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from mlf.arrays import Floats, Ints, Labels, Matrix
+from mlf.decode.by_size import by_size
+from mlf.decode.candidates import Candidates, Window
+from mlf.decode.marginals import Marginals
 from mlf.decode.sampling import choose, sample_labels
 from mlf.decode.support import normalise
 from mlf.solvers.columns import csr_parts
@@ -49,6 +53,12 @@ class Mixed:
     def mode(self) -> Labels:
         likelier = _log_totals(-np.abs(self.logits)).astype(np.float64)
         return _modes(self.log_shares - likelier, self.logits, self.never_empty)
+
+    def marginals(self, window: Window) -> Marginals:
+        shares, proba = normalise(self.log_shares), expit(self.logits)
+        candidates = Candidates.best(np.einsum("ik,ikl->il", shares, proba), window.n_candidates)
+        own = np.take_along_axis(proba, candidates.labels[:, None], axis=2)
+        return by_size(candidates, own, proba.sum(axis=2) - own.sum(axis=2), window, shares)
 
     def sample(self, n_samples: int, seed: int) -> Matrix:
         rng = np.random.default_rng(seed)

@@ -1,0 +1,99 @@
+"""Choosing from the training texts which features to make of them. docs/data.md has the rules."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mlf.data.dataset import Dataset
+from mlf.decode.candidates import Window
+from mlf.estimator import as_labels
+from mlf.features.block import FeatureSettings
+from mlf.features.featurizer import Featurizer
+from mlf.features.terms import STOP_WORDS
+from mlf.models.base import MOSTLY_KNOWN
+from mlf.models.br import BinaryRelevance
+from mlf.parallel import single_threaded_blas
+from mlf.tuning.budget import Budget
+from mlf.tuning.folds import N_FOLDS, audit_rows, make_folds
+from mlf.tuning.goals import Goal, Judge, known_share
+
+SHORT = 400  # mean characters of a text
+# In characters of all texts: up to these, n-grams are tried on long English texts; are made of
+# short or other texts; and are made within a second of a budget.
+FEW_CHARACTERS, MOST_CHARACTERS, CHARACTERS_A_SECOND = 3e6, 3e7, 1.5e4
+ENGLISH = 0.2  # the least share of stop words in English prose
+LEAD = 8.0
+LEAST_ROWS, MOST_ROWS, ROWS_TO_JUDGE, MOST_LABELS = 200, 12_000, 3000, 200
+LEAST_GAIN = 0.002
+BUDGET_SHARE, FITS_IN_FEATURIZINGS = 0.2, 6
+
+
+def choose_text_features(
+    rows: Dataset,
+    given: dict[str, Any],
+    wanted: Sequence[str],
+    seconds: float | None,
+    n_jobs: int | None,
+) -> FeatureSettings:
+    """Return the settings. A classifier that has `wanted` characters validates them by itself."""
+    texts, budget = rows.texts or [], Budget(seconds and BUDGET_SHARE * seconds)
+    size = sum(map(len, texts))
+    is_short, is_large = size < SHORT * len(texts), size > MOST_CHARACTERS
+    is_large |= bool(seconds and size > CHARACTERS_A_SECOND * seconds)
+    plain = replace(FeatureSettings(stop_words=not is_short), **given)
+    rich = replace(FeatureSettings(stop_words=False, characters=True, word_pairs=True), **given)
+    trial, settings = _Trial(rows, budget, n_jobs), rich if given.get("characters") else plain
+    if "characters" not in given and plain.weighting == "tfidf" and not is_large:
+        is_few = size <= FEW_CHARACTERS
+        is_sure = is_short or not _is_english(texts) or (is_few and "characters" in wanted)
+        if is_sure or (is_few and trial.prefers(rich, plain)):
+            settings = rich
+    if "lead" in given or settings.weighting != "tfidf" or (is_short and settings.characters):
+        return settings
+    words = replace(plain, characters=False) if settings.characters else settings
+    return replace(settings, lead=LEAD * trial.prefers(replace(words, lead=LEAD), words))
+
+
+def _is_english(texts: Sequence[str]) -> bool:
+    words = " ".join(text[:2000] for text in texts[:: 1 + len(texts) // 500]).lower().split()
+    return sum(word in STOP_WORDS for word in words) > ENGLISH * len(words)
+
+
+class _Trial:
+    """Cross-validates BR with GFM. The seed is fixed, so that compared models get like features."""
+
+    def __init__(self, rows: Dataset, budget: Budget, n_jobs: int | None) -> None:
+        self.budget, self.n_jobs = budget, n_jobs
+        self.scores: dict[FeatureSettings, float] = {}
+        order = np.random.default_rng(0).permutation(np.flatnonzero(~audit_rows(rows.labels)))
+        self.rows, self.judged = rows, order[:MOST_ROWS]
+        if len(order) > MOST_ROWS:
+            self.rows, self.judged = rows.take(self.judged), np.arange(MOST_ROWS)
+
+    def prefers(self, new: FeatureSettings, old: FeatureSettings) -> bool:
+        if len(self.rows) < LEAST_ROWS:
+            return False
+        if np.isfinite(self.budget.left):
+            started = time.monotonic()
+            Featurizer.fit(self.rows.take(slice(None, None, 20)), new)
+            if not self.budget.allows(40 * FITS_IN_FEATURIZINGS * (time.monotonic() - started)):
+                return False
+        return self._score(new) > self._score(old) + LEAST_GAIN
+
+    def _score(self, settings: FeatureSettings) -> float:
+        if settings not in self.scores:
+            X = Featurizer.fit(self.rows, settings)[1][self.judged]
+            Y = as_labels(self.rows.labels)[self.judged]
+            if Y.shape[1] > MOST_LABELS:
+                Y = Y[:, np.argsort(-Y.sum(axis=0), kind="stable")[:MOST_LABELS]]
+            folds = make_folds(X, Y)[: -(-N_FOLDS * ROWS_TO_JUDGE // len(self.judged))]
+            window = None if known_share(folds[0]) > MOSTLY_KNOWN else Window.of(Y)
+            goal, judge = Goal("gfm-support"), Judge(folds, 0, 0, self.n_jobs, window)
+            with single_threaded_blas():
+                model = BinaryRelevance(l1_ratio=0.5)
+                found = model.search(folds[0].X_train, folds, judge, [goal], self.n_jobs)
+            self.scores[settings] = found[goal].score
+        return self.scores[settings]
