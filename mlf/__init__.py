@@ -16,6 +16,7 @@ _HOMES = {
     "ClassifierChain": "mlf.models.pcc",
     "GFMClassifier": "mlf.tagger.gfm",
     "LabelSquare": "mlf.models.lsf",
+    "LabelTree": "mlf.models.tree.classifier",
     "MicroFClassifier": "mlf.microf.classifier",
     "PairwiseCRF": "mlf.models.crf",
     "Tagger": "mlf.tagger.tagger",

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, LabelSets, Matrix
+from mlf.arrays import Floats, Ints, LabelSets, Matrix
 
 
 @dataclass
@@ -23,6 +23,25 @@ class Decisions:
 
     def __post_init__(self) -> None:
         self.labels = sparse.csr_array(self.labels, dtype=bool)
+
+    def take(self, rows: Ints) -> "Decisions":
+        parts = (getattr(self, field.name) for field in fields(self))
+        return Decisions(*(None if part is None else part[rows] for part in parts))
+
+    @classmethod
+    def best(cls, scores: Matrix, k: int) -> "Decisions":
+        """Give each row its `k` labels of highest score, best first; if sparse, of its entries."""
+        if not sparse.issparse(scores):
+            labels = np.argsort(-scores, axis=1, kind="stable")[:, :k]
+            sizes = np.full(len(labels), labels.shape[1])
+        else:
+            sizes = np.diff(scores.indptr)
+            rows = np.repeat(np.arange(len(sizes)), sizes)
+            order = np.lexsort((scores.indices, -scores.data, rows))
+            labels = scores.indices[order[np.arange(len(rows)) - scores.indptr[rows] < k]]
+            sizes = np.minimum(sizes, k)
+        parts = np.ones(labels.size, bool), labels.ravel(), np.r_[0, np.cumsum(sizes)]
+        return cls(sparse.csr_array(parts, shape=scores.shape), None, scores)
 
     @classmethod
     def join(cls, parts: Sequence["Decisions"]) -> "Decisions":

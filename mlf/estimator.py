@@ -17,17 +17,22 @@ from mlf.config.options import BETA
 from mlf.config.registry import all_options
 from mlf.decisions import Decisions
 from mlf.errors import InputError
+from mlf.memory import require_memory
 from mlf.stored import require, require_shape
 
 
 @dataclass(frozen=True)
 class Fold:
-    """Rows to train on and rows to validate on. Every fold has the same columns and labels."""
+    """Rows to train on and rows to validate on. Every fold has the same columns and labels.
+
+    `rows` are the numbers of the training rows, where they are rows of the whole `X` as they are.
+    """
 
     X_train: Matrix
     Y_train: LabelSets
     X_valid: Matrix
     Y_valid: LabelSets
+    rows: Ints | None = None
 
     def dense(self) -> "Fold":
         """For a method that holds a score for every row and label anyway."""
@@ -40,6 +45,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     # The blocks of features that it wants made beside the usual ones. If it names any, its `fit`
     # takes `blocks`, the columns of each block by name.
     BLOCKS: ClassVar[tuple[str, ...]] = ()
+
+    CELL_BYTES: ClassVar[float] = 16  # of memory, for each row and label, in training
 
     classes_: Ints
     n_features_in_: int
@@ -68,6 +75,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
             BETA.values(beta)
         return self._decide(X, rule or rules[0], beta, scores)
 
+    def top(self, X: Any, k: int) -> Decisions:
+        """Predict each row's `k` best labels, which stand in `labels` best first, with scores."""
+        scores = self.decide(X, scores=True).scores
+        if scores is None:
+            raise InputError("this model gives no scores to rank the labels by")
+        return Decisions.best(scores, k)
+
     def _label_scores(self, X: Any) -> Floats:
         """Return the scores to which the rule "threshold" applies, rows by labels."""
         return dense(self.decide(X, "threshold", scores=True).scores)
@@ -89,6 +103,23 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def linear_weights(self) -> tuple[Matrix, NDArray[np.intp]] | None:
         """Return every linear weight vector, one a row, and each row's label (-1 for none)."""
         return None
+
+    def memory_needed(self, n_entries: int, Y: LabelSets, n_features: int) -> float:
+        """Return the bytes that training may take, roughly, if `X` has so many entries.
+
+        They go to the folds' copies of `X`, to weights, and to scores of rows by labels.
+        """
+        row_size, n_labels = n_entries / Y.shape[0], Y.shape[1]
+        n_weights = min(n_labels * n_features, 4 * row_size * Y.nnz)
+        return 90.0 * n_entries + 40.0 * n_weights + self.CELL_BYTES * Y.shape[0] * n_labels
+
+    def check_memory(self, n_entries: int, Y: LabelSets, n_features: int) -> None:
+        """Refuse to train on data for which the machine or the job's limit is too small."""
+        work = f"training on {Y.shape[0]:,} rows and {Y.shape[1]:,} labels"
+        advice = "train on fewer rows or features"
+        if self.CELL_BYTES:
+            advice = "for many labels, use mlf train --model tree (in Python, mlf.LabelTree)"
+        require_memory(self.memory_needed(n_entries, Y, n_features), work, advice)
 
     def check_settings(self) -> None:
         """Refuse parameters that are wrong, or that do not go together."""
@@ -112,6 +143,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         Y = as_labels(y)
         if Y.shape[0] != X.shape[0]:
             raise InputError(f"X has {X.shape[0]} rows but the labels have {Y.shape[0]}")
+        self.check_memory(X.nnz if sparse.issparse(X) else X.size, Y, X.shape[1])
         self.classes_ = np.arange(Y.shape[1])
         return X, Y
 

@@ -1,45 +1,33 @@
 """Choosing the features' scaling, the models and the decision rule by cross-validation."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from mlf.arrays import Floats, Ints, Labels, LabelSets, Matrix, dense
-from mlf.auto.members import Member, MemberSearch, MemberTrainer
-from mlf.auto.pool import Pool, PoolLikelihood
+from mlf.arrays import Floats, Ints, LabelSets, Matrix
+from mlf.auto.pool import Pool
+from mlf.auto.stack import Stack
+from mlf.auto.training import Training, shuffled
 from mlf.decode.decoder import Decoder
-from mlf.decode.policy import Policy, choose_policy
-from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
 from mlf.errors import InputError
-from mlf.estimator import Classifier, Decisions, Fold, as_seed
+from mlf.estimator import Classifier, Decisions, Fold
 from mlf.features.views import column_kinds
-from mlf.measures import sets as metrics
-from mlf.parallel import n_threads, single_threaded_blas
-from mlf.progress import progress
+from mlf.models.tree.classifier import LabelTree, Tree
+from mlf.parallel import single_threaded_blas
 from mlf.rules import RULES
 from mlf.stored import require
 from mlf.tuning.budget import Budget
-from mlf.tuning.folds import N_FOLDS, audit_rows, make_folds
-from mlf.tuning.goals import Judge
 
-LEAST_WEIGHT = 0.04  # a member with a smaller share of the pool's weight is dropped
-ROWS_TO_POOL = 20_000  # the pool is fitted on the first folds that hold so many rows
-
-
-@dataclass(frozen=True)
-class _Recipe:
-    """All that is chosen on held-out rows."""
-
-    members: list[Member]
-    weights: Floats
-    policy: Policy
+MANY_LABELS = 1500  # past these, the label tree takes the place of the search
+TREE = "label tree"
 
 
 class AutoClassifier(Classifier):
-    """Pools the models that cross-validate best, and decides as `metric` needs.
+    """Stacks the models that cross-validate best, and decides as `metric` needs.
 
     A fifth of the rows is set aside before anything is chosen. `estimate_` is the score on those
     of the model that the other rows gave. The final model is then trained on all rows.
@@ -48,13 +36,16 @@ class AutoClassifier(Classifier):
     ----------
     metric
         "instance-f1", "micro-f1" or "macro-f1", with `beta` in place of 1.
+    support
+        Whether to keep to the label sets seen in training: "on", "off", or "auto" for the mixture
+        of the two that cross-validates best.
     budget
-        Seconds. Models that would not finish in time are left out.
+        Seconds. Models, and then rows, that would not be done in time are left out.
     """
 
-    BLOCKS = ("pairs",)
+    BLOCKS = ("pairs", "characters")
 
-    model_: Pool
+    model_: Stack | Tree | Pool  # a bare pool only from a file of format 1
     decoder_: Decoder
     rule_: str
     members_: dict[str, Any]
@@ -66,12 +57,14 @@ class AutoClassifier(Classifier):
         *,
         metric: str = "instance-f1",
         beta: float = 1.0,
+        support: str = "auto",
         budget: float | None = None,
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:
         self.metric = metric
         self.beta = beta
+        self.support = support
         self.budget = budget
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -87,87 +80,81 @@ class AutoClassifier(Classifier):
         *,
         folds: Sequence[Fold] | None = None,
         blocks: Mapping[str, Ints] | None = None,
-        spent: float = 0.0,
+        **more: Any,
     ) -> Self:
         """Train. `blocks` names the columns that are words, pairs, numbers and categories."""
-        X, Y = self._training_arrays(X, y)
-        if Y.shape[0] < 5:
-            raise InputError(f"auto needs at least 5 rows, but there is {Y.shape[0]} sample(s)")
-        budget, seed, kinds = (
-            Budget(self.budget and self.budget - spent),
-            as_seed(self.random_state),
-            column_kinds(X, blocks),
-        )
-        n_jobs, audit = n_threads(self.n_jobs), audit_rows(Y)
-
-        def folds_of(X: Matrix, Y: LabelSets) -> list[Fold]:
-            if folds:
-                return [replace(folds[0], X_train=X, Y_train=Y)]
-            return make_folds(X, Y, N_FOLDS, seed)[: -(-ROWS_TO_POOL * N_FOLDS // Y.shape[0])]
-
-        with single_threaded_blas():
-            X_open, Y_open = X[~audit], Y[~audit]
-            trainer = MemberTrainer(X_open, kinds, seed, n_jobs)
-            found = MemberSearch(trainer, folds_of(X_open, Y_open), float(self.beta), budget)
-            found.run()
-            recipe = self._pool(found.members, found.models, found.folds, seed)
-            tried, n_folds = len(found.members), len(found.folds)
-            del found
-            self._train(recipe, trainer, X_open, Y_open)
-            predicted = self._decide(X[audit], self.rule_, None, False).labels
-            self.estimate_ = _estimate(self.metric, dense(Y[audit]), dense(predicted), self.beta)
-
-            trainer, seconds = (
-                MemberTrainer(X, kinds, seed, n_jobs),
-                sum(m.seconds for m in recipe.members),
-            )
-            budget.reserved = 2 * seconds
-            if budget.allows(2 * seconds * n_folds):
-                again = folds_of(X, Y)[:n_folds]
-                models = [
-                    trainer.train_folds(m, again) for m in progress(recipe.members, desc="pooling")
-                ]
-                recipe = self._pool(recipe.members, models, again, seed)
-            self._train(recipe, trainer, X, Y)
-        self.search_ = {"models_tried": tried, "cut_short": budget.cut_short}
+        self.fit_with([], X, y, folds, blocks, **more)
         return self
 
-    def _pool(
+    def fit_with(
         self,
-        members: list[Member],
-        models: list[list[Conditional]],
-        folds: Sequence[Fold],
-        seed: int,
-    ) -> _Recipe:
-        """Weigh the members, whose `models` are by member and fold; drop the idle; fit the rule."""
-        judge = Judge(folds, 0, seed, self.n_jobs)
-        by_fold = list(zip(*models, strict=True))
-        likelihood = PoolLikelihood.of(by_fold, judge.folds, self.n_jobs)
-        shares = likelihood.weights(range(len(members)))[: len(members)]
-        kept = np.flatnonzero(shares >= min(LEAST_WEIGHT * shares.sum(), shares.max())).tolist()
-        weights = likelihood.weights(kept)
-        pools = [
-            Pool([trained[m] for m in kept], weights, Support.of(fold.Y_train))
-            for trained, fold in zip(by_fold, folds, strict=True)
-        ]
-        policy = choose_policy(judge.held_out(pools, float(self.beta)), self.metric, seed)
-        return _Recipe([members[m] for m in kept], weights, policy)
+        others: "Sequence[AutoClassifier]",
+        X: Any,
+        y: Any,
+        folds: Sequence[Fold] | None = None,
+        blocks: Mapping[str, Ints] | None = None,
+        *,
+        spent: float = 0.0,
+        members: Mapping[str, Any] | None = None,
+        out_of_fold: Callable[[Decisions], None] | None = None,
+    ) -> None:
+        """Train this and `others`, which differ only in their `metric`, with one search.
 
-    def _train(self, recipe: _Recipe, trainer: MemberTrainer, X: Matrix, Y: LabelSets) -> None:
-        members, support, policy = recipe.members, Support.of(Y), recipe.policy
-        models = [
-            trainer.train(m, X, Y, trainer.n_jobs) for m in progress(members, desc="training")
-        ]
-        self.model_, self.rule_ = Pool(models, recipe.weights, support), policy.rule
-        self.decoder_ = Decoder(support, policy.calibrator, policy.threshold, seed=trainer.seed)
-        self.members_ = {
-            member.name: {"weight": round(float(weight), 3), **member.settings}
-            for member, weight in zip(members, recipe.weights, strict=False)
-        }
+        Parameters
+        ----------
+        spent
+            The seconds of the budget that are gone already.
+        members
+            Another model's `members_`, to train in place of a search. There is then no estimate.
+        out_of_fold
+            Is given the prediction for each row by the models of the fold that held it out.
+        """
+        group = [self, *others]
+        for each in group:
+            X, y = each._training_arrays(X, y)
+        if y.shape[0] < 5:
+            raise InputError(f"auto needs at least 5 rows, but there is {y.shape[0]} sample(s)")
+        if y.shape[1] > MANY_LABELS:
+            if out_of_fold or self.support == "on":
+                asked = "out-of-fold predictions" if out_of_fold else "support"
+                raise InputError(f"{y.shape[1]:,} labels take the label tree, which has no {asked}")
+            for each in group:
+                each._fit_tree(X, y, folds, blocks, spent)
+            return
+        if out_of_fold and folds:
+            raise InputError("out-of-fold predictions need cross-validation, not validation rows")
+        budget = Budget(self.budget and self.budget - spent)
+        with single_threaded_blas():
+            Training(group, X, y, folds, column_kinds(X, blocks), budget).run(members, out_of_fold)
+
+    def _fit_tree(self, X: Matrix, Y: LabelSets, folds: Any, blocks: Any, spent: float) -> None:
+        shared = {key: getattr(self, key) for key in ("metric", "beta", "n_jobs", "random_state")}
+        budget, order = Budget(self.budget and self.budget - spent), shuffled(Y.shape[0])
+        n_rows = min(2000, len(order)) if self.budget else len(order)
+        while True:  # under a budget, each tree tells how many rows the next one can afford
+            started, rows = time.monotonic(), np.sort(order[:n_rows])
+            own = (X, Y) if n_rows == len(order) else (X[rows], Y[rows])
+            valid = folds and [replace(folds[0], X_train=own[0], Y_train=own[1])]
+            tree = LabelTree(**shared).fit(*own, folds=valid, blocks=blocks)
+            times = min(6, 0.8 * budget.left / (time.monotonic() - started))
+            if n_rows == len(order) or times < min(1.5, len(order) / n_rows):
+                break
+            n_rows = min(len(order), int(n_rows * times))
+        self.model_, self.rule_, self.estimate_ = tree.model_, tree.rule_, tree.estimate_
+        self.decoder_ = replace(tree.decoder_, support=Support.of(Y))
+        self.members_ = {TREE: {"weight": 1.0}}
+        self.search_ = {"models_tried": 1, "cut_short": n_rows < len(order), "rows": n_rows}
+
+    def memory_needed(self, n_entries: int, Y: LabelSets, n_features: int) -> float:
+        if Y.shape[1] > MANY_LABELS:
+            return LabelTree().memory_needed(n_entries, Y, n_features)
+        return 1.5 * super().memory_needed(n_entries, Y, n_features)
 
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
         with single_threaded_blas():
-            return self.decoder_.decide(self.model_, X, rule, beta or self.beta, scores)
+            return self.decoder_.decide(
+                self.model_, X, rule, beta or self.beta, scores, self.n_jobs
+            )
 
     def rules(self) -> tuple[str, ...]:
         return (self.rule_, *(rule for rule in RULES if rule != self.rule_))
@@ -187,15 +174,5 @@ class AutoClassifier(Classifier):
         self.model_.check(self.n_features_in_, len(self.classes_))
         self.decoder_.check(len(self.classes_))
         require(self.rule_ in RULES and self.decoder_.calibrator, "no rule or no calibration")
-
-
-def _estimate(metric: str, truth: Labels, predicted: Labels, beta: float) -> dict[str, float]:
-    """Return the score, and its standard error by the bootstrap."""
-    rng, n_rows = np.random.default_rng(0), min(len(truth), 2000)
-    draws = (rng.integers(len(truth), size=n_rows) for _ in range(100))
-    scores = [metrics.score(metric, truth[rows], predicted[rows], beta) for rows in draws]
-    return {
-        "score": metrics.score(metric, truth, predicted, beta),
-        "standard_error": float(np.std(scores) * np.sqrt(n_rows / len(truth))),
-        "rows": len(truth),
-    }
+        own = getattr(getattr(self.model_, "first", self.model_), "window", None)
+        require(self.decoder_.support and self.decoder_.window == own, "the decoder does not fit")

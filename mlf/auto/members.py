@@ -8,25 +8,31 @@ from typing import Any
 import numpy as np
 
 from mlf.arrays import Ints, LabelSets, Matrix
+from mlf.auto.pool import PoolLikelihood
+from mlf.auto.second_stage import is_pooled
 from mlf.auto.viewed import Viewed
 from mlf.config.registry import METHODS
-from mlf.decode.protocols import Conditional
+from mlf.decode.candidates import Window
 from mlf.estimator import Fold
 from mlf.features.views import KernelMap, Kind, Standardised, linear_views
 from mlf.models.forest import Forest
 from mlf.models.neighbours import Neighbours
 from mlf.parallel import thread_map
 from mlf.tuning.budget import Budget
-from mlf.tuning.goals import Goal, Judge
-from mlf.tuning.penalties import PenaltyGrid, best_of
+from mlf.tuning.folds import make_folds
+from mlf.tuning.goals import Goal, Judge, known_share
+from mlf.tuning.penalties import PenaltyGrid
 from mlf.tuning.search import Attempt, Outcome, Search, Settings, SettingsPath
 
 ROWS_TO_TUNE = 3000  # settings are judged on the first folds that hold so many rows
 MOST_TABLE_COLUMNS = 2000  # for the kernel and the forest, which make them dense
 FEW_COLUMNS = 200  # so few columns are a table, even if sparse
 # What one fit roughly costs, in fits of BR; only a budget needs these.
-COSTS = {"br": 1.5, "neighbours": 3.0, "forest": 20.0, "kernel": 20.0, "cbm": 8.0, "crf": 12.0}
+COSTS = {"br": 1.5, "neighbours": 3.0, "forest": 20.0, "kernel": 20.0, "crf": 12.0}
 FITS_TO_FINISH = 4  # fitting to the tuning rows and to all rows, and pooling, in fits to one fold
+LEAST_FITS, PROBE_ROWS = 20, 1500  # a search takes the time of so many fits; rows to time one on
+LEAST_WEIGHT = 0.04  # a member with a smaller share of the pool's weight is dropped
+NEARLY_ALL = 0.8  # with this share of known label sets, models are tuned over the support
 
 View = Any
 
@@ -40,9 +46,22 @@ class Member:
     settings: Settings
     seconds: float = 0.0
 
+    @classmethod
+    def recorded(cls, name: str, settings: Settings) -> "Member":
+        """Return the member of an entry of `AutoClassifier.members_`."""
+        model, _, view = name.partition(" on ")
+        return cls(model, view, {key: value for key, value in settings.items() if key != "weight"})
+
     @property
     def name(self) -> str:
         return f"{self.model} on {self.view}"
+
+    def for_more_rows(self, times: float) -> "Member":
+        """The best penalty on the mean loss falls about as the root of the number of rows."""
+        if "strength" not in self.settings:
+            return self
+        strength = float(f"{self.settings['strength'] / max(times, 1) ** 0.5:.3g}")
+        return replace(self, settings=self.settings | {"strength": strength})
 
 
 class MemberTrainer:
@@ -57,6 +76,24 @@ class MemberTrainer:
             table = kinds == Kind.NUMBERS
         self.table = Standardised.fit(X, table) if 0 < table.sum() <= MOST_TABLE_COLUMNS else None
 
+    @property
+    def nearness(self) -> View:
+        """The view in which rows are compared for the rescorer."""
+        return self.table if "standardised" in self.linear and self.table else self._first_view
+
+    @property
+    def _first_view(self) -> View:
+        return next(iter(self.linear.values()))
+
+    def possible(self, members: Sequence[Member]) -> list[Member]:
+        """Return the members whose view these features have, or else a BR on the first view."""
+        views = [*self.linear, *(("table", "kernel") if self.table else ())]
+        kept = [each for each in members if each.view in views and each.model in COSTS]
+        if any(each.model != "neighbours" for each in kept):
+            return kept
+        grid = PenaltyGrid.of(self._first_view(self.X), None, 0.7, ())
+        return [Member("br", views[0], {"strength": grid.first_strength(0.7) / 4, "l1_ratio": 0.7})]
+
     def view(self, name: str) -> View:
         if name not in self._views:
             assert self.table
@@ -66,7 +103,7 @@ class MemberTrainer:
             )
         return self._views[name]
 
-    def train(self, member: Member, X: Matrix, Y: LabelSets, n_jobs: int) -> Conditional:
+    def train(self, member: Member, X: Matrix, Y: LabelSets, n_jobs: int) -> Viewed:
         view, model = self.view(member.view), member.model
         if model == "neighbours":
             return Viewed(view, Neighbours.fit(view(X), Y, self.seed))
@@ -75,12 +112,12 @@ class MemberTrainer:
         estimator = METHODS[model].load()(random_state=self.seed)
         return Viewed(view, next(estimator.walk(view(X), Y, [member.settings], n_jobs)))
 
-    def train_folds(self, member: Member, folds: Sequence[Fold]) -> list[Conditional]:
+    def train_folds(self, member: Member, folds: Sequence[Fold]) -> list[Viewed]:
         """Threads take folds. Where the folds do not divide evenly, the last ones share them."""
         self.view(member.view)
         n_whole = len(folds) - len(folds) % self.n_jobs
 
-        def train(fold: Fold, n_jobs: int = 1) -> Conditional:
+        def train(fold: Fold, n_jobs: int = 1) -> Viewed:
             return self.train(member, fold.X_train, fold.Y_train, n_jobs)
 
         models = thread_map(train, folds[:n_whole], self.n_jobs)
@@ -94,49 +131,64 @@ class MemberSearch:
     """
 
     def __init__(
-        self, trainer: MemberTrainer, folds: Sequence[Fold], beta: float, budget: Budget
+        self,
+        trainer: MemberTrainer,
+        folds: Sequence[Fold],
+        beta: float,
+        budget: Budget,
+        support: str,
     ) -> None:
         self.trainer, self.budget, self.goal = trainer, budget, Goal("gfm", "per-size", beta)
         self.members: list[Member] = []
-        self.models: list[list[Conditional]] = []
-        self.folds, self.unit = folds, 0.0
+        self.models: list[list[Viewed]] = []
+        self.folds, self.unit, self.is_pooled = folds, 0.0, is_pooled(support, folds)
+        is_known = support == "on" or (self.is_pooled and known_share(folds[0]) > NEARLY_ALL)
+        self.window = None if is_known else Window.of(folds[0].Y_train)
         if np.isfinite(budget.left):
-            self.unit = self._time_one_fit()
-            if not budget.allows(25 * self.unit * len(folds)):
-                self.folds = folds[: max(1, int(budget.left / (25 * self.unit)))]
+            self.unit = _time_one_fit(trainer, folds[0], self.window)
+            if not budget.allows(LEAST_FITS * self.unit * len(folds)):
+                self.folds = folds[: max(1, int(budget.left / (LEAST_FITS * self.unit)))]
         self.tuning_folds = self.folds[: -(-ROWS_TO_TUNE // folds[0].Y_valid.shape[0])]
+
+    @staticmethod
+    def rows_within(budget: Budget, trainer_of: Callable[[Ints], Any], rows: Ints) -> int:
+        """Return how many of the `rows` a search can afford, by timing a fit to a few."""
+        if len(rows) <= 2 * PROBE_ROWS:
+            return len(rows)
+        for n_rows in (PROBE_ROWS // 10, PROBE_ROWS):  # the first round loads the compiled kernels
+            trainer, Y = trainer_of(rows[:n_rows])
+            (fold,) = make_folds(trainer.X, Y, most=1)
+            seconds = _time_one_fit(trainer, fold, Window.of(Y))
+        affordable = PROBE_ROWS * budget.left / (LEAST_FITS * seconds)
+        budget.cut_short |= affordable < len(rows)
+        return int(np.clip(affordable, PROBE_ROWS, len(rows)))
 
     def run(self) -> None:
         trainer, linear = self.trainer, list(self.trainer.linear)
         sparse_rows = "tf-idf" in linear
         tuned = [self._regression(linear[0], (0.7, 0.2) if sparse_rows else (0.1, 0.7))]
-        if sparse_rows:
+        if sparse_rows and self.is_pooled:  # the rescorer has the neighbours' votes anyway
             self._add(Member("neighbours", "tf-idf", {}))
         tuned += [self._regression(view, (0.7,)) for view in linear[1:]]
         if trainer.table:
             self._add(Member("forest", "table", {}))
             tuned.append(self._regression("kernel", (0.0,)))
+        if not self.is_pooled:
+            return
         ranked = sorted(filter(None, tuned), key=lambda pair: -pair[0])
-        best = ranked[0][1]
-        self._near("crf", best, [[{"strength": factor} for factor in (2, 1, 0.5)]])
-        if best.view != "kernel":
-            shared = {"strength": 1, "n_iter": 1, "blend": 0.4}
-            self._near("cbm", best, [[{**shared, "n_components": size}] for size in (10, 50)])
+        self._crf(ranked[0][1], (2, 1, 0.5))
         if len(ranked) > 1:
-            self._near("crf", ranked[1][1], [[{"strength": 1}]])
+            self._crf(ranked[1][1], (1,))
 
-    def _time_one_fit(self) -> float:
-        view, fold = next(iter(self.trainer.linear)), self.folds[0]
-        grid = PenaltyGrid.of(self.trainer.view(view)(fold.X_train), None, 0.7, ())
-        member = Member("br", view, {"strength": grid.first_strength(0.7) / 4, "l1_ratio": 0.7})
-        judge, seconds = Judge([fold], 0, self.trainer.seed, self.trainer.n_jobs), 0.0
-        for _ in range(2):  # the first round also loads the compiled kernels
-            started = time.monotonic()
-            judge(self.trainer.train_folds(member, [fold]), [self.goal])
-            seconds = time.monotonic() - started
-            if seconds > self.budget.left / 5 and fold.Y_train.shape[0] > ROWS_TO_TUNE * 10:
-                break
-        return seconds
+    def useful(self) -> tuple[list[Member], list[list[Viewed]]]:
+        """Return the members and their models, less the dear ones that the pool does not want."""
+        kept = list(range(len(self.members)))
+        if self.is_pooled:
+            by_fold = list(zip(*self.models, strict=True))
+            weights = PoolLikelihood.of(by_fold, self.tuning_folds, self.trainer.n_jobs).weights()
+            is_wanted = weights >= LEAST_WEIGHT * weights[: len(kept)].sum()
+            kept = [m for m in kept if is_wanted[m] or self.members[m].model == "br"]
+        return [self.members[m] for m in kept], [self.models[m] for m in kept]
 
     def _affords(self, model: str, view: str, n_steps: int) -> bool:
         n_fits = n_steps * len(self.tuning_folds) + len(self.folds) + FITS_TO_FINISH
@@ -151,17 +203,13 @@ class MemberSearch:
         self._add(Member("br", view, outcome.settings), always=True)
         return outcome.score, self.members[-1]
 
-    def _near(self, model: str, base: Member, paths: list[SettingsPath]) -> None:
-        """Add a model with the view of `base`, and its strength times one of those in `paths`."""
-        scale = base.settings["strength"]
-        paths = [
-            [{**base.settings, **s, "strength": scale * s["strength"]} for s in p] for p in paths
-        ]
-        n_steps, settings = sum(map(len, paths)), paths[0][len(paths[0]) // 2]
-        if n_steps > 1 and self._affords(model, base.view, n_steps):
-            tuned = self._tune(model, base.view, lambda attempt: best_of([*map(attempt, paths)]))
-            settings = tuned.settings
-        self._add(Member(model, base.view, settings))
+    def _crf(self, base: Member, factors: Sequence[float]) -> None:
+        """Add a CRF with the view of `base`, and its strength times the best of `factors`."""
+        path = [base.settings | {"strength": base.settings["strength"] * each} for each in factors]
+        settings = base.settings
+        if len(path) > 1 and self._affords("crf", base.view, len(path)):
+            settings = self._tune("crf", base.view, lambda attempt: attempt(path)).settings
+        self._add(Member("crf", base.view, settings))
 
     def _tune(self, model: str, view: str, plan: Callable[[Attempt], Outcome]) -> Outcome:
         trainer, estimator = self.trainer, METHODS[model].load()(random_state=self.trainer.seed)
@@ -178,9 +226,10 @@ class MemberSearch:
                 self.unit * COSTS["br"] * (2 * len(self.folds) + FITS_TO_FINISH)
             )
 
-        search = Search(
-            folds, walk, Judge(folds, 0, trainer.seed, trainer.n_jobs), trainer.n_jobs, go_on
+        judge = Judge(
+            folds, 0, trainer.seed, trainer.n_jobs, None if model == "crf" else self.window
         )
+        search = Search(folds, walk, judge, trainer.n_jobs, go_on)
         return search.run(plan, [self.goal])[self.goal]
 
     def _add(self, member: Member, always: bool = False) -> None:
@@ -191,3 +240,11 @@ class MemberSearch:
         seconds = (time.monotonic() - started) / len(self.folds) + self.unit / 2
         self.members.append(replace(member, seconds=seconds))
         self.budget.reserved += FITS_TO_FINISH * seconds
+
+
+def _time_one_fit(trainer: MemberTrainer, fold: Fold, window: Window | None) -> float:
+    """Return the seconds that it takes to train BR on a fold and to judge it."""
+    started, (member,) = time.monotonic(), trainer.possible([])
+    judge = Judge([fold], 0, trainer.seed, trainer.n_jobs, window)
+    judge(trainer.train_folds(member, [fold]), [Goal("gfm", "per-size")])
+    return time.monotonic() - started

@@ -18,7 +18,6 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 from mlf.arrays import Floats, LabelSets, Matrix, row_batches
-from mlf.decode.marginals import Marginals
 from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
 from mlf.estimator import Fold
@@ -27,7 +26,10 @@ from mlf.parallel import thread_map
 from mlf.stored import require, require_shape, stored
 
 N_SIZES = 7  # larger sets share the last size's term
-N_RIVALS = 60  # in the fit, a row's true set competes with its likeliest sets only
+# In the fit, a row's true set competes with its likeliest sets, and with a sample that stands for
+# the others. Without those, a true set that the members rank low would count against them all.
+N_LIKELIEST, N_SAMPLED = 44, 16
+N_SET_TERMS = N_SIZES + 2
 FLOOR = -60.0  # no model can veto a set by more than this
 
 
@@ -45,15 +47,11 @@ class Pool:
         return max(member.width for member in self.members)
 
     def given(self, X: Matrix) -> OverSupport:
-        weights, n_members = self.weights.astype(np.float32), len(self.members)
-        scores = np.tile(weights[n_members:] @ _set_terms(self.support), (X.shape[0], 1))
-        for weight, member in zip(weights[:n_members], self.members, strict=True):
-            scores += weight * _relative_scores(member, X, self.support)
-        return OverSupport(scores, self.support)
+        return pooled([member.given(X) for member in self.members], self.weights, self.support)
 
     def check(self, n_features: int, n_labels: int) -> None:
         require(self.members, "the pool is empty")
-        require_shape("the pool's weights", self.weights, len(self.members) + N_SIZES + 2)
+        require_shape("the pool's weights", self.weights, len(self.members) + N_SET_TERMS)
         self.support.check(n_labels)
         for member in self.members:
             member.check(n_features, n_labels)
@@ -61,9 +59,13 @@ class Pool:
 
 @dataclass(frozen=True)
 class PoolLikelihood:
-    """The terms of the score (terms by rows by sets) of held-out rows, the true set first."""
+    """The terms of the score (terms by rows by sets) of held-out rows, the true set first.
+
+    `offsets`, rows by sets, is the logarithm of how many sets each one stands for.
+    """
 
     terms: Floats
+    offsets: Floats
     n_members: int
 
     @classmethod
@@ -72,15 +74,23 @@ class PoolLikelihood:
     ) -> "PoolLikelihood":
         """Gather from each fold's members the rows whose set is in that fold's support."""
         supports = [Support.of(fold.Y_train) for fold in folds]
-        n_sets = min(N_RIVALS, *(len(support.counts) for support in supports))
+        n_sets = min(N_LIKELIEST + N_SAMPLED, *(len(support.counts) for support in supports))
 
         def gather(k: int) -> Floats:
             return _terms(members[k], folds[k].X_valid, folds[k].Y_valid, supports[k], n_sets)
 
-        return cls(np.hstack(thread_map(gather, range(len(folds)), n_jobs)), len(members[0]))
+        terms = thread_map(gather, range(len(folds)), n_jobs)
+        n_likeliest = min(N_LIKELIEST, n_sets)
+        n_others = [len(support.counts) - n_likeliest for support in supports]
+        ratios = np.repeat(n_others, [each.shape[1] for each in terms]) / max(
+            1, n_sets - n_likeliest
+        )
+        offsets = np.log(ratios.clip(1))[:, None] * (np.arange(n_sets) >= n_likeliest)
+        return cls(np.hstack(terms), offsets.astype(np.float32), len(members[0]))
 
-    def weights(self, chosen: Sequence[int]) -> Floats:
-        """Return the weights of a pool of the chosen members."""
+    def weights(self, chosen: Sequence[int] | None = None) -> Floats:
+        """Return the weights of a pool of the chosen members, or of all."""
+        chosen = range(self.n_members) if chosen is None else chosen
         terms = self.terms[[*chosen, *range(self.n_members, len(self.terms))]]
         n_free, n_rows = len(terms) - len(chosen), max(terms.shape[1], 1)
         flat, true = terms.reshape(len(terms), -1), terms[:, :, 0].sum(axis=1, dtype=np.float64)
@@ -89,7 +99,7 @@ class PoolLikelihood:
         firmness = np.r_[np.full(len(chosen), 10.0), np.full(n_free, 2.0)]
 
         def objective(weights: Floats) -> tuple[float, Floats]:
-            scores = (weights.astype(np.float32) @ flat).reshape(terms.shape[1:])
+            scores = (weights.astype(np.float32) @ flat).reshape(terms.shape[1:]) + self.offsets
             totals = logsumexp(scores, axis=1, keepdims=True)
             value = totals.sum(dtype=float) - true @ weights + firmness @ (weights - prior) ** 2
             slope = flat @ np.exp(scores - totals).ravel() - true + 2 * firmness * (weights - prior)
@@ -99,14 +109,21 @@ class PoolLikelihood:
         return minimize(objective, prior, jac=True, bounds=bounds, options={"maxiter": 100}).x
 
 
+def pooled(joints: Sequence[Any], weights: Floats, support: Support) -> OverSupport:
+    """Return the pool of the members' distributions for some rows."""
+    weights = weights.astype(np.float32)
+    scores = weights[len(joints) :] @ _set_terms(support)
+    for weight, joint in zip(weights, joints, strict=False):
+        scores = scores + weight * _relative_scores(joint, support)
+    return OverSupport(scores, support)
+
+
 def _set_terms(support: Support) -> Floats:
     sizes = np.minimum(support.sizes, N_SIZES - 1) == np.arange(N_SIZES)[:, None]
     return np.vstack([sizes, np.log(support.counts), support.counts == 1]).astype(np.float32)
 
 
-def _relative_scores(member: Conditional, X: Matrix, support: Support) -> Floats:
-    joint = member.given(X)
-    assert not isinstance(joint, Marginals)
+def _relative_scores(joint: Any, support: Support) -> Floats:
     log_proba = joint.log_proba(support.sets)
     return np.maximum(log_proba - log_proba.max(axis=1, keepdims=True), FLOOR, dtype=np.float32)
 
@@ -118,11 +135,19 @@ def _terms(
     X, truth = X[truth >= 0], truth[truth >= 0]
     out = np.empty((len(members) + len(set_terms), len(truth), n_sets), np.float32)
     width = max(len(members) * len(support.counts), *(member.width for member in members))
+    rng = np.random.default_rng(0)
     for rows in row_batches(len(truth), width):
-        scores = np.stack([_relative_scores(member, X[rows], support) for member in members])
+        scores = np.stack([_relative_scores(each.given(X[rows]), support) for each in members])
         rank = -scores.sum(axis=0)
         np.put_along_axis(rank, truth[rows, None], -np.inf, axis=1)
-        rivals = np.argpartition(rank, [0, n_sets - 1], axis=1)[:, :n_sets]
+        n_likeliest = min(N_LIKELIEST, n_sets)
+        order = np.argpartition(rank, [0, n_likeliest - 1], axis=1)
+        drawn = rng.permutation(rank.shape[1] - n_likeliest)[: n_sets - n_likeliest]
+        others = order[:, n_likeliest:]
+        places = (drawn + rng.integers(rank.shape[1], size=(len(rank), 1))) % max(
+            1, others.shape[1]
+        )
+        rivals = np.c_[order[:, :n_likeliest], np.take_along_axis(others, places, axis=1)]
         out[: len(members), rows] = np.take_along_axis(scores, rivals[None], axis=2)
         out[len(members) :, rows] = set_terms[:, rivals]
     return out

@@ -31,10 +31,17 @@ def auto(**options: Any) -> None:
     print_table(rows, left=2)
     cut = "; the budget cut the search short" if chosen["cut_short"] else ""
     click.echo(f"\nkept {len(rows) - 1} of {chosen['models_tried']} models{cut}")
+    if chosen["rows"] < len(training.data):
+        click.echo(f"trained on {chosen['rows']:,} of {len(training.data):,} rows")
+    if "support_share" in chosen:
+        rescored, share = "yes" if chosen["rescored"] else "no", chosen["support_share"]
+        click.echo(f"rescoring: {rescored}; share of the support: {share:g}")
     click.echo(f"calibration: {chosen['calibration']}; decision rule: {chosen['rule']}")
-    estimate = chosen["estimate"]
+    estimate, valid = chosen["estimate"], training.config.valid
     measure = classifier.metric.replace("f1", f"F{classifier.beta:g}")
+    source = valid if valid and "support_share" not in chosen else training.data.source
     click.echo(
         f"estimated {measure}: {estimate['score']:.3f} ± {estimate['standard_error']:.3f}, "
         f"on {estimate['rows']:,} rows that no choice saw"
+        + (f" (from {source}; the choices were validated on {valid})" if valid else "")
     )

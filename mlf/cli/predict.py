@@ -1,5 +1,6 @@
 """`mlf predict` and `mlf predict-gfm`."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -16,6 +17,7 @@ _options = together(
     click.option("-o", "--output", metavar="FILE", help="JSON Lines, or CSV. Default: stdout."),
     beta_option,
     click.option("--scores", is_flag=True, help="Add each label's probability or score."),
+    click.option("--jobs", type=click.IntRange(1), help="Threads. Default: every allocated core."),
     read_options,
 )
 
@@ -23,6 +25,7 @@ _options = together(
 @click.command()
 @_options
 @click.option("--decode", type=choice(*RULES), help="Default: the rule it was trained for.")
+@click.option("--top-k", type=click.IntRange(1), metavar="K", help="The K best labels, best first.")
 def predict(decode: str | None, **options: Any) -> None:
     """Predict each row's labels.
 
@@ -48,8 +51,12 @@ def _predict(
     output: str | None,
     beta: float | None,
     scores: bool,
+    jobs: int | None,
+    top_k: int | None = None,
     **options: Any,
 ) -> None:
+    if top_k and (rule or beta):
+        raise InputError(f"--top-k only ranks labels; leave out {'--decode' if rule else '--beta'}")
     if output is not None:
         check_output(output, model, data)
     from mlf.data.predictions import write_predictions
@@ -64,8 +71,13 @@ def _predict(
         cause = f"this model gives scores, not the probabilities that {rule} needs"
         raise InputError(f"{cause}; use mlf predict, which decodes it by threshold", model)
     names, batches = stream_features(loaded, data, reading(options))
-    decisions = (
-        (ids, classifier.decide(X, rule, beta=beta, scores=scores))
-        for ids, X in progress(batches, desc="predicting")
-    )
+    classifier.set_params(n_jobs=jobs or -1)
+
+    def decide(X: Any) -> Any:
+        if top_k is None:
+            return classifier.decide(X, rule, beta=beta, scores=scores)
+        best = classifier.top(X, top_k)
+        return best if scores else replace(best, scores=None)
+
+    decisions = ((ids, decide(X)) for ids, X in progress(batches, desc="predicting"))
     write_predictions(output, names, decisions)

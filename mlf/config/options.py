@@ -73,6 +73,7 @@ SUPPORT = Option(
     "Keep to the label sets seen in training. Default: auto, which validation decides.",
     former="on",
 )
+SCHEDULER = Option("scheduler", str, "Train on the workers of dask there.", metavar="ADDRESS")
 PENALTY = (STRENGTH, L1_RATIO, CV)
 
 # Those of `GFMClassifier`, which wraps a method that takes them.

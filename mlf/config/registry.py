@@ -18,7 +18,9 @@ from mlf.config.options import (
     PENALTY,
     PROBABILISTIC,
     READING,
+    SCHEDULER,
     STRENGTH,
+    SUPPORT,
     TRAINING,
 )
 from mlf.errors import InputError
@@ -78,6 +80,7 @@ class Method:
 
 
 _BEAM_WIDTH = Option("beam_width", int, "Partial answers that the search keeps.", above=0)
+_BRANCHING = Option("branching", int, "The most children of a node. Default: 100.", least=2)
 _PAIRS = Option("pairs", bool, "Weights for pairs of labels.")
 _FORM = Option("form", ("direct", "factored"), "How sizes are modelled.", tuned=True)
 _MIXTURE = (
@@ -117,7 +120,7 @@ METHODS = {
     "br": Method(
         "mlf.models.br:BinaryRelevance",
         "binary relevance",
-        PROBABILISTIC,
+        (*PROBABILISTIC, SCHEDULER),
         stored="BinaryRelevance",
         effort=1,
     ),
@@ -148,6 +151,13 @@ METHODS = {
         (*PROBABILISTIC, _FORM),
         stored="LabelSquare",
     ),
+    "tree": Method(
+        "mlf.models.tree.classifier:LabelTree",
+        "a label tree, for very many labels",
+        (METRIC, BETA, _BRANCHING, _BEAM_WIDTH, SCHEDULER),
+        stored="LabelTree",
+        effort=2,
+    ),
     "microf": Method(
         "mlf.microf.classifier:MicroFClassifier",
         "the micro-F loop",
@@ -159,8 +169,9 @@ METHODS = {
     "auto": Method(
         "mlf.auto.classifier:AutoClassifier",
         "the search over models",
-        (METRIC, BETA, _BUDGET),
+        (METRIC, BETA, SUPPORT, _BUDGET),
         stored="AutoClassifier",
+        revision=2,
         command="auto",
         effort=8,
     ),

@@ -58,7 +58,7 @@ class Calibrator:
     @classmethod
     def fit(cls, kind: str, tally: Tally) -> "Calibrator":
         if kind == "none":
-            return cls(kind, np.empty((0, len(EDGES)), np.float32))
+            return UNCALIBRATED
         curves = np.empty((len(tally.rows), len(EDGES)), np.float32)
         for sizes in _size_groups(tally.rows, np.inf if kind == "pooled" else LEAST_ROWS):
             curves[sizes] = _isotonic_curve(tally.table[sizes].sum(axis=0))
@@ -79,6 +79,9 @@ class Calibrator:
         require(self.kind in (*CALIBRATIONS, UNNORMALISED), "an unknown kind of calibration")
         if self.kind != "none":
             require_probabilities("calibration curves", self.curves, None, len(EDGES))
+
+
+UNCALIBRATED = Calibrator("none", np.empty((0, len(EDGES)), np.float32))
 
 
 def _table(values: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Each row's likeliest labels. Deciding among those costs the same for any number of labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,10 @@ class Window:
         large = int(np.quantile(sizes, 0.99))
         n_candidates, largest = min(Y.shape[1], 20 + 3 * large), min(sizes.max(), large + 2)
         return cls(Y.shape[1], n_candidates, max(1, int(largest)), bool(sizes.min() == 0))
+
+    def widened(self, Y: LabelSets) -> "Window":
+        """Return the same window, but allow the empty set if these rows have it."""
+        return replace(self, allows_empty=self.allows_empty or bool(Y.sum(axis=1).min() == 0))
 
     @property
     def width(self) -> int:

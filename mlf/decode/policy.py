@@ -6,8 +6,13 @@ import numpy as np
 
 from mlf.arrays import Floats
 from mlf.decode import thresholds
-from mlf.decode.calibration import CALIBRATIONS, Calibrator
+from mlf.decode.calibration import CALIBRATIONS, UNCALIBRATED, Calibrator
+from mlf.decode.candidates import Window
+from mlf.decode.decoder import Decoder
+from mlf.decode.support import Support
 from mlf.decode.validation import HeldOut
+
+TRUST = 0.5  # see `ScoredPairs`
 
 
 class Policy(NamedTuple):
@@ -18,12 +23,20 @@ class Policy(NamedTuple):
     threshold: float | Floats
     score: float
 
+    def decoder(self, support: Support | None, seed: int, window: Window | None = None) -> Decoder:
+        return Decoder(support, self.calibrator, self.threshold, seed=seed, window=window)
+
 
 def choose_policy(held_out: HeldOut, metric: str, seed: int) -> Policy:
     """Return GFM for instance-F, and thresholds on the labels' probabilities for the others."""
     if metric == "instance-f1":
         threshold, score = held_out.threshold("auto")[0], held_out.row_f("auto").mean()
         return Policy("gfm", held_out.calibrator("auto"), threshold, float(score))
+    if held_out.parts[0][0].candidates:
+        # Rescoring has given each label its own offset, so micro-F needs only one threshold.
+        pairs, trust = held_out.pairs("none"), TRUST if metric == "macro-f1" else None
+        limits, score = pairs.thresholds(metric, trust), pairs.cross_validate(metric, trust)
+        return Policy("threshold", UNCALIBRATED, limits, score)
     Y, beta = held_out.truth, held_out.beta
     scores = np.array(
         [

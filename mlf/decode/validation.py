@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
 from mlf.arrays import Floats, Labels, LabelSets
 from mlf.decode.calibration import CALIBRATIONS, UNNORMALISED, Calibrator, Tally
+from mlf.decode.candidates import Candidates
 from mlf.decode.gfm import gfm
 from mlf.decode.marginals import Marginals
+from mlf.decode.scored_pairs import ScoredPairs
 from mlf.measures.sets import f_from_counts
 from mlf.parallel import thread_map
 
@@ -86,6 +89,15 @@ class HeldOut:
         """Return the calibrated probability of each label in each row."""
         kind = self.settle(kind)
         return np.concatenate([self.calibrated(kind, k).by_label() for k in range(len(self.parts))])
+
+    def pairs(self, kind: str) -> ScoredPairs:
+        """Return the labels that each row may get, with their calibrated probabilities."""
+        proba, Y = self.label_proba(kind), sparse.vstack([Y for _, Y in self.parts], "csr")
+        candidates = [marginals.candidates for marginals, _ in self.parts if marginals.candidates]
+        if not candidates:
+            every = np.broadcast_to(np.arange(Y.shape[1], dtype=np.int32), proba.shape)
+            candidates = [Candidates(every, Y.shape[1])]
+        return ScoredPairs.of(Candidates.join(candidates), proba, Y, self.beta)
 
     def threshold(self, kind: str) -> tuple[float, float]:
         """Return the threshold on label probabilities with the best instance-F, and that F."""

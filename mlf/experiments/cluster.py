@@ -1,30 +1,19 @@
 """Running jobs on dask.distributed. Workers send their cells back: they write nothing."""
 
-import logging
 from collections.abc import Generator, Iterator
 
 from mlf import __version__
 from mlf.config.registry import METHODS
-from mlf.errors import InputError
 from mlf.experiments.compute import Outcome, compute
 from mlf.experiments.jobs import Job
-
-log = logging.getLogger("mlf")
+from mlf.workers import connect
 
 
 def run_on_cluster(jobs: Iterator[Job], address: str) -> Generator[tuple[Job, Outcome], None, None]:
     """Yield each job with its outcome as it ends. The scheduler repeats a dead worker's jobs."""
-    try:
-        from distributed import Client, as_completed
-    except ImportError:
-        raise InputError("--scheduler needs dask: pip install 'mlf[cluster]'") from None
-    try:
-        client = Client(address, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"no dask scheduler answers there: {error}", address) from None
-    with client:
-        if not client.nthreads():
-            log.info("waiting for the scheduler's first worker")
+    with connect(address) as client:
+        from distributed import as_completed
+
         version = _version()
         waiting = {
             client.submit(_compute, job, version, priority=-rank, pure=False): job

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from threadpoolctl import threadpool_limits
 
 from mlf import __version__
-from mlf.arrays import Labels, Matrix
+from mlf.arrays import Matrix
 from mlf.config.registry import FACTS, METHODS, revision
 from mlf.config.training import TrainingConfig
 from mlf.data.dataset import Dataset, align, concatenate
@@ -39,7 +39,7 @@ from mlf.tagger.tagger import Tagger
 from mlf.tuning.folds import stratified_fold_numbers
 
 N_RECENT = 4
-_recent: dict[Any, tuple[Prepared, Matrix, Labels]] = {}  # by data and settings, oldest first
+_recent: dict[Any, tuple[Prepared, Matrix, Matrix]] = {}  # by data and settings, oldest first
 
 
 class Trial(NamedTuple):

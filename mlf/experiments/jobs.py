@@ -228,7 +228,8 @@ def files_digest(files: dict[str, Path]) -> str | None:
 def _join(jobs: dict[str, Job], new: Job) -> None:
     (task,) = new.tasks
     is_decoded = task.plugin is None or "decode" in task.settings
-    shared = {k: v for k, v in task.settings.items() if not (is_decoded and k in RULE_KEYS)}
+    own = ("metric",) if task.settings["model"] == "auto" else RULE_KEYS if is_decoded else ()
+    shared = {k: v for k, v in task.settings.items() if k not in own}
     identity = [new.digest, new.seed, new.fold, task.inputs_digest, is_decoded, shared]
     job = jobs.setdefault(json.dumps(identity, sort_keys=True), new)
     if all(task.key != other.key for other in job.tasks):

@@ -96,6 +96,9 @@ def linear_views(X: Matrix, kinds: Ints) -> dict[str, Rescaled]:
             weights * (kinds != Kind.PAIRS), kinds, _by_kind(WORDS=1, CATEGORIES=1, CHARACTERS=1)
         ),
     }
+    if (kinds == Kind.CHARACTERS).any():
+        own = weights * (kinds == Kind.CHARACTERS)
+        views["characters"] = Rescaled(own, kinds, _by_kind(CHARACTERS=1))
     lengths = np.sqrt(others.astype(float).power(2).sum(axis=1))
     if not (kinds == Kind.WORDS).any() and lengths.std() > 0.05 * lengths.mean():
         views["as given"] = Rescaled(

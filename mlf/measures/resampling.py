@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from mlf.arrays import Floats, Ints, Matrix, row_batches
-from mlf.measures.sets import rates
+from mlf.measures.sets import rates, score
 
 N_RESAMPLES = 2000
 
@@ -109,3 +109,16 @@ def _draws(tallies: Sequence[Tally], below: int, seed: int) -> Iterator[Ints]:
     n_rows = tallies[0].terms.shape[0]
     for batch in row_batches(N_RESAMPLES, max(max(tally.terms.shape) for tally in tallies)):
         yield rng.randint(below, size=(batch.stop - batch.start, n_rows), dtype=np.int32)
+
+
+def estimate(metric: str, truth: Matrix, predicted: Matrix, beta: float) -> dict[str, float]:
+    """Return the score by one of `METRICS`, and its standard error by the bootstrap."""
+    rng, n_rows = np.random.default_rng(0), truth.shape[0]
+    size = min(n_rows, 2000)
+    draws = (rng.integers(n_rows, size=size) for _ in range(100))
+    scores = [score(metric, truth[rows], predicted[rows], beta) for rows in draws]
+    return {
+        "score": score(metric, truth, predicted, beta),
+        "standard_error": float(np.std(scores) * np.sqrt(size / n_rows)),
+        "rows": n_rows,
+    }

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
 from typing import Any, ClassVar, Self
 
@@ -17,13 +18,13 @@ from mlf.parallel import n_threads, single_threaded_blas
 from mlf.rules import RULES
 from mlf.tuning.edges import warn_of_edges
 from mlf.tuning.folds import N_FOLDS, make_folds
-from mlf.tuning.goals import Goal, Judge, Learned, known_share
+from mlf.tuning.goals import MOSTLY_KNOWN, RARELY_KNOWN, Goal, Judge, Learned, known_share
 from mlf.tuning.penalties import PenaltyGrid, best_of
 from mlf.tuning.search import Attempt, Outcome, Search, Settings, SettingsPath
 
-# Shares of held-out rows whose label set is in the support. Below the second it is not even tried.
-MOSTLY_KNOWN, RARELY_KNOWN = 0.5, 0.25
 WORTH_TUNING = 0.01  # a gain in F, without the support or with it, that calls for a new search
+
+Walker = Callable[[Fold, SettingsPath, int], Iterator[Conditional]]
 
 
 class ProbabilisticModel(Classifier):
@@ -92,9 +93,10 @@ class ProbabilisticModel(Classifier):
         judge: Callable[[Sequence[Any], Sequence[Any]], dict[Any, tuple[float, Any]]],
         goals: Sequence[Any],
         n_jobs: int | None,
+        walker: Walker | None = None,
     ) -> dict[Any, Outcome]:
         """Return the settings that `judge` likes best for each goal."""
-        grid, search = self._grid(X), Search(folds, self._walk_fold, judge, n_jobs)
+        grid, search = self._grid(X), Search(folds, walker or self._walk_fold, judge, n_jobs)
         return search.run(lambda attempt: self._plan(grid, attempt), goals)
 
     def fit_for(
@@ -114,10 +116,10 @@ class ProbabilisticModel(Classifier):
             goal for goal in dict.fromkeys(goals) if given is None or goal.needs_validation
         ]
         outcomes = {}
-        with single_threaded_blas():
+        with single_threaded_blas(), self._walker(X) as walker:
             if open_goals:
                 folds = folds or make_folds(X, Y, self.cv, seed)
-                outcomes = self._tune(X, folds, open_goals, Window.of(Y), n_samples, seed)
+                outcomes = self._tune(X, folds, walker, open_goals, Window.of(Y), n_samples, seed)
             support, models, copies = Support.of(Y), {}, []
             for goal in goals:
                 outcome = outcomes.get(goal)
@@ -125,7 +127,7 @@ class ProbabilisticModel(Classifier):
                 settings = outcome.settings if outcome else given
                 assert settings is not None
                 if repr(settings) not in models:
-                    walk = self.walk(X, Y, [settings], n_threads(self.n_jobs))
+                    walk = walker(Fold(X, Y, X[:0], Y[:0]), [settings], n_threads(self.n_jobs))
                     models[repr(settings)] = next(walk)
                 trained = copy.copy(self)
                 trained.n_features_in_, trained.classes_ = X.shape[1], np.arange(Y.shape[1])
@@ -141,6 +143,7 @@ class ProbabilisticModel(Classifier):
         self,
         X: Matrix,
         folds: Sequence[Fold],
+        walker: Walker,
         goals: Sequence[Goal],
         window: Window,
         n_samples: int,
@@ -153,19 +156,25 @@ class ProbabilisticModel(Classifier):
             return Judge(folds, n_samples, seed, self.n_jobs, window if support == "off" else None)
 
         def search(support: str, askers: list[Goal]) -> dict[Goal, Outcome]:
-            return self.search(X, folds, judge(support), askers, self.n_jobs) if askers else {}
+            if not askers:
+                return {}
+            return self.search(X, folds, judge(support), askers, self.n_jobs, walker)
 
         known = known_share(folds[0]) if any(goal.support == "auto" for goal in goals) else 1
         first, second = ("on", "off") if known > MOSTLY_KNOWN else ("off", "on")
         best = search(first, [goal for goal in goals if goal.support != second])
         best |= search(second, [goal for goal in goals if goal.support == second])
         for goal in (goal for goal in goals if goal.support == "auto" and known > RARELY_KNOWN):
-            trial = Search(folds, self._walk_fold, judge(second), self.n_jobs)
+            trial = Search(folds, walker, judge(second), self.n_jobs)
             other = trial.run(partial(_only, best[goal].settings), [goal])[goal]
             if other.score > best[goal].score + WORTH_TUNING:
                 other = best_of([other, search(second, [goal])[goal]])
             best[goal] = best_of([best[goal], other])
         return best
+
+    def _walker(self, X: Matrix) -> AbstractContextManager[Walker]:
+        """Return what walks the folds of `X`, and `X` itself, for the length of one training."""
+        return nullcontext(self._walk_fold)
 
     def _walk_fold(self, fold: Fold, path: SettingsPath, n_jobs: int) -> Iterator[Conditional]:
         return self.walk(fold.X_train, fold.Y_train, path, n_jobs)
@@ -176,7 +185,7 @@ class ProbabilisticModel(Classifier):
         self.settings_, self.cv_score_ = trained.settings_, trained.cv_score_
 
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
-        return self.decoder_.decide(self.model_, X, rule, beta or 1.0, scores)
+        return self.decoder_.decide(self.model_, X, rule, beta or 1.0, scores, self.n_jobs)
 
     def _label_proba(self, X: Matrix) -> Floats:
         """Return the marginals over the support, unless the model has them in closed form."""

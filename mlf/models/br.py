@@ -1,20 +1,27 @@
 """Binary relevance (BR): one elastic-net logistic regression for each label."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from mlf.arrays import Floats, LabelSets, Matrix
+from mlf.arrays import Floats, Ints, Labels, LabelSets, Matrix
 from mlf.decode.joints.independent import Independent
-from mlf.models.base import ProbabilisticModel
-from mlf.solvers.columns import to_columns
+from mlf.estimator import Fold
+from mlf.models.base import ProbabilisticModel, Walker
+from mlf.solvers.columns import keep_rows, to_columns
 from mlf.solvers.linear import Linear, Penalty
-from mlf.solvers.logistic import fit_logistic
+from mlf.solvers.logistic import Block, fit_logistic
 from mlf.stored import stored
+from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.search import SettingsPath
+from mlf.workers import Workers
+
+BLOCKS_A_TASK = 2  # they share the turning of the rows into columns
 
 
 @stored("Regressions")
@@ -39,9 +46,27 @@ class BinaryRelevance(ProbabilisticModel):
     """Treats the labels as independent, and predicts each one whose probability is above 0.5.
 
     `coef_` (sparse, labels by features) and `intercept_` hold the regressions.
+    With the address of a dask `scheduler`, its workers train the blocks of labels.
     """
 
+    CELL_BYTES = 6
+
     model_: Regressions
+
+    def __init__(
+        self,
+        *,
+        strength: Any = None,
+        l1_ratio: Any = None,
+        cv: int = N_FOLDS,
+        n_jobs: int | None = None,
+        random_state: int | None = 0,
+        scheduler: str | None = None,
+    ) -> None:
+        super().__init__(
+            strength=strength, l1_ratio=l1_ratio, cv=cv, n_jobs=n_jobs, random_state=random_state
+        )
+        self.scheduler = scheduler
 
     @property
     def coef_(self) -> Matrix:
@@ -52,16 +77,40 @@ class BinaryRelevance(ProbabilisticModel):
         return self.model_.linear.intercept
 
     def walk(
-        self, X: Matrix, Y: LabelSets, path: SettingsPath, n_jobs: int
+        self, X: Matrix, Y: LabelSets, path: SettingsPath, n_jobs: int, elsewhere: Any = None
     ) -> Iterator[Regressions]:
         columns, linear = to_columns(X), None
         for settings in path:
             penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], Y.shape[0])
-            linear = fit_logistic(columns, Y, penalty, start=linear, n_jobs=n_jobs)
+            linear = fit_logistic(
+                columns, Y, penalty, start=linear, n_jobs=n_jobs, elsewhere=elsewhere
+            )
             yield Regressions(linear)
+
+    @contextmanager
+    def _walker(self, X: Matrix) -> Iterator[Walker]:
+        def walk(fold: Fold, path: SettingsPath, n_jobs: int) -> Iterator[Regressions]:
+            def elsewhere(blocks: list[Block], kept: Labels | None) -> list[tuple[Linear, bool]]:
+                firsts = range(0, len(blocks), BLOCKS_A_TASK)
+                tasks = [(fold.rows, kept, blocks[at : at + BLOCKS_A_TASK]) for at in firsts]
+                sent = fold.X_train if fold.rows is None else X
+                return [each for done in workers.map(_solve, sent, tasks) for each in done]
+
+            return self.walk(fold.X_train, fold.Y_train, path, n_jobs, self.scheduler and elsewhere)
+
+        with Workers(self.n_jobs, self.scheduler) as workers:
+            yield walk
 
     def _label_proba(self, X: Matrix) -> Floats:
         return expit(self.model_.linear(X).astype(np.float64))
 
     def linear_weights(self) -> tuple[Matrix, NDArray[np.intp]]:
         return self.coef_, np.arange(len(self.intercept_))
+
+
+def _solve(
+    X: Matrix, rows: Ints | None, kept: Labels | None, blocks: list[Block]
+) -> list[tuple[Linear, bool]]:
+    columns = to_columns(X, rows)
+    columns = columns if kept is None else keep_rows(columns, kept)
+    return [block.solve(columns) for block in blocks]

@@ -62,6 +62,9 @@ class OverSupport:
             return log_proba
         return np.where(places >= 0, log_proba[:, places], -np.inf)
 
+    def label_proba(self) -> Floats:
+        return normalise(self.scores) @ self.support.sets
+
     def mode(self) -> Labels:
         return self.support.best(self.scores)
 

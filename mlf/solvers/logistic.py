@@ -9,12 +9,14 @@ threads take blocks. docs/methods.md explains the design.
 """
 
 import warnings
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from mlf.arrays import Floats, Ints, LabelSets, dense
+from mlf.arrays import Floats, Ints, Labels, LabelSets, dense
 from mlf.parallel import thread_map
 from mlf.solvers.columns import Columns, keep_rows
 from mlf.solvers.descent import MAX_SWEEPS, Step, block_scores, descend, new_step
@@ -42,6 +44,35 @@ MAX_STEPS = 200
 MANY_ROWS, SAMPLE = 25_000, 1 / 6
 
 
+class Block(NamedTuple):
+    """Up to `LANES` regressions that are solved together. Tables are rows by these labels."""
+
+    targets: LabelSets | Floats
+    row_weights: Floats  # or one column for all
+    limits: Floats | Ints
+    start: Linear
+    penalty: Penalty
+    tol: float
+    max_steps: int | None
+
+    def solve(self, X: Columns) -> tuple[Linear, bool]:
+        """Return the regressions, and whether all converged."""
+        n_labels = len(self.limits)
+        weights, intercept = to_block(self.start, np.arange(n_labels), X)
+        tables = self.targets, self.row_weights, self.limits[None]
+        done = _newton(
+            X,
+            new_step(X.n_rows, len(weights)),
+            *(_lanes_of(table, n_labels) for table in tables),
+            weights,
+            intercept,
+            *self.penalty,
+            self.tol,
+            self.max_steps or MAX_STEPS,
+        )
+        return from_block(weights, intercept, n_labels, X), done
+
+
 def fit_logistic(
     X: Columns,
     targets: LabelSets | Floats,
@@ -53,6 +84,7 @@ def fit_logistic(
     tol: float = TOLERANCE,
     max_steps: int | None = None,
     n_jobs: int | None = None,
+    elsewhere: "Callable[[list[Block], Labels | None], list[tuple[Linear, bool]]] | None" = None,
 ) -> Linear:
     """Return one regression for each column of `targets`.
 
@@ -67,6 +99,8 @@ def fit_logistic(
         A label is done after a step whose predicted gain is below this share of its objective.
     max_steps
         Stop after so many Newton steps, without the warning that the solver's own limit gives.
+    elsewhere
+        Solves the blocks in place of threads, on the rows of `X` that are marked, or on all.
     """
     n_features, n_labels = len(X.places), targets.shape[1]
     targets = sparse.csc_array(targets) if sparse.issparse(targets) else targets
@@ -85,36 +119,37 @@ def fit_logistic(
             keep_rows(X, kept),
             targets[kept],
             Penalty(penalty.l1 * SAMPLE**0.5, penalty.l2 * SAMPLE**0.5),
-            row_weights=s[kept],
+            row_weights=None if row_weights is None else row_weights[kept],
             limits=limits,
             tol=1e-2,
             max_steps=20,
             n_jobs=n_jobs,
+            elsewhere=elsewhere and (lambda blocks, few: elsewhere(blocks, _within(kept, few))),
         )
 
-    def solve(labels: Ints) -> tuple[Linear, bool]:
-        weights, intercept = to_block(start or prior, labels, X)
-        done = _newton(
-            X,
-            new_step(X.n_rows, len(weights)),
-            _lanes_of(targets, labels),
-            _lanes_of(s, labels),
-            _lanes_of(upper[None], labels),
-            weights,
-            intercept,
-            *penalty,
-            tol,
-            max_steps or MAX_STEPS,
-        )
-        return from_block(weights, intercept, len(labels), X), done
+    def block(labels: Ints) -> Block:
+        own = s[:, labels] if s.strides[1] else s[:, :1]
+        begun = (start or prior).take(labels)
+        return Block(targets[:, labels], own, upper[labels], begun, penalty, tol, max_steps)
 
     if len(varying) == 0:
         return prior
-    solved = thread_map(solve, np.array_split(varying, -(-len(varying) // LANES)), n_jobs)
+    groups = np.array_split(varying, -(-len(varying) // LANES))
+    if elsewhere:
+        solved = elsewhere([*map(block, groups)], None)
+    else:
+        solved = thread_map(lambda labels: block(labels).solve(X), groups, n_jobs)
     if max_steps is None and not all(done for _, done in solved):
         message = f"logistic regression did not converge in {MAX_STEPS} steps; scale the features"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return prior.with_rows(varying, Linear.stack([linear for linear, _ in solved]))
+
+
+def _within(kept: Labels, few: Labels | None) -> Labels:
+    """Return which rows are left if of the `kept` ones only a `few` stay."""
+    left = kept.copy()
+    left[kept] = True if few is None else few
+    return left
 
 
 def _class_weights(targets: LabelSets | Floats, s: Floats) -> tuple[Floats, Floats]:
@@ -129,10 +164,10 @@ def _class_weights(targets: LabelSets | Floats, s: Floats) -> tuple[Floats, Floa
     return positive.astype(np.float64), negative.astype(np.float64)
 
 
-def _lanes_of(table: LabelSets | Floats | Ints, labels: Ints) -> Floats:
-    """Return some columns of a table as a block, with zeros in the spare lanes."""
+def _lanes_of(table: LabelSets | Floats | Ints, n_labels: int) -> Floats:
+    """Return a table as a block, with zeros in the spare lanes."""
     block = np.zeros((table.shape[0], LANES), np.float32)
-    block[:, : len(labels)] = dense(table[:, labels])
+    block[:, :n_labels] = dense(table)
     return block
 
 

@@ -27,6 +27,10 @@ def _from_1(part: Part) -> Part:
         state["featurizer_"] = _blocks(old)
     if part.name == "GFMClassifier":
         state["support"] = "on"
+    if part.name == "AutoClassifier":
+        state["support"] = "on"
+    if part.name == "BinaryRelevance":
+        state["scheduler"] = None
     return Part(part.name, state)
 
 

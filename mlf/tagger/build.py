@@ -11,8 +11,8 @@ from mlf.tagger.tagger import Tagger
 
 def build_tagger(config: Any) -> Tagger:
     """Return the unfitted tagger of a `TrainingConfig`."""
-    # The number of threads changes no result, so it is no part of how the model was made.
-    given = config.given(option for option in all_options().values() if option.name != "jobs")
+    # Where the work is done changes no result, so it is no part of how the model was made.
+    given = config.given(o for o in all_options().values() if o.name not in ("jobs", "scheduler"))
     settings = {"model": config.model, "seed": 0, **given}
     return Tagger(build_classifier(config), **config.given(FEATURES), settings=settings)
 

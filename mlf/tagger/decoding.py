@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 from mlf.arrays import Floats, Labels
 from mlf.decisions import Decisions
-from mlf.decode.decoder import Decoder
 from mlf.decode.policy import Policy, choose_policy
 from mlf.decode.support import Support
 from mlf.models.external import ExternalProbabilities
@@ -34,5 +33,5 @@ class Decoding:
         return max(tried, key=lambda each: each.policy.score)
 
     def decide(self, proba: Floats, scores: bool = False) -> Decisions:
-        decoder = Decoder(self.support, self.policy.calibrator, self.policy.threshold)
+        decoder = self.policy.decoder(self.support, 0)
         return decoder.decide(self.model, proba, self.policy.rule, self.beta, scores)

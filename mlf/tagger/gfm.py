@@ -89,6 +89,9 @@ class GFMClassifier(Classifier):
             cause = f"this model cannot decode by {self.decode}; it can by {', '.join(rules)}"
             raise InputError(cause)
 
+    def memory_needed(self, n_entries: int, Y: LabelSets, n_features: int) -> float:
+        return self._model().memory_needed(n_entries, Y, n_features)
+
     def goal(self) -> Goal:
         is_open = self.support == "auto" and self.decode not in ("gfm", "threshold")
         support = "on" if is_open else self.support
@@ -112,7 +115,8 @@ class GFMClassifier(Classifier):
             each.estimator_ = model
 
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
-        return self.estimator_.decide(X, rule, beta=beta or self.beta, scores=scores)
+        model = self.estimator_
+        return model.decoder_.decide(model.model_, X, rule, beta or self.beta, scores, self.n_jobs)
 
     def rules(self) -> tuple[str, ...]:
         return (self.decode, *(rule for rule in self.estimator_.RULES if rule != self.decode))

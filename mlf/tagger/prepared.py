@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mlf.arrays import Labels, LabelSets, Matrix
+from mlf.arrays import LabelSets, Matrix
 from mlf.data.dataset import Dataset, align
 from mlf.errors import InputError
 from mlf.estimator import Classifier, Fold, as_labels, as_seed
@@ -66,10 +66,10 @@ class Prepared:
         prepared = cls(featurizer, X, Y, train.label_names, held_out, origin, keep_words)
         return replace(prepared, kept=prepared._select(X, Y), seconds=time.monotonic() - started)
 
-    def arrays(self, other: Dataset) -> tuple[Matrix, Labels]:
+    def arrays(self, other: Dataset) -> tuple[Matrix, LabelSets]:
         """Return other rows' features and labels. Labels that training lacks follow the rest."""
         names = list(dict.fromkeys([*self.label_names, *other.label_names]))
-        return keep_columns(self.featurizer(other), self.kept), other.labels_as(names)
+        return keep_columns(self.featurizer(other), self.kept), _labels_as(other, names)
 
     def arguments(self, classifier: Classifier) -> dict[str, Any]:
         """Return the keywords for `classifier.fit`."""

@@ -128,6 +128,10 @@ class Tagger(BaseEstimator):
         """Do the first half of `fit`, which taggers with equal `feature_settings` can share."""
         if not isinstance(self._untrained(), Classifier):
             raise InputError("a Tagger takes a classifier of mlf; wrap others in GFMClassifier")
+        # Making the features takes long, so their number is guessed from the texts' length first.
+        n_entries = train.values.nnz + sum(map(len, train.texts or ())) // 10
+        n_features = train.values.shape[1] + (n_entries // 20 if train.texts else 0)
+        self._untrained().check_memory(n_entries, train.labels, n_features)
         return Prepared.of(train, valid, self._untrained().n_jobs, **self.feature_settings())
 
     def fit_prepared(self, prepared: Prepared, **more: Any) -> Self:

@@ -13,12 +13,11 @@ from mlf.estimator import as_labels
 from mlf.features.block import FeatureSettings
 from mlf.features.featurizer import Featurizer
 from mlf.features.terms import STOP_WORDS
-from mlf.models.base import MOSTLY_KNOWN
 from mlf.models.br import BinaryRelevance
 from mlf.parallel import single_threaded_blas
 from mlf.tuning.budget import Budget
 from mlf.tuning.folds import N_FOLDS, audit_rows, make_folds
-from mlf.tuning.goals import Goal, Judge, known_share
+from mlf.tuning.goals import MOSTLY_KNOWN, Goal, Judge, known_share
 
 SHORT = 400  # mean characters of a text
 # In characters of all texts: up to these, n-grams are tried on long English texts; are made of

@@ -51,14 +51,16 @@ def audit_rows(Y: LabelSets) -> Labels:
     return np.random.default_rng(5).permutation(Y.shape[0]) % 5 == 0
 
 
-def make_folds(X: Matrix, Y: LabelSets, n_folds: int = N_FOLDS, seed: int | None = 0) -> list[Fold]:
-    """Return `n_folds` folds, or one for each row if there are fewer rows."""
+def make_folds(
+    X: Matrix, Y: LabelSets, n_folds: int = N_FOLDS, seed: int | None = 0, most: int | None = None
+) -> list[Fold]:
+    """Return `n_folds` folds, or one for each row if there are fewer rows, or the `most` first."""
     if not isinstance(n_folds, int | np.integer) or n_folds < 2:
         raise InputError(f"cross-validation needs at least 2 folds, not {n_folds!r}")
     if Y.shape[0] < 2:
         raise InputError("cross-validation needs at least 2 rows, but there is 1 sample")
     numbers = fold_numbers(Y, n_folds, seed)
-    held_out = (numbers == fold for fold in range(min(n_folds, Y.shape[0])))
+    held_out = (numbers == fold for fold in range(min(n_folds, Y.shape[0], most or n_folds)))
     return [_fold(X, Y, valid) for valid in held_out]
 
 
@@ -72,4 +74,4 @@ def holdout_fold(X: Matrix, Y: LabelSets, share: float, seed: int | None) -> Fol
 
 
 def _fold(X: Matrix, Y: LabelSets, valid: Labels) -> Fold:
-    return Fold(X[~valid], Y[~valid], X[valid], Y[valid])
+    return Fold(X[~valid], Y[~valid], X[valid], Y[valid], np.flatnonzero(~valid))

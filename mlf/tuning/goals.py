@@ -21,6 +21,8 @@ from mlf.parallel import thread_map
 MOST_ROWS = 30_000
 MOST_CELLS = 2**26  # held-out rows times the sets of the support, or times its (label, size) pairs
 LEAST_ROWS = 2_000
+# Shares of held-out rows whose label set is in the support. Below the second it is not even tried.
+MOSTLY_KNOWN, RARELY_KNOWN = 0.5, 0.25
 
 
 class Goal(NamedTuple):

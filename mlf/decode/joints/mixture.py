@@ -54,6 +54,9 @@ class Mixed:
         likelier = _log_totals(-np.abs(self.logits)).astype(np.float64)
         return _modes(self.log_shares - likelier, self.logits, self.never_empty)
 
+    def label_proba(self) -> Floats:
+        return np.einsum("ik,ikl->il", normalise(self.log_shares), expit(self.logits))
+
     def marginals(self, window: Window) -> Marginals:
         shares, proba = normalise(self.log_shares), expit(self.logits)
         candidates = Candidates.best(np.einsum("ik,ikl->il", shares, proba), window.n_candidates)

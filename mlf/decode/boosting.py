@@ -1,0 +1,115 @@
+"""Gradient-boosted trees for the log-odds of an event, held as plain arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from mlf.arrays import Floats, Ints, Labels
+from mlf.parallel import single_threaded_openmp
+from mlf.solvers.lanes import kernel
+from mlf.stored import require, require_indices, require_shape, stored
+
+SETTINGS = {
+    "learning_rate": 0.1,
+    "max_iter": 80,
+    "max_leaf_nodes": 15,
+    "min_samples_leaf": 40,
+    "l2_regularization": 20.0,
+    "max_features": 0.5,
+    "max_bins": 127,
+    "early_stopping": False,
+}
+ROWS_AT_ONCE = 64
+
+
+@stored("BoostedTrees")
+@dataclass(frozen=True)
+class BoostedTrees:
+    """The nodes of all trees. A leaf is its own child; `values` holds what it adds to `start`."""
+
+    roots: Ints
+    depths: Ints
+    children: Ints  # nodes by (at most the threshold, above it)
+    features: Ints
+    thresholds: Floats
+    values: Floats
+    start: float
+
+    @classmethod
+    def fit(cls, X: Floats, happened: Labels, weights: Floats, seed: int) -> "BoostedTrees":
+        with single_threaded_openmp():
+            model = HistGradientBoostingClassifier(**SETTINGS, random_state=seed % 2**32)
+            return cls.of(model.fit(X, happened, sample_weight=weights))
+
+    @classmethod
+    def of(cls, model: HistGradientBoostingClassifier) -> "BoostedTrees":
+        """scikit-learn has no public way to its trees; a test compares the predictions."""
+        trees = [predictor.nodes for (predictor,) in model._predictors]
+        sizes, nodes = [*map(len, trees)], np.concatenate(trees)
+        roots = np.cumsum([0, *sizes[:-1]])
+        children = np.repeat(roots, sizes)[:, None] + np.c_[nodes["left"], nodes["right"]]
+        children = np.where(nodes["is_leaf"][:, None], np.arange(len(nodes))[:, None], children)
+        return cls(
+            roots,
+            np.array([tree["depth"].max() for tree in trees], np.intp),
+            children.astype(np.int32),
+            nodes["feature_idx"].astype(np.int32),
+            nodes["num_threshold"].copy(),
+            nodes["value"].astype(np.float32),
+            float(model._baseline_prediction.item()),
+        )
+
+    @classmethod
+    def mean(cls, parts: Sequence["BoostedTrees"]) -> "BoostedTrees":
+        firsts = np.cumsum([0, *(len(part.values) for part in parts)], dtype=np.int32)
+        shifted = list(zip(parts, firsts, strict=False))
+        return cls(
+            np.concatenate([part.roots + first for part, first in shifted]),
+            np.concatenate([part.depths for part in parts]),
+            np.concatenate([part.children + first for part, first in shifted]),
+            np.concatenate([part.features for part in parts]),
+            np.concatenate([part.thresholds for part in parts]),
+            np.concatenate([part.values for part in parts]) / len(parts),
+            float(np.mean([part.start for part in parts])),
+        )
+
+    def __call__(self, X: Floats) -> Floats:
+        trees = self.roots, self.depths, self.children.ravel(), self.features, self.thresholds
+        return self.start + _add_leaves(np.ascontiguousarray(X, np.float32), *trees, self.values)
+
+    def check(self, n_features: int) -> None:
+        n_nodes = len(self.values)
+        require_shape("the leaves' values", self.values, None)
+        require_shape("the splits' thresholds", self.thresholds, n_nodes)
+        require_indices("roots", self.roots, n_nodes, None)
+        require_indices("depths", self.depths, n_nodes, len(self.roots))
+        require_indices("children", self.children, n_nodes, n_nodes, 2)
+        require_indices("split features", self.features, n_features, n_nodes)
+        require(np.abs(self.values).max() + abs(self.start) < 1e6, "a leaf's value is too large")
+
+
+@kernel
+def _add_leaves(
+    X: Floats,
+    roots: Ints,
+    depths: Ints,
+    children: Ints,
+    features: Ints,
+    thresholds: Floats,
+    values: Floats,
+) -> Floats:
+    sums, at = np.zeros(len(X), np.float32), np.empty(ROWS_AT_ONCE, np.uint32)
+    for first in range(0, len(X), ROWS_AT_ONCE):
+        rows = X[first : first + ROWS_AT_ONCE]
+        for tree, root in enumerate(roots):
+            # Rows go down side by side, so that no step waits for the one before.
+            at[:] = root
+            for _ in range(depths[tree]):
+                for i in range(len(rows)):
+                    above = rows[i, np.uint32(features[at[i]])] > thresholds[at[i]]
+                    at[i] = children[np.uint32(2 * at[i] + above)]
+            for i in range(len(rows)):
+                sums[first + i] += values[at[i]]
+    return sums

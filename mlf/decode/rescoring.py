@@ -1,0 +1,189 @@
+"""The second stage: a new probability for each (row, candidate label) pair.
+
+Its logit is the mean of two. One is linear in the pair's features, with a few weights of each
+label's own, which suits few rows. The other is that of boosted trees, which see the first as well.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from mlf.arrays import Floats, Ints, Labels, LabelSets, Matrix
+from mlf.decode.boosting import BoostedTrees
+from mlf.decode.by_size import by_size
+from mlf.decode.candidates import Window
+from mlf.decode.joints.independent import Independent
+from mlf.decode.marginals import Marginals
+from mlf.decode.pairs import FARTHEST, N_CONTEXT, Pairs, log_odds
+from mlf.parallel import thread_map
+from mlf.solvers.columns import to_columns
+from mlf.solvers.linear import Penalty
+from mlf.solvers.logistic import fit_logistic
+from mlf.stored import require, require_shape, stored
+
+N_PARTS = 4
+MOST_PAIRS = 250_000
+PENALTY = Penalty(0.0, 10.0)
+LEAST_CASES = 40  # true pairs, and false ones, in each part: with fewer there are no trees
+LEAST_CHANCE = 0.02  # of a false pair to be in the sample
+UNLIKELY = -7.0  # below this linear logit, the trees change no decision and are not asked
+
+
+@stored("Rescorer")
+@dataclass(frozen=True)
+class Rescorer:
+    """`weights` and `intercept` are shared. `by_label` is labels by the terms of `_own_terms`."""
+
+    weights: Floats
+    intercept: float
+    by_label: Floats
+    trees: BoostedTrees | None = None
+
+    @classmethod
+    def passing(cls, feature: int, n_models: int, n_labels: int) -> "Rescorer":
+        """Return the rescorer that leaves one model's logit, or the first stage's, as it is."""
+        weights = np.eye(n_models + N_CONTEXT, dtype=np.float32)[feature]
+        return cls(weights, 0.0, np.zeros((n_labels, n_models + 2), np.float32))
+
+    @classmethod
+    def fit(
+        cls, pairs: Pairs, Y: LabelSets, seed: int, n_jobs: int, most_pairs: int = MOST_PAIRS
+    ) -> "tuple[Rescorer, Floats]":
+        """Return the rescorer, and each pair's logit from a fit that did not see its row.
+
+        It is the mean of `N_PARTS` fits, each to all rows but one part.
+        """
+        truth, n_labels = pairs.candidates.gather(Y), Y.shape[1]
+        rows, places, weights = _sample(pairs, truth, most_pairs, np.random.default_rng(seed))
+        X, labels = pairs.features[rows, places], pairs.candidates.labels[rows, places]
+        happened, seen = truth[rows, places], rows[:, None] % N_PARTS != np.arange(N_PARTS)
+        fewest = min(seen[happened].sum(axis=0).min(), seen[~happened].sum(axis=0).min())
+        if fewest < 2:
+            kept = cls.passing(pairs.n_models, pairs.n_models, n_labels)
+            return kept, kept(pairs)
+        fits = _linear_fits(X, labels, happened, seen * weights[:, None], n_labels)
+
+        def with_trees(part: int) -> Rescorer:
+            own = seen[:, part]
+            both = np.c_[X[own], fits[part]._linear(X[own], labels[own])]
+            trees = BoostedTrees.fit(both, happened[own], weights[own], seed + part)
+            return replace(fits[part], trees=trees)
+
+        if fewest >= LEAST_CASES:
+            fits = thread_map(with_trees, range(N_PARTS), n_jobs)
+        logits = np.empty(truth.shape, np.float32)
+
+        def rescore(part: int) -> None:
+            logits[part::N_PARTS] = fits[part](pairs.take(slice(part, None, N_PARTS)))
+
+        thread_map(rescore, range(N_PARTS), n_jobs)
+        trees = [fit.trees for fit in fits if fit.trees]
+        mean = cls(
+            np.mean([fit.weights for fit in fits], axis=0),
+            float(np.mean([fit.intercept for fit in fits])),
+            np.mean([fit.by_label for fit in fits], axis=0),
+            BoostedTrees.mean(trees) if trees else None,
+        )
+        return mean, logits
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        """Return the logits, rows by places."""
+        labels = pairs.candidates.labels
+        logits = np.where(labels >= 0, self._linear(pairs.features, labels), -2 * FARTHEST)
+        if self.trees:
+            asked = logits > UNLIKELY
+            boosted = self.trees(np.c_[pairs.features[asked], logits[asked]])
+            logits[asked] = (logits[asked] + boosted) / 2
+        return logits.astype(np.float32)
+
+    def _linear(self, X: Floats, labels: Ints) -> Floats:
+        # Without BLAS, whose rounding would depend on the other rows of a batch.
+        own = np.einsum("...f,...f->...", _own_terms(X), self.by_label[labels])
+        logits = np.einsum("...f,f->...", X, self.weights) + own + self.intercept
+        return np.nan_to_num(logits).clip(-2 * FARTHEST, 2 * FARTHEST)
+
+    def check(self, n_models: int, n_labels: int) -> None:
+        require_shape("the rescorer's weights", self.weights, n_models + N_CONTEXT)
+        require_shape("the labels' own weights", self.by_label, n_labels, n_models + 2)
+        largest = max(np.abs(self.weights).max(), np.abs(self.by_label).max())
+        require(largest < 1e9, "a weight of the rescorer is too large")
+        if self.trees:
+            self.trees.check(len(self.weights) + 1)
+
+
+@dataclass(frozen=True)
+class Rescored:
+    """A `Joint` of independent labels: the candidates with their new `logits`, and the others."""
+
+    pairs: Pairs
+    logits: Floats
+
+    def marginals(self, window: Window) -> Marginals:
+        proba = expit(self.logits) * (self.pairs.candidates.labels >= 0)
+        return by_size(self.pairs.candidates, proba, self.pairs.rest, window)
+
+    def mode(self) -> Matrix:
+        return self.pairs.candidates.spread(self.logits > 0)
+
+    def log_proba(self, sets: Matrix) -> Floats:
+        return self._of_all_labels().log_proba(sets)
+
+    def sample(self, n_samples: int, seed: int) -> Matrix:
+        return self._of_all_labels().sample(n_samples, seed)
+
+    def _of_all_labels(self) -> Independent:
+        proba = self.pairs.candidates.with_others(expit(self.logits))
+        return Independent(log_odds(proba.toarray() if sparse.issparse(proba) else proba))
+
+
+def _own_terms(X: Floats) -> Floats:
+    """Return 1, the first stage's logit, and how far each model is from it."""
+    n_models = X.shape[-1] - N_CONTEXT
+    first = X[..., n_models : n_models + 1]
+    return np.concatenate([np.ones_like(first), first / 3, (X[..., :n_models] - first) / 2], -1)
+
+
+def _sample(
+    pairs: Pairs, truth: Labels, most: int, rng: np.random.Generator
+) -> tuple[Ints, Ints, Floats]:
+    """Return the rows, places and weights of a sample that favours true and likely pairs."""
+    proba, offered = pairs.features[..., pairs.n_models + 1], pairs.candidates.labels >= 0
+    for sure in (0.01, 0.03, 0.1, 0.3):
+        chances = np.where(truth, 1, (proba / sure).clip(LEAST_CHANCE, 1)) * offered
+        if chances.sum() <= most:
+            break
+    share = min(1, most / max(chances.sum(), 1))
+    rows, places = np.nonzero(rng.random(chances.shape, np.float32) < share * chances)
+    return rows, places, (1 / chances[rows, places]).astype(np.float32)
+
+
+def _linear_fits(
+    X: Floats, labels: Ints, happened: Labels, weights: Floats, n_labels: int
+) -> list[Rescorer]:
+    """Fit one regression for each column of `weights`, as a change to the first stage's logit.
+
+    Whitening lets coordinate descent converge, although the features are nearly collinear.
+    """
+    centre, first = X.mean(axis=0, dtype=np.float64), X.shape[1] - N_CONTEXT
+    spread = X.std(axis=0, dtype=np.float64) + 1e-3
+    standard = (X - centre) / spread
+    values, vectors = np.linalg.eigh(standard.T @ standard / len(X))
+    # The first stage's logit is the one feature that may take a large weight cheaply.
+    whiten = vectors / np.sqrt(values.clip(0) + 0.02)
+    whiten = np.c_[whiten, 10 * np.eye(X.shape[1])[first]]
+    terms = _own_terms(X)
+    n_terms = terms.shape[1]
+    columns = (labels[:, None] * n_terms + np.arange(n_terms)).ravel()
+    parts = terms.ravel(), columns, np.arange(0, terms.size + 1, n_terms)
+    own = sparse.csr_array(parts, shape=(len(X), n_labels * n_terms))
+    design = sparse.hstack([sparse.csr_array((standard @ whiten).astype("f")), own], "csr")
+    targets = np.broadcast_to(happened[:, None], weights.shape)
+    linear = fit_logistic(to_columns(design), targets, PENALTY, row_weights=weights, max_steps=30)
+    fits = []
+    for coef, intercept in zip(linear.coef.toarray(), linear.intercept, strict=True):
+        shared = whiten @ coef[: whiten.shape[1]] / spread
+        by_label = coef[whiten.shape[1] :].reshape(n_labels, n_terms)
+        fits.append(Rescorer(shared.astype("f"), float(intercept - shared @ centre), by_label))
+    return fits
