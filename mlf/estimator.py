@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from mlf.arrays import Floats, Ints, LabelSets, Matrix, dense
@@ -73,7 +73,50 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"this model cannot decode by {rule}; it can by {', '.join(rules)}")
         if beta is not None:
             BETA.values(beta)
-        return self._decide(X, rule or rules[0], beta, scores)
+        rule, own = rule or rules[0], getattr(self, "beta", 1.0)
+        if beta not in (None, own) and not rule.startswith("gfm"):
+            cause = f"this model was trained for beta {own:g}, and the rule {rule} takes no other"
+            by_gfm = "decode by gfm, " * ("gfm" in rules)
+            raise InputError(f"{cause}; {by_gfm}set a threshold or retrain")
+        return self._decide(X, rule, beta, scores)
+
+    def above(self, X: Any, threshold: float) -> Decisions:
+        """Predict the labels whose score is above `threshold`, with scores."""
+        is_margin = hasattr(self, "decision_function")
+        if not (np.isfinite(threshold) if is_margin else 0 <= threshold <= 1):
+            allowed = "a finite number" if is_margin else "a probability from 0 to 1"
+            raise InputError(f"the threshold must be {allowed}, not {threshold}")
+        scores: Any = self.decide(X, "threshold", scores=True).scores
+        return Decisions(scores > threshold, None, scores)
+
+    def threshold_for(self, precision: float) -> Any:
+        """Return the `OperatingPoint` at which held-out rows reached this micro precision."""
+        check_is_fitted(self)
+        if (curve := self._curve()) is None:
+            cause = "the model holds no precision curve, as it is from an older mlf or was trained"
+            raise InputError(f"{cause} without validation; refit it, or set a threshold")
+        return curve.at(precision)
+
+    def evidence(self, X: Any, labels: Ints) -> Floats:
+        """Return rows by these `labels`: log-odds before calibration, or else the margin."""
+        model, decoder = self._decoded()
+        if decoder is None:
+            return self._label_scores(X)[:, labels]
+        return decoder.log_odds(model, self._features(X), labels)
+
+    def settled(self) -> tuple[Self, dict[str, Any]]:
+        """Return an untrained copy, and keywords for its `fit`, that repeat what was chosen."""
+        copy = clone(self)
+        # A model file must not decide where new data are sent.
+        addresses = [key for key in copy.get_params() if key.endswith("scheduler")]
+        return copy.set_params(**dict.fromkeys(addresses)), {}
+
+    def _decoded(self) -> tuple[Any, Any]:
+        """Return the trained distribution and its `Decoder`, if it has those."""
+        return getattr(self, "model_", None), getattr(self, "decoder_", None)
+
+    def _curve(self) -> Any:
+        return getattr(self._decoded()[1], "curve", None)
 
     def top(self, X: Any, k: int) -> Decisions:
         """Predict each row's `k` best labels, which stand in `labels` best first, with scores."""

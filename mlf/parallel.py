@@ -37,7 +37,8 @@ def n_threads(n_jobs: int | None) -> int:
 def thread_map(function: Callable[[T], R], items: Iterable[T], n_jobs: int | None) -> list[R]:
     """Return `function` of each item, in order."""
     items = list(items)
-    workers = min(n_threads(n_jobs), len(items))
+    # Counting the cores reads files, which takes a good part of the time to tag one text.
+    workers = 1 if len(items) == 1 and n_jobs else min(n_threads(n_jobs), len(items))
     if workers <= 1:
         return [function(item) for item in items]
     pool = ThreadPoolExecutor(workers)

@@ -21,6 +21,7 @@ from mlf.parallel import single_threaded_blas
 from mlf.rules import RULES
 from mlf.stored import require
 from mlf.tuning.budget import Budget
+from mlf.tuning.folds import cross_decide
 
 MANY_LABELS = 1500  # past these, the label tree takes the place of the search
 TREE = "label tree"
@@ -114,28 +115,37 @@ class AutoClassifier(Classifier):
             X, y = each._training_arrays(X, y)
         if y.shape[0] < 5:
             raise InputError(f"auto needs at least 5 rows, but there is {y.shape[0]} sample(s)")
-        if y.shape[1] > MANY_LABELS:
-            if out_of_fold or self.support == "on":
-                asked = "out-of-fold predictions" if out_of_fold else "support"
-                raise InputError(f"{y.shape[1]:,} labels take the label tree, which has no {asked}")
-            for each in group:
-                each._fit_tree(X, y, folds, blocks, spent)
-            return
         if out_of_fold and folds:
             raise InputError("out-of-fold predictions need cross-validation, not validation rows")
+        if y.shape[1] > MANY_LABELS:
+            if self.support == "on":
+                raise InputError(f"{y.shape[1]:,} labels take the label tree, which has no support")
+            if out_of_fold and self.budget:
+                raise InputError("the label tree's out-of-fold predictions take no budget")
+            for each in group:
+                each._fit_tree(X, y, folds, blocks, spent)
+            if out_of_fold:
+                out_of_fold(cross_decide(self._tree(), X, y, blocks=blocks))
+            return
         budget = Budget(self.budget and self.budget - spent)
         with single_threaded_blas():
             Training(group, X, y, folds, column_kinds(X, blocks), budget).run(members, out_of_fold)
 
+    def settled(self) -> tuple[Self, dict[str, Any]]:
+        return super().settled()[0].set_params(budget=None), {"members": self.members_}
+
+    def _tree(self) -> LabelTree:
+        shared = ("metric", "beta", "n_jobs", "random_state")
+        return LabelTree(**{key: getattr(self, key) for key in shared})
+
     def _fit_tree(self, X: Matrix, Y: LabelSets, folds: Any, blocks: Any, spent: float) -> None:
-        shared = {key: getattr(self, key) for key in ("metric", "beta", "n_jobs", "random_state")}
         budget, order = Budget(self.budget and self.budget - spent), shuffled(Y.shape[0])
         n_rows = min(2000, len(order)) if self.budget else len(order)
         while True:  # under a budget, each tree tells how many rows the next one can afford
             started, rows = time.monotonic(), np.sort(order[:n_rows])
             own = (X, Y) if n_rows == len(order) else (X[rows], Y[rows])
             valid = folds and [replace(folds[0], X_train=own[0], Y_train=own[1])]
-            tree = LabelTree(**shared).fit(*own, folds=valid, blocks=blocks)
+            tree = self._tree().fit(*own, folds=valid, blocks=blocks)
             times = min(6, 0.8 * budget.left / (time.monotonic() - started))
             if n_rows == len(order) or times < min(1.5, len(order) / n_rows):
                 break

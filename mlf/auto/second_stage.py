@@ -118,7 +118,8 @@ class SecondStage:
         if support == "on" or max(scores) <= best.policy.score:
             return best._replace(single_score=max(scores))
         member = int(np.argmax(scores))
-        policy = Policy("threshold", UNCALIBRATED, scored(member).thresholds(metric), max(scores))
+        limit, curve = scored(member).thresholds(metric), scored(member).curve()
+        policy = Policy("threshold", UNCALIBRATED, limit, max(scores), curve)
         passing = Rescorer.passing(member, n_models, self.Y.shape[1])
         return Ending(passing, 0.0, policy, max(scores), member)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -57,11 +58,17 @@ class FirstStage:
         n_sets = 0 if self.weights is None else len(self.support.counts) * len(self.members)
         return max(n_sets, 32 * self.window.n_candidates, *(each.width for each in self.members))
 
+    @cached_property
+    def _views(self) -> list[Any]:
+        """`view`, then the members'. Equal ones are one object, as they are not after loading."""
+        views = [self.view, *(member.view for member in self.members)]
+        return [next(first for first in views if _are_equal(first, view)) for view in views]
+
     def describe(self, X: Matrix) -> tuple[Pairs, OverSupport | None]:
         """Return the rows' pairs, and the pool's distribution."""
-        views = [self.view, *(member.view for member in self.members)]
-        seen = {key: view(X) for key, view in {id(view): view for view in views}.items()}
-        joints = [member.model.given(seen[id(member.view)]) for member in self.members]
+        seen = {key: view(X) for key, view in {id(view): view for view in self._views}.items()}
+        viewed = zip(self.members, self._views[1:], strict=True)
+        joints = [member.model.given(seen[id(view)]) for member, view in viewed]
         pool = None if self.weights is None else pooled(joints, self.weights, self.support)
         logits = [_label_logits(joint) for joint in (*joints, pool) if joint]
         proba = np.mean([expit(each) for each in logits], axis=0)
@@ -142,6 +149,12 @@ def mix(free: Marginals, known: Marginals, share: float) -> Marginals:
     """Return the marginals of a mixture in which `known` has this share."""
     values = (1 - share) * free.values + share * known.values
     return replace(free, values=values, empty=(1 - share) * free.empty + share * known.empty)
+
+
+def _are_equal(one: Any, other: Any) -> bool:
+    if not (isinstance(one, Rescaled) and isinstance(other, Rescaled)):
+        return one is other
+    return all(map(np.array_equal, vars(one).values(), vars(other).values()))
 
 
 def _label_logits(joint: Any) -> Floats:

@@ -83,8 +83,11 @@ class Candidates:
     def spread(self, values: Floats | Labels) -> Sparse:
         """Undo `gather`: return rows by all labels."""
         rows, places = np.nonzero((values != 0) & (self.labels >= 0))
-        entries = values[rows, places], (rows, self.labels[rows, places])
-        return sparse.csr_array(entries, shape=(len(values), self.n_labels))
+        ends = np.searchsorted(rows, np.arange(len(values) + 1))
+        parts = values[rows, places], self.labels[rows, places], ends
+        spread = sparse.csr_array(parts, shape=(len(values), self.n_labels))
+        spread.sum_duplicates()
+        return spread
 
     def with_others(self, values: Floats) -> Matrix:
         """Return `scores` with `values` for the candidates, which no other label may pass."""

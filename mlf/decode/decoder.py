@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from mlf.arrays import Floats, Matrix, row_batches
+from mlf.arrays import Floats, Ints, Matrix, dense, row_batches
 from mlf.decisions import Decisions
 from mlf.decode.calibration import Calibrator
 from mlf.decode.candidates import Window
 from mlf.decode.gfm import gfm
+from mlf.decode.joints.independent import Independent
 from mlf.decode.marginals import Marginals
+from mlf.decode.pairs import log_odds
 from mlf.decode.protocols import Conditional
 from mlf.decode.sampling import sample_marginals
 from mlf.decode.support import Support
+from mlf.measures.precision import PrecisionCurve
 from mlf.parallel import thread_map
 from mlf.stored import require, stored
 
@@ -25,7 +28,8 @@ MARGINAL_RULES = ("gfm-support", "gfm", "threshold")  # all that a model without
 class Decoder:
     """All that the rules need beside the model.
 
-    With a `window`, the rules "gfm" and "threshold" do without the support.
+    With a `window`, the rules "gfm" and "threshold" do without the support. The `curve` is that
+    of the scores on held-out rows.
     """
 
     support: Support | None
@@ -34,6 +38,7 @@ class Decoder:
     n_samples: int = 1000
     seed: int = 0
     window: Window | None = None
+    curve: PrecisionCurve | None = None
 
     def decide(
         self,
@@ -85,6 +90,22 @@ class Decoder:
         parts = (self._marginals(model.given(X[rows]), self.window) for rows in batches)
         return Marginals.join([part.take(slice(None)) for part in parts])
 
+    def log_odds(self, model: Conditional, X: Matrix, labels: Ints) -> Floats:
+        """Return rows by these `labels`, before calibration, whose steps hide small changes."""
+
+        def of(given: Any) -> Floats:
+            if self.window and isinstance(given, Independent):
+                return given.logits[:, labels]
+            if self.support and not (self.window or isinstance(given, Marginals)):
+                return self.support.log_odds(given.log_proba(self.support.sets), labels)
+            marginals = self._marginals(given, self.window)
+            proba, candidates = marginals.by_label(), marginals.candidates
+            proba = candidates.with_others(proba) if candidates else proba
+            return log_odds(dense(proba[:, labels]))
+
+        batches = self._batches(model, X.shape[0], "gfm")
+        return np.concatenate([of(model.given(X[rows])) for rows in batches])
+
     def _batches(self, model: Conditional, n_rows: int, rule: str) -> list[slice]:
         width = max(model.width, self.window.width if self.window else 0)
         if self.support and not (self.window and rule in ("gfm", "threshold")):
@@ -111,5 +132,7 @@ class Decoder:
             self.window.check(n_labels)
         if self.calibrator:
             self.calibrator.check()
+        if self.curve:
+            self.curve.check()
         require(np.shape(self.threshold) in ((), (n_labels,)), "the thresholds do not fit")
         require(0 < self.n_samples < 2**31 and self.seed >= 0, "a wrong number of samples or seed")

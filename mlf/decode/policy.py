@@ -11,6 +11,7 @@ from mlf.decode.candidates import Window
 from mlf.decode.decoder import Decoder
 from mlf.decode.support import Support
 from mlf.decode.validation import HeldOut
+from mlf.measures.precision import PrecisionCurve
 
 TRUST = 0.5  # see `ScoredPairs`
 
@@ -22,21 +23,26 @@ class Policy(NamedTuple):
     calibrator: Calibrator
     threshold: float | Floats
     score: float
+    curve: PrecisionCurve | None = None
 
     def decoder(self, support: Support | None, seed: int, window: Window | None = None) -> Decoder:
-        return Decoder(support, self.calibrator, self.threshold, seed=seed, window=window)
+        return Decoder(
+            support, self.calibrator, self.threshold, seed=seed, window=window, curve=self.curve
+        )
 
 
 def choose_policy(held_out: HeldOut, metric: str, seed: int) -> Policy:
     """Return GFM for instance-F, and thresholds on the labels' probabilities for the others."""
     if metric == "instance-f1":
         threshold, score = held_out.threshold("auto")[0], held_out.row_f("auto").mean()
-        return Policy("gfm", held_out.calibrator("auto"), threshold, float(score))
+        return Policy(
+            "gfm", held_out.calibrator("auto"), threshold, float(score), held_out.curve("auto")
+        )
     if held_out.parts[0][0].candidates:
         # Rescoring has given each label its own offset, so micro-F needs only one threshold.
         pairs, trust = held_out.pairs("none"), TRUST if metric == "macro-f1" else None
         limits, score = pairs.thresholds(metric, trust), pairs.cross_validate(metric, trust)
-        return Policy("threshold", UNCALIBRATED, limits, score)
+        return Policy("threshold", UNCALIBRATED, limits, score, pairs.curve())
     Y, beta = held_out.truth, held_out.beta
     scores = np.array(
         [
@@ -47,4 +53,5 @@ def choose_policy(held_out: HeldOut, metric: str, seed: int) -> Policy:
     kind, shrinkage = np.unravel_index(scores.argmax(), scores.shape)
     fit = thresholds.micro_thresholds if metric == "micro-f1" else thresholds.macro_thresholds
     own = fit(held_out.label_proba(CALIBRATIONS[kind]), Y, beta, thresholds.SHRINKAGES[shrinkage])
-    return Policy("threshold", held_out.calibrator(CALIBRATIONS[kind]), own, float(scores.max()))
+    calibrator, curve = held_out.calibrator(CALIBRATIONS[kind]), held_out.curve(CALIBRATIONS[kind])
+    return Policy("threshold", calibrator, own, float(scores.max()), curve)

@@ -6,6 +6,7 @@ import numpy as np
 
 from mlf.arrays import Floats, Ints, Labels, LabelSets
 from mlf.decode.candidates import Candidates
+from mlf.measures.precision import PrecisionCurve
 from mlf.measures.sets import f_from_counts
 
 SHARED = np.r_[np.geomspace(0.01, 0.1, 10)[:-1], np.linspace(0.1, 0.8, 36)]
@@ -28,6 +29,9 @@ class ScoredPairs:
     def of(cls, candidates: Candidates, proba: Floats, Y: LabelSets, beta: float) -> "ScoredPairs":
         at = np.nonzero((proba > LEAST_PROBA) & (candidates.labels >= 0))
         return cls(at[0], candidates.labels[at], proba[at], candidates.gather(Y)[at], Y, beta)
+
+    def curve(self) -> PrecisionCurve | None:
+        return PrecisionCurve.of(self.proba, self.hit, self.Y.nnz)
 
     def score(self, metric: str, on: Labels) -> float:
         """Return the measure if the pairs marked `on` are predicted."""

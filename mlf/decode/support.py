@@ -1,6 +1,7 @@
 """Support inference: a distribution over the label sets that were seen in training."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -26,13 +27,18 @@ class Support:
         _, first, counts = np.unique(keys, return_index=True, return_counts=True)
         return cls(Y[first].sorted_indices(), counts)
 
-    @property
+    @cached_property
     def sizes(self) -> Ints:
         return np.diff(self.sets.indptr)
 
+    @cached_property
+    def by_label(self) -> Matrix:
+        return self.sets.T
+
     def find(self, sets: Matrix) -> Ints:
         """Return the number of each row of `sets` in the support, or -1."""
-        if sets is self.sets:
+        own = self.sets
+        if np.array_equal(sets.indptr, own.indptr) and np.array_equal(sets.indices, own.indices):
             return np.arange(len(self.counts))
         places = {key: place for place, key in enumerate(_keys(self.sets))}
         return np.array([places.get(key, -1) for key in _keys(sets)], np.intp)
@@ -44,12 +50,23 @@ class Support:
     def marginals(self, log_proba: Floats) -> Marginals:
         """Return the marginals of log p, rows by sets, once it is renormalised over the sets."""
         proba = normalise(log_proba)
-        labels, sizes, pair = pairs_of(self.sets.indices, np.repeat(self.sizes, self.sizes))
-        shape = (len(self.counts), len(labels))
-        to_pairs = sparse.csr_array((self.sets.data, pair, self.sets.indptr), shape=shape)
+        labels, sizes, from_sets = self._pairs
         empty = proba[:, self.sizes == 0].sum(axis=1)
         mass = (np.exp(np.minimum(log_proba.max(axis=1), 0)) / proba.max(axis=1)).astype(np.float32)
-        return Marginals(proba @ to_pairs, labels, sizes, empty, self.sets.shape[1], mass)
+        return Marginals((from_sets @ proba.T).T, labels, sizes, empty, self.sets.shape[1], mass)
+
+    @cached_property
+    def _pairs(self) -> tuple[Ints, Ints, Matrix]:
+        """The labels and sizes of the pairs that occur, and a matrix of those by the sets."""
+        labels, sizes, pair = pairs_of(self.sets.indices, np.repeat(self.sizes, self.sizes))
+        shape = (len(self.counts), len(labels))
+        return labels, sizes, sparse.csr_array((self.sets.data, pair, self.sets.indptr), shape).T
+
+    def log_odds(self, log_proba: Floats, labels: Ints) -> Floats:
+        """Return rows by these `labels`. Summing each side keeps odds that round to certainty."""
+        proba = np.exp(log_proba - log_proba.max(axis=1, keepdims=True), dtype=np.float64)
+        held = self.sets[:, labels].toarray()
+        return np.log(proba @ held + 1e-300) - np.log(proba @ (1 - held) + 1e-300)
 
     def check(self, n_labels: int) -> None:
         require_shape("the label sets", self.sets, None, n_labels)

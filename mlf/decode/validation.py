@@ -10,7 +10,8 @@ from mlf.decode.calibration import CALIBRATIONS, UNNORMALISED, Calibrator, Tally
 from mlf.decode.candidates import Candidates
 from mlf.decode.gfm import gfm
 from mlf.decode.marginals import Marginals
-from mlf.decode.scored_pairs import ScoredPairs
+from mlf.decode.scored_pairs import LEAST_PROBA, ScoredPairs
+from mlf.measures.precision import PrecisionCurve
 from mlf.measures.sets import f_from_counts
 from mlf.parallel import thread_map
 
@@ -34,6 +35,7 @@ class HeldOut:
         truths = [marginals.truth(Y) for marginals, Y in parts]
         self.truth, self.n_true = (np.concatenate(each) for each in zip(*truths, strict=True))
         self._row_f: dict[str, Floats] = {}
+        self._last_proba: dict[str, Floats] = {}
         self._counted: dict[bool, list[Tally]] = {}
 
     def _tallies(self, kind: str) -> list[Tally]:
@@ -88,7 +90,16 @@ class HeldOut:
     def label_proba(self, kind: str) -> Floats:
         """Return the calibrated probability of each label in each row."""
         kind = self.settle(kind)
-        return np.concatenate([self.calibrated(kind, k).by_label() for k in range(len(self.parts))])
+        if kind not in self._last_proba:
+            parts = [self.calibrated(kind, k).by_label() for k in range(len(self.parts))]
+            self._last_proba = {kind: np.concatenate(parts)}
+        return self._last_proba[kind]
+
+    def curve(self, kind: str) -> PrecisionCurve | None:
+        """Return the precision and recall of the calibrated probabilities."""
+        proba = self.label_proba(kind)
+        possible = proba > LEAST_PROBA
+        return PrecisionCurve.of(proba[possible], self.truth[possible], self.n_true.sum())
 
     def pairs(self, kind: str) -> ScoredPairs:
         """Return the labels that each row may get, with their calibrated probabilities."""

@@ -15,5 +15,7 @@ def tfidf(counts: Matrix, idf: Floats | None) -> Matrix:
     """Make `counts` (1 + log count) × idf, each row at unit length, unless there is no `idf`."""
     if idf is not None:
         counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
-        counts.data /= np.repeat(np.sqrt(counts.power(2).sum(axis=1)), np.diff(counts.indptr))
+        sizes = np.diff(counts.indptr)
+        starts, sizes = counts.indptr[:-1][sizes > 0], sizes[sizes > 0]
+        counts.data /= np.repeat(np.sqrt(np.add.reduceat(counts.data**2, starts)), sizes)
     return counts

@@ -53,19 +53,21 @@ class Rescaled:
     damped: bool = False
 
     def __call__(self, X: Matrix) -> Matrix:
-        X = sparse.csr_array(X, dtype=np.float64, copy=True)
-        groups = self.groups[X.indices]
+        X = X if isinstance(X, sparse.csr_array) else sparse.csr_array(X)
+        values, groups = X.data.astype(np.float64), self.groups[X.indices]
         lengths = self.lengths[groups]
         if self.damped:
-            large = (X.data > 1) & (lengths > 0)
-            X.data[large] = 1 + np.log(X.data[large])
-        X.data *= self.weights[X.indices]
+            large = (values > 1) & (lengths > 0)
+            values[large] = 1 + np.log(values[large])
+        values *= self.weights[X.indices]
         cells = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)) * len(self.lengths) + groups
-        norms = np.sqrt(np.bincount(cells, X.data**2))[cells]
-        X.data *= np.divide(lengths, norms, out=np.ones(X.nnz), where=(lengths > 0) & (norms > 0))
-        X.data = X.data.clip(-1e30, 1e30)
-        X.eliminate_zeros()
-        return as_matrix(X)
+        norms = np.sqrt(np.bincount(cells, values**2))[cells]
+        values *= np.divide(lengths, norms, out=np.ones(X.nnz), where=(lengths > 0) & (norms > 0))
+        parts = values.clip(-1e30, 1e30).astype(np.float32), X.indices.copy(), X.indptr.copy()
+        seen = sparse.csr_array(parts, shape=X.shape)
+        seen.eliminate_zeros()
+        seen.sum_duplicates()
+        return seen
 
     def check(self, n_features: int) -> int:
         """Return the view's number of features."""

@@ -49,10 +49,14 @@ class Words:
     def _numbers(self) -> dict[str, int]:
         return {term: number for number, term in enumerate(self.terms)}
 
+    @cached_property
+    def _stop_words(self) -> frozenset[str]:
+        return frozenset(self.stop_words)
+
     def __call__(self, rows: Dataset) -> Matrix:
         pairs = bool(self.terms) and " " in self.terms[-1]
         counts, found = count_terms(
-            rows.texts or [], self.language, set(self.stop_words), pairs=pairs, lead=self.lead
+            rows.texts or [], self.language, self._stop_words, pairs=pairs, lead=self.lead
         )
         places = np.array([self._numbers.get(term, -1) for term in found], np.int64)
         return tfidf(move_columns(counts, places[counts.indices], len(self.terms)), self.idf)

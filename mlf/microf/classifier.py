@@ -18,6 +18,7 @@ from mlf.estimator import (
     as_matrix,
     as_seed,
 )
+from mlf.measures.precision import PrecisionCurve
 from mlf.microf.loop import climb
 from mlf.microf.retraining import RetrainingLearner
 from mlf.microf.thresholding import ThresholdLearner
@@ -29,6 +30,8 @@ from mlf.tuning.folds import holdout_fold, make_folds
 from mlf.tuning.penalties import candidates
 
 logger = logging.getLogger("mlf")
+
+FOLDS_FOR_CURVE = 2  # where the costs are known
 
 
 class MicroFClassifier(Classifier):
@@ -76,6 +79,7 @@ class MicroFClassifier(Classifier):
     n_updates_: int
     trace_: dict[str, Any]
     tuned_: dict[str, Any]
+    curve_: PrecisionCurve | None
 
     def __init__(
         self,
@@ -136,8 +140,12 @@ class MicroFClassifier(Classifier):
         *,
         folds: Sequence[Fold] | None = None,
         held_out: tuple[Any, Any] | None = None,
+        label_costs: Sequence[float | None] | None = None,
     ) -> Self:
-        """Train. Micro-F is also traced on `held_out`, an X and a y that choose nothing."""
+        """Train. Micro-F is also traced on `held_out`, an X and a y that choose nothing.
+
+        `label_costs` holds each label's C from an earlier training, or None for one to tune.
+        """
         X, Y = self._training_arrays(X, y)
         held_out = held_out and (as_matrix(held_out[0]), dense(as_labels(held_out[1])))
         Y, folds = dense(Y), folds and [fold.dense() for fold in folds]
@@ -147,7 +155,7 @@ class MicroFClassifier(Classifier):
             X, Y = folds[0].X_train, folds[0].Y_train
         if absent := int((~Y.any(axis=0)).sum()):
             logger.info("labels with no positive training row, never to be predicted: %d", absent)
-        learner = self._learner(X, Y, folds, seed)
+        learner = self._learner(X, Y, folds, seed, label_costs)
         binaries, self.trace_ = climb(
             learner,
             learner.first_pass(),
@@ -162,16 +170,30 @@ class MicroFClassifier(Classifier):
         self.coef_ = sparse.vstack([sparse.csr_array(b.weights[None, :-1]) for b in binaries])
         self.intercept_ = np.array([binary.weights[-1] for binary in binaries])
         self.n_loops_, self.n_updates_ = self.trace_["loops"], len(self.trace_["updated"])
-        self.tuned_ = learner.chosen()
+        self.tuned_, self.curve_ = learner.chosen(), learner.curve(binaries)
         return self
 
+    def settled(self) -> tuple[Self, dict[str, Any]]:
+        copy = super().settled()[0]
+        if self.learner != "thresholds":
+            return copy, {"label_costs": self.tuned_["cost"]}
+        return copy.set_params(**{key: float(value) for key, value in self.tuned_.items()}), {}
+
+    def _curve(self) -> PrecisionCurve | None:
+        return self.curve_
+
     def _learner(
-        self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None, seed: int
+        self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None, seed: int, recorded: Any
     ) -> RetrainingLearner | ThresholdLearner:
         costs = candidates("cost", self.cost)
         shrinkages = candidates("shrinkage", self.shrinkage) or SHRINKAGES
         beta = float(self.beta)
-        folds = [] if costs and len(costs) == 1 else folds or make_folds(X, Y, self.cv, seed)
+        if recorded:
+            folds = (folds or make_folds(X, Y, self.cv, seed))[:FOLDS_FOR_CURVE]
+        elif costs and len(costs) == 1:
+            folds = []
+        else:
+            folds = folds or make_folds(X, Y, self.cv, seed)
         if self.learner == "thresholds":
             model = BinaryRelevance(
                 strength=self.strength, l1_ratio=self.l1_ratio, n_jobs=self.n_jobs
@@ -182,15 +204,21 @@ class MicroFClassifier(Classifier):
             )
         loss = Loss(self.objective == "error-rate", beta)
         return RetrainingLearner(
-            self.learner, X, Y, folds, loss, costs, warm_start=self.warm_start, n_jobs=self.n_jobs
+            self.learner,
+            X,
+            Y,
+            folds,
+            loss,
+            costs,
+            warm_start=self.warm_start,
+            n_jobs=self.n_jobs,
+            recorded=recorded,
         )
 
     def rules(self) -> tuple[str, ...]:
         return ("threshold",)
 
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
-        if beta is not None and beta != self.beta:
-            raise InputError(f"this model was trained for beta {self.beta:g}; retrain to change it")
         values = Linear(self.coef_, self.intercept_)(X)
         return Decisions(values > 0, scores=values if scores else None)
 
@@ -207,4 +235,6 @@ class MicroFClassifier(Classifier):
 
     def check(self) -> None:
         super().check()
+        if self.curve_:
+            self.curve_.check()
         Linear(self.coef_, self.intercept_).check(self.n_features_in_, len(self.classes_))

@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from mlf.arrays import Labels, Matrix
+from mlf.arrays import Floats, Labels, Matrix
 from mlf.estimator import Fold
+from mlf.measures.precision import PrecisionCurve
 from mlf.measures.sets import counts, f_from_counts
 from mlf.microf.loop import Binary
 from mlf.parallel import thread_map
@@ -32,7 +33,7 @@ class RetrainingLearner:
 
     Given `costs` apply to X as it is. The default ones were made for text, whose rows have length
     1, so for them X is scaled to match. That also keeps SVM-perf's penalised intercept in
-    proportion.
+    proportion. A label that has a `recorded` cost keeps it, and the folds only make the curve.
     """
 
     def __init__(
@@ -46,6 +47,7 @@ class RetrainingLearner:
         *,
         warm_start: bool = True,
         n_jobs: int | None = None,
+        recorded: Sequence[float | None] | None = None,
     ) -> None:
         self.solve: Callable[..., Any] = expected_f.solve
         self.solve_again: Callable[..., Any] = self.solve  # from a start that is needed no more
@@ -60,6 +62,8 @@ class RetrainingLearner:
             warm_start,
             n_jobs,
         )
+        self.recorded, self.n_true = recorded, sum(int(fold.Y_valid.sum()) for fold in folds)
+        self.held_out: dict[int, tuple[Floats, Labels]] = {}  # a label's margins, and the truth
         self.costs: list[float] = []
         self.solutions: list[Any] = [None] * Y.shape[1]  # each label's latest, kept or not
         self.unconverged: set[int] = set()
@@ -96,6 +100,13 @@ class RetrainingLearner:
             self.solutions[label] = self.solve_again(self.rows, truth, loss, cost, start)
         return self._binary(label)
 
+    def curve(self, binaries: Sequence[Binary]) -> PrecisionCurve | None:
+        """Return that of the held-out rows in the choice of C, and so of the first pass."""
+        if not self.held_out:
+            return None
+        margins, truth = map(np.concatenate, zip(*self.held_out.values(), strict=True))
+        return PrecisionCurve.of(margins, truth, self.n_true)
+
     def chosen(self) -> dict[str, Any]:
         return {"cost": self.costs, "feature_scale": self.rows.scale}
 
@@ -113,10 +124,12 @@ class RetrainingLearner:
     def _validate(self, label: int) -> tuple[int | None, str | None]:
         """Return the place of the label's best cost (of equals, the highest), and its edge."""
         judged = any(f.Y_train[:, label].any() and f.Y_valid[:, label].any() for _, f in self.folds)
+        cost = self.recorded[label] if self.recorded else None
+        kept = None if cost is None else int(np.abs(np.log(np.divide(self.grid, cost))).argmin())
         if not judged:
-            return None, None
+            return kept, None
         totals = np.zeros((len(self.grid), 3), dtype=np.int64)
-        reached, reusable = len(self.grid), None
+        reached, reusable, held_out = len(self.grid) if kept is None else kept + 1, None, []
         for rows, fold in self.folds:
             if not fold.Y_train[:, label].any():
                 continue
@@ -125,15 +138,19 @@ class RetrainingLearner:
                 self.unconverged.add(label)
             reached, reusable = len(path), path if rows is self.rows else reusable
             weights = np.column_stack([rows.widen(solution.weights(rows)) for solution in path])
-            predicted = fold.X_valid @ weights[:-1] + weights[-1] > 0
+            margins = fold.X_valid @ weights[:-1] + weights[-1]
+            held_out.append((margins, fold.Y_valid[:, label]))
+            predicted = margins > 0
             truth = np.broadcast_to(fold.Y_valid[:, [label]], predicted.shape)
             totals[:reached] += np.column_stack(counts(truth, predicted, axis=0))
         hits, n_true, n_predicted = totals[:reached].T
         f = f_from_counts(hits, n_true, n_predicted, self.loss.beta)
-        best = reached - 1 - int(np.argmax(f[::-1]))
+        best = reached - 1 - (int(np.argmax(f[::-1])) if kept is None else 0)
+        own = np.concatenate([margins[:, best] for margins, _ in held_out], dtype=np.float32)
+        self.held_out[label] = own, np.concatenate([truth for _, truth in held_out])
         if reusable is not None:
             self.solutions[label] = reusable[best]
-        is_whole = reached == len(self.grid)  # else higher costs did not converge
+        is_whole = kept is None and reached == len(self.grid)  # else higher costs did not converge
         return best, edge(
             dict(zip(self.grid, f, strict=True)), self.grid[best]
         ) if is_whole else None

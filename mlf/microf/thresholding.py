@@ -8,6 +8,7 @@ import numpy as np
 from mlf.arrays import Floats, Labels, Matrix
 from mlf.decode.thresholds import cross_validate_shrinkage, label_cuts, shrink
 from mlf.estimator import Fold
+from mlf.measures.precision import PrecisionCurve
 from mlf.microf.loop import Binary
 from mlf.models.br import BinaryRelevance, Regressions
 from mlf.parallel import n_threads
@@ -60,6 +61,12 @@ class ThresholdLearner:
         coef: Floats = self.linear.coef[[label]].toarray()[0]
         weights = np.append(coef, np.float32(self.linear.intercept[label] - threshold))
         return Binary.counted(weights, self.scores[:, label] > threshold, self.Y[:, label])
+
+    def curve(self, binaries: Sequence[Binary]) -> PrecisionCurve | None:
+        """Return that of the held-out logits, less the thresholds of the final classifiers."""
+        limits = self.linear.intercept - np.array([binary.weights[-1] for binary in binaries])
+        margins = (self.scores - limits)[:, self.trained]
+        return PrecisionCurve.of(margins.ravel(), self.Y[:, self.trained].ravel(), self.Y.sum())
 
     def chosen(self) -> dict[str, Any]:
         # JSON has no infinity.

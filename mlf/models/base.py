@@ -106,15 +106,18 @@ class ProbabilisticModel(Classifier):
         folds: Sequence[Fold] | None,
         goals: Sequence[Goal],
         n_samples: int = 1000,
+        validate: bool = False,
     ) -> list[Self]:
-        """Return a trained copy for each goal. Goals that choose alike share their fits."""
+        """Return a trained copy for each goal. Goals that choose alike share their fits.
+
+        With `validate`, rows are held out even where nothing is left to choose.
+        """
         self.check_settings()
         seed, given = as_seed(self.random_state), self._given_settings(self._grid(X))
         if not self.UNRESTRICTED:
             goals = [goal._replace(support="on") for goal in goals]
-        open_goals = [
-            goal for goal in dict.fromkeys(goals) if given is None or goal.needs_validation
-        ]
+        validate |= given is None
+        open_goals = [goal for goal in dict.fromkeys(goals) if validate or goal.needs_validation]
         outcomes = {}
         with single_threaded_blas(), self._walker(X) as walker:
             if open_goals:
@@ -133,9 +136,11 @@ class ProbabilisticModel(Classifier):
                 trained.n_features_in_, trained.classes_ = X.shape[1], np.arange(Y.shape[1])
                 trained.model_, trained.settings_ = models[repr(settings)], settings
                 trained.cv_score_ = outcome.score if outcome else None
-                calibrator, threshold, window = outcome.learned if outcome else Learned()
+                calibrator, threshold, window, curve = outcome.learned if outcome else Learned()
                 window = Window.of(Y) if goal.support == "off" else window
-                trained.decoder_ = Decoder(support, calibrator, threshold, n_samples, seed, window)
+                trained.decoder_ = Decoder(
+                    support, calibrator, threshold, n_samples, seed, window, curve
+                )
                 copies.append(trained)
         return copies
 
@@ -195,6 +200,9 @@ class ProbabilisticModel(Classifier):
 
     def rules(self) -> tuple[str, ...]:
         return self.RULES
+
+    def settled(self) -> tuple[Self, dict[str, Any]]:
+        return super().settled()[0].set_params(**self.settings_), {}
 
     def chosen(self) -> dict[str, Any]:
         tuned = {} if self.cv_score_ is None else {"cv_instance_f": self.cv_score_}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,10 +36,13 @@ class CRFWeights:
         return max(self.support.sets.shape)
 
     def given(self, X: Matrix) -> "OverSupport":
-        sets = self.support.sets
-        scores = set_sums(self.linear(X), sets)
-        scores += (sets @ self.links).multiply(sets).sum(axis=1)
+        scores = set_sums(self.linear(X), self.support.sets)
+        scores += self._linked
         return OverSupport(scores, self.support)
+
+    @cached_property
+    def _linked(self) -> Floats:
+        return (self.support.sets @ self.links).multiply(self.support.sets).sum(axis=1)
 
     def check(self, n_features: int, n_labels: int) -> None:
         self.linear.check(n_features, n_labels)
@@ -63,7 +67,7 @@ class OverSupport:
         return np.where(places >= 0, log_proba[:, places], -np.inf)
 
     def label_proba(self) -> Floats:
-        return normalise(self.scores) @ self.support.sets
+        return (self.support.by_label @ normalise(self.scores).T).T
 
     def mode(self) -> Labels:
         return self.support.best(self.scores)

@@ -36,7 +36,8 @@ class Neighbours:
         return max(self.labels.shape)
 
     def given(self, X: Matrix) -> Independent:
-        similarity, k = (sparse.csr_array(X) @ self.rows).toarray(), self.n_neighbours
+        X = X if sparse.issparse(X) else sparse.csr_array(X)
+        similarity, k = (X @ self.rows).toarray(), self.n_neighbours
         nearest = np.argpartition(similarity, -k, axis=1)[:, -k:]
         weights = np.take_along_axis(similarity, nearest, axis=1).clip(0, 1e6).astype(float) ** 2
         weights /= weights.sum(axis=1, keepdims=True) + 1e-12

@@ -32,7 +32,7 @@ class Columns(NamedTuple):
 
 def csr_parts(X: Matrix) -> tuple[Ints, Ints, Floats]:
     """Return the three arrays of `X` in one fixed form, so that each kernel compiles once."""
-    X = sparse.csr_array(X)
+    X = X if isinstance(X, sparse.csr_array) else sparse.csr_array(X)
     return (
         np.require(X.indptr, np.int64, ["C", "W"]),
         np.require(X.indices, np.int32, ["C", "W"]),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from mlf.arrays import Floats, Ints, Matrix, Sparse
 from mlf.solvers.columns import Columns, csr_parts
 from mlf.solvers.lanes import LANES, kernel, sparse_dot, store
 from mlf.stored import require_shape, stored
+
+FEW_ROWS = 4  # for these it is quicker to look up their features' weights than to lay out all
 
 
 class Penalty(NamedTuple):
@@ -61,10 +64,17 @@ class Linear:
         """Return the functions' values, rows of `X` by functions."""
         if X.shape[1] != self.coef.shape[1] or len(self.intercept) != self.coef.shape[0]:
             raise ValueError(f"weights of shape {self.coef.shape} do not fit {X.shape[1]} features")
-        values = _multiply(*csr_parts(X), *csr_parts(self.coef), X.shape[1])
+        if sparse.issparse(X) and X.shape[0] <= FEW_ROWS and X.nnz < X.shape[1] / 4:
+            values = _multiply_few(*csr_parts(X), *self._by_feature, len(self.intercept))
+        else:
+            values = _multiply(*csr_parts(X), *csr_parts(self.coef), X.shape[1])
         values += self.intercept.astype(np.float32)
         # Products of huge values overflow; callers take differences, so keep them finite.
         return np.clip(np.nan_to_num(values, copy=False), -1e30, 1e30, out=values)
+
+    @cached_property
+    def _by_feature(self) -> tuple[Ints, Ints, Floats]:
+        return csr_parts(self.coef.T)
 
     def check(self, n_features: int, n_functions: int | None) -> None:
         require_shape("weights", self.coef, n_functions, n_features)
@@ -132,6 +142,31 @@ def _gather(weights: Floats, n_functions: int, places: Ints) -> tuple[Floats, In
                     data[counts[lane]], indices[counts[lane]] = weights[j, lane], feature
                     counts[lane] += 1
     return data, indices, indptr
+
+
+@kernel
+def _multiply_few(
+    indptr: Ints,
+    indices: Ints,
+    data: Floats,
+    starts: Ints,
+    functions: Ints,
+    weights: Floats,
+    n_functions: int,
+) -> Floats:
+    """Make the sums of `_multiply` in the same order, so that no row depends on its batch."""
+    n_blocks, entries = -(-n_functions // LANES), np.arange(len(indices)).astype(np.int32)
+    blocks = np.zeros((n_blocks, len(indices), LANES), np.float32)
+    for entry, feature in enumerate(indices):
+        for k in range(starts[feature], starts[feature + 1]):
+            blocks[functions[k] // LANES, entry, functions[k] % LANES] = weights[k]
+    out, sums = np.empty((len(indptr) - 1, n_functions), np.float32), np.empty(LANES, np.float32)
+    for i in range(len(out)):
+        for block in range(n_blocks):
+            store(sums, 0, sparse_dot(entries, data, indptr[i], indptr[i + 1], blocks[block], 1))
+            for lane in range(min(LANES, n_functions - block * LANES)):
+                out[i, block * LANES + lane] = sums[lane]
+    return out
 
 
 @kernel

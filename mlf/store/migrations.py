@@ -69,8 +69,15 @@ def _blocks(old: dict[str, Any]) -> Part:
 
 
 def _from_2(part: Part) -> Part:
-    """Up to version 2, a CBM always scaled its penalties, and its mode could always be empty."""
-    added = {"BernoulliMixture": {"scale_penalty": True}, "Mixture": {"never_empty": False}}
+    """Up to version 2, a CBM always scaled its penalties, and its mode could always be empty.
+
+    No model held a precision curve.
+    """
+    added: dict[str, dict[str, Any]] = {
+        "BernoulliMixture": {"scale_penalty": True},
+        "Mixture": {"never_empty": False},
+        "MicroFClassifier": {"curve_": None} if "coef_" in part.state else {},
+    }
     return Part(part.name, part.state | added.get(part.name, {}))
 
 

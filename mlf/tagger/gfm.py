@@ -1,13 +1,14 @@
 """A probabilistic model, tuned for a decision rule and joined to it."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
 from mlf.arrays import Floats, LabelSets, Matrix
+from mlf.decode.calibration import UNNORMALISED
 from mlf.errors import InputError
 from mlf.estimator import Classifier, Decisions, Fold
 from mlf.models.base import ProbabilisticModel
@@ -97,8 +98,23 @@ class GFMClassifier(Classifier):
         support = "on" if is_open else self.support
         return Goal(self.decode, self.calibration, float(self.beta), support)
 
-    def _fit(self, X: Matrix, Y: LabelSets, folds: Sequence[Fold] | None) -> None:
-        (self.estimator_,) = self._model().fit_for(X, Y, folds, [self.goal()], self.n_samples)
+    def fit(
+        self, X: Any, y: Any, *, folds: Sequence[Fold] | None = None, validate: bool = False
+    ) -> Self:
+        """Train. With `validate`, rows are held out even where nothing is left to choose."""
+        arrays, goals = self._training_arrays(X, y), [self.goal()]
+        (self.estimator_,) = self._model().fit_for(*arrays, folds, goals, self.n_samples, validate)
+        return self
+
+    def settled(self) -> tuple[Self, dict[str, Any]]:
+        copy, chosen = super().settled()[0], self.chosen()
+        if settings := self.estimator_.settings_:
+            copy.estimator = copy._model().set_params(**settings)
+        kind = chosen["calibration"].replace(UNNORMALISED, "per-size")
+        return copy.set_params(calibration=kind, support=chosen["support"]), {"validate": True}
+
+    def _decoded(self) -> tuple[Any, Any]:
+        return self.estimator_.model_, self.estimator_.decoder_
 
     def fit_with(
         self, others: "Sequence[GFMClassifier]", X: Any, y: Any, folds: Sequence[Fold] | None = None

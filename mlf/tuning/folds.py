@@ -1,11 +1,15 @@
 """Dividing the training rows for cross-validation."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 
 from mlf.arrays import Ints, Labels, LabelSets, Matrix
+from mlf.decisions import Decisions
 from mlf.errors import InputError
-from mlf.estimator import Fold
+from mlf.estimator import Classifier, Fold, as_seed
 
 N_FOLDS = 5
 
@@ -62,6 +66,14 @@ def make_folds(
     numbers = fold_numbers(Y, n_folds, seed)
     held_out = (numbers == fold for fold in range(min(n_folds, Y.shape[0], most or n_folds)))
     return [_fold(X, Y, valid) for valid in held_out]
+
+
+def cross_decide(classifier: Classifier, X: Matrix, Y: LabelSets, **more: Any) -> Decisions:
+    """Return each row's prediction and scores by a copy trained on the other folds."""
+    numbers, parts = fold_numbers(Y, N_FOLDS, as_seed(classifier.random_state)), []
+    for held in (numbers == fold for fold in np.unique(numbers)):
+        parts.append(clone(classifier).fit(X[~held], Y[~held], **more).decide(X[held], scores=True))
+    return Decisions.join(parts).take(np.argsort(np.argsort(numbers, kind="stable")))
 
 
 def holdout_fold(X: Matrix, Y: LabelSets, share: float, seed: int | None) -> Fold:

@@ -14,6 +14,7 @@ from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
 from mlf.decode.validation import HeldOut
 from mlf.estimator import Fold
+from mlf.measures.precision import PrecisionCurve
 from mlf.measures.sets import instance_f
 from mlf.parallel import thread_map
 
@@ -46,6 +47,7 @@ class Learned(NamedTuple):
     calibrator: Calibrator | None = None
     threshold: float = 0.5
     window: Window | None = None
+    curve: PrecisionCurve | None = None
 
 
 class Judge:
@@ -82,9 +84,8 @@ class Judge:
             learned, threshold_f = Learned(), 0.0
             if kind:
                 threshold, threshold_f = held_out[beta].threshold(kind)
-                learned = Learned(
-                    held_out[beta].calibrator(kind), threshold, self.decoders[0].window
-                )
+                calibrator, curve = held_out[beta].calibrator(kind), held_out[beta].curve(kind)
+                learned = Learned(calibrator, threshold, self.decoders[0].window, curve)
             if rule == "threshold":
                 score = threshold_f
             elif rule in MARGINAL_RULES:
