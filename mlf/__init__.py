@@ -20,6 +20,8 @@ _HOMES = {
     "MicroFClassifier": "mlf.microf.classifier",
     "PairwiseCRF": "mlf.models.crf",
     "Tagger": "mlf.tagger.tagger",
+    "audit": "mlf.tagger.audit",
+    "evaluate": "mlf.reports.of_tagger",
     "load": "mlf.store.model_file",
     "read": "mlf.tagger.reading",
     "save": "mlf.store.model_file",

@@ -6,23 +6,42 @@ from typing import Any
 import click
 
 from mlf.cli.output import in_words, print_table
-from mlf.cli.training import Training, training_options
+from mlf.cli.training import Training, log, training_options
 from mlf.config.options import KEEP_WORDS, LANGUAGE
+from mlf.errors import InputError
+from mlf.files import STANDARD, check_output
+
+_ALL_SCORED = 100  # of more labels, only a row's candidates have their scores written
 
 
 @click.command()
 @training_options(["auto"], features=[LANGUAGE, KEEP_WORDS])
-def auto(**options: Any) -> None:
+@click.option(
+    "--out-of-fold",
+    metavar="PREDICTIONS",
+    help="Write each row's labels and scores from when it was held out.",
+)
+def auto(out_of_fold: str | None, **options: Any) -> None:
     """Train the best model for a measure, with no settings.
 
     It chooses the features' scaling, the models and the decision rule by cross-validation, and
-    estimates the score on rows that no choice saw. DATA is a file, or a split of a known data set
-    such as bibtex:train.
+    estimates the score on rows that no choice saw. DATA is one or more files, or splits of known
+    data sets such as bibtex:train.
     """
+    if out_of_fold is not None:
+        if out_of_fold == STANDARD:
+            raise InputError("--out-of-fold needs a file, since stdout gets the choices")
+        inputs = (options[key] for key in ("output", "config", "label_names"))
+        check_output(out_of_fold, *options["data"], *inputs)
     training = Training(model="auto", **options)
     classifier: Any = training.tagger.classifier
-    spent = {"spent": time.perf_counter() - training.started} if classifier.budget else {}
-    chosen = training.run(say_chosen=False, **spent).classifier_.chosen()
+    held_out: list[Any] = []
+    more: dict[str, Any] = {} if out_of_fold is None else {"out_of_fold": held_out.append}
+    if classifier.budget:
+        more["spent"] = time.perf_counter() - training.started
+    chosen = training.run(say_chosen=False, **more).classifier_.chosen()
+    if out_of_fold is not None:
+        _write_held_out(out_of_fold, training, held_out[0])
 
     rows = [["model", "settings", "weight"]]
     for name, settings in chosen["models"].items():
@@ -39,9 +58,22 @@ def auto(**options: Any) -> None:
     click.echo(f"calibration: {chosen['calibration']}; decision rule: {chosen['rule']}")
     estimate, valid = chosen["estimate"], training.config.valid
     measure = classifier.metric.replace("f1", f"F{classifier.beta:g}")
-    source = valid if valid and "support_share" not in chosen else training.data.source
     click.echo(
         f"estimated {measure}: {estimate['score']:.3f} ± {estimate['standard_error']:.3f}, "
         f"on {estimate['rows']:,} rows that no choice saw"
-        + (f" (from {source}; the choices were validated on {valid})" if valid else "")
     )
+    if valid and "support_share" in chosen:
+        source = training.data.source
+        click.echo(f"those rows were set aside from {source}; the choices were made on {valid}")
+    elif valid:  # the label tree
+        click.echo(f"those rows were set aside from {valid}; the choices were made on its others")
+
+
+def _write_held_out(path: str, training: Training, decisions: Any) -> None:
+    from mlf.data.predictions import write_predictions
+
+    names = training.tagger.label_names_
+    if len(names) <= _ALL_SCORED:
+        decisions.scores = decisions.scores.toarray()
+    write_predictions(path, names, [(training.data.ids, decisions)])
+    log.info("wrote %s", path)

@@ -7,6 +7,8 @@ import click
 from mlf.cli.options import beta_option, json_option, read_options, skip_option
 from mlf.cli.output import in_words, print_json, print_table
 from mlf.config.options import reading
+from mlf.errors import InputError
+from mlf.files import check_output, is_stdout
 
 _RANKING_LINES = (
     {
@@ -23,6 +25,7 @@ _RANKING_LINES = (
 @click.argument("predictions")
 @click.argument("data")
 @click.option("--train", metavar="DATA", help="The training rows, for PSP@k and unseen labels.")
+@click.option("--report", metavar="FILE.html", help="Write a page that shows what goes wrong.")
 @beta_option
 @click.option("--per-label", is_flag=True, help="Add each label's counts and measures.")
 @skip_option
@@ -32,6 +35,7 @@ def evaluate(
     predictions: str,
     data: str,
     train: str | None,
+    report: str | None,
     beta: float | None,
     per_label: bool,
     skip_unknown: bool,
@@ -43,17 +47,27 @@ def evaluate(
     Rows are matched by their order, and labels by their names. Predictions with scores also get
     the measures of rankings.
     """
+    if report is not None:
+        if is_stdout(report):
+            raise InputError("--report needs a file, since stdout gets the measures")
+        check_output(report, predictions, data, train, options["label_names"])
     from mlf.reports import evaluation
 
-    matched = evaluation.Matched.read([predictions], data, reading(options), skip_unknown)
+    matched = evaluation.Matched.read(
+        [predictions], data, reading(options), skip_unknown, bool(report)
+    )
     trained = None
     if train is not None:
-        trained = evaluation.read_labels(train, reading(options), matched.ranked_names)
+        trained = matched.read_training(train, reading(options))
     facts = evaluation.evaluate(matched, beta or 1.0, trained)
     if skip_unknown:
         facts["skipped_rows"] = matched.n_skipped
     if per_label:
         facts["per_label"] = evaluation.per_label(matched, beta or 1.0)
+    if report is not None:
+        from mlf.reports.error_page import write_page
+
+        write_page(report, matched, facts, trained)
     (print_json if as_json else _print_tables)(facts)
 
 
@@ -70,6 +84,7 @@ def _print_tables(facts: dict[str, Any]) -> None:
         f"Hamming loss {facts['hamming_loss']:.4f}; "
         f"{facts['rows']:,} rows, {facts['labels']:,} labels"
     )
+    click.echo(f"true labels that were never predicted: {facts['unpredicted_labels']:,}")
     if "unseen_labels" in facts:
         click.echo(f"true labels that no training row has: {facts['unseen_labels']:,}")
     if "precision_at_1" in facts:

@@ -53,4 +53,4 @@ def _check_plot(plot: str, held_out: str | None, options: dict[str, Any]) -> Non
         raise InputError("a plot's name must end in .png, .svg or .pdf", plot)
     if Path(plot).resolve() == Path(options["output"]).resolve():
         raise InputError("is named as both the model and the plot", plot)
-    check_output(plot, options["data"], options["valid"], options["config"], held_out)
+    check_output(plot, *options["data"], options["valid"], options["config"], held_out)

@@ -1,5 +1,6 @@
 """`mlf predict` and `mlf predict-gfm`."""
 
+import logging
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +9,10 @@ import click
 from mlf.cli.options import beta_option, choice, read_options, together
 from mlf.config.options import reading
 from mlf.errors import InputError
-from mlf.files import check_output
+from mlf.files import STANDARD, check_output
 from mlf.rules import RULES
+
+log = logging.getLogger("mlf")
 
 _options = together(
     click.argument("model"),
@@ -17,6 +20,7 @@ _options = together(
     click.option("-o", "--output", metavar="FILE", help="JSON Lines, or CSV. Default: stdout."),
     beta_option,
     click.option("--scores", is_flag=True, help="Add each label's probability or score."),
+    click.option("--explain", is_flag=True, help="Add the words or columns behind each label."),
     click.option("--jobs", type=click.IntRange(1), help="Threads. Default: every allocated core."),
     read_options,
 )
@@ -26,10 +30,18 @@ _options = together(
 @_options
 @click.option("--decode", type=choice(*RULES), help="Default: the rule it was trained for.")
 @click.option("--top-k", type=click.IntRange(1), metavar="K", help="The K best labels, best first.")
+@click.option("--threshold", type=float, metavar="T", help="The labels whose score is above T.")
+@click.option(
+    "--precision",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="P",
+    help="Take the threshold at which held-out rows reached this micro precision.",
+)
 def predict(decode: str | None, **options: Any) -> None:
     """Predict each row's labels.
 
-    DATA needs no labels, and may be of any length: it is read a batch at a time.
+    DATA needs no labels, and may be of any length: it is read a batch at a time. From a pipe,
+    such as - for stdin, each line is answered as it arrives.
     """
     _predict(decode, **options)
 
@@ -51,17 +63,28 @@ def _predict(
     output: str | None,
     beta: float | None,
     scores: bool,
+    explain: bool,
     jobs: int | None,
     top_k: int | None = None,
+    threshold: float | None = None,
+    precision: float | None = None,
     **options: Any,
 ) -> None:
-    if top_k and (rule or beta):
-        raise InputError(f"--top-k only ranks labels; leave out {'--decode' if rule else '--beta'}")
+    cuts = {"--top-k": top_k, "--threshold": threshold, "--precision": precision}
+    given = [name for name, value in cuts.items() if value is not None]
+    if given[1:]:
+        raise InputError(f"{given[0]} and {given[1]} each say which labels to give; keep one")
+    is_other_rule = rule and (top_k or rule != "threshold")
+    if given and (is_other_rule or beta):
+        other = "--decode" if is_other_rule else "--beta"
+        raise InputError(f"{given[0]} goes by the scores alone; leave out {other}")
     if output is not None:
         check_output(output, model, data)
+    from mlf.data.arrivals import as_they_arrive
     from mlf.data.predictions import write_predictions
     from mlf.progress import progress
     from mlf.store.model_file import load
+    from mlf.tagger.explanations import Explainer
     from mlf.tagger.streaming import stream_features
     from mlf.tagger.tagger import Tagger
 
@@ -70,14 +93,39 @@ def _predict(
     if rule not in (None, "threshold") and classifier.rules() == ("threshold",):
         cause = f"this model gives scores, not the probabilities that {rule} needs"
         raise InputError(f"{cause}; use mlf predict, which decodes it by threshold", model)
-    names, batches = stream_features(loaded, data, reading(options))
     classifier.set_params(n_jobs=jobs or -1)
+    if precision is not None:
+        threshold = _threshold_for(classifier, precision, model)
 
     def decide(X: Any) -> Any:
-        if top_k is None:
+        if top_k:
+            cut = classifier.top(X, top_k)
+        elif threshold is not None:
+            cut = classifier.above(X, threshold)
+        else:
             return classifier.decide(X, rule, beta=beta, scores=scores)
-        best = classifier.top(X, top_k)
-        return best if scores else replace(best, scores=None)
+        return cut if scores else replace(cut, scores=None)
 
-    decisions = ((ids, decide(X)) for ids, X in progress(batches, desc="predicting"))
-    write_predictions(output, names, decisions)
+    def answer(rows: Any, X: Any) -> tuple[Any, ...]:
+        decisions = decide(X)
+        return rows.ids, decisions, explainer and explainer(rows, X, decisions.labels)
+
+    with as_they_arrive():
+        names, batches = stream_features(loaded, data, reading(options))
+        own = (loaded.featurizer_, loaded.features) if isinstance(loaded, Tagger) else ()
+        explainer = Explainer(classifier, names, *own) if explain else None
+        batches = batches if data == STANDARD else progress(batches, desc="predicting")
+        write_predictions(output, names, (answer(*batch) for batch in batches))
+
+
+def _threshold_for(classifier: Any, precision: float, model: str) -> float:
+    try:
+        point = classifier.threshold_for(precision)
+    except InputError as error:
+        raise InputError(error.cause, model) from None
+    log.info(
+        "threshold %.6g: expect a recall of %.3f; held-out rows had a precision of %.3f "
+        "over %s predicted labels",
+        *(point.threshold, point.recall, point.precision, f"{point.n_predicted:,}"),
+    )
+    return point.threshold

@@ -16,7 +16,7 @@ _MODELS = [name for name, method in METHODS.items() if method.stored and method.
 def train_br(**options: Any) -> None:
     """Train elastic-net binary relevance.
 
-    DATA is a file, or a split of a known data set such as bibtex:train.
+    DATA is one or more files, or splits of known data sets such as bibtex:train.
     """
     Training(model="br", **options).run()
 
@@ -31,6 +31,6 @@ def train_br(**options: Any) -> None:
 def train(**options: Any) -> None:
     """Train any one model.
 
-    DATA is a file, or a split of a known data set such as bibtex:train.
+    DATA is one or more files, or splits of known data sets such as bibtex:train.
     """
     Training(**options).run()

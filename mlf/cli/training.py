@@ -24,6 +24,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("mlf")
 
+data_argument = click.argument("data", nargs=-1, required=True)
+model_option = click.option(
+    "-o", "--output", required=True, metavar="MODEL", help="The file to write."
+)
+
 
 def training_options(models: Sequence[str], features: Sequence[Option] = FEATURES) -> Decorator:
     """Return the arguments and flags of a command that trains any of `models`."""
@@ -32,8 +37,8 @@ def training_options(models: Sequence[str], features: Sequence[Option] = FEATURE
         takers = [name for name in models if option in METHODS[name].options]
         own.append(flag(option, f"{', '.join(takers)}: " if len(takers) <= len(models) / 2 else ""))
     return together(
-        click.argument("data"),
-        click.option("-o", "--output", required=True, metavar="MODEL", help="The file to write."),
+        data_argument,
+        model_option,
         click.option("--config", metavar="YAML", help="A file of options; flags override it."),
         flags((*TRAINING, *READING, *features)),
         *own,
@@ -43,15 +48,17 @@ def training_options(models: Sequence[str], features: Sequence[Option] = FEATURE
 class Training:
     """A training command's work. Making one checks the options and reads the data."""
 
-    def __init__(self, data: str, output: str, config: str | None = None, **options: Any) -> None:
+    def __init__(
+        self, data: Sequence[str], output: str, config: str | None = None, **options: Any
+    ) -> None:
         self.started, self.output = time.perf_counter(), output
-        check_output(output, data, config, options.get("valid"))
-        from mlf.data.load import load_data, load_like
+        check_output(output, *data, config, options.get("valid"))
+        from mlf.data.load import load_like, load_several
         from mlf.tagger.build import build_tagger
 
         self.config = _merge(config, options)
         check_output(output, self.config.valid, self.config.read_options().label_names)
-        self.data = load_data(data, self.config.read_options())
+        self.data = load_several(data, self.config.read_options())
         layout = self.data.layout
         if layout.format != "arff" and layout.labels:  # the roles may have been inferred
             roles = {"text": layout.text, "features": layout.features, "labels": layout.labels}
@@ -62,20 +69,27 @@ class Training:
 
     def run(self, say_chosen: bool = True, **more: Any) -> "Tagger":
         """Train, write the model file and say what was chosen."""
-        from mlf.store.model_file import save
-
-        (n_rows, n_features), n_labels = self.prepared.X.shape, self.prepared.Y.shape[1]
         self.tagger.fit_prepared(self.prepared, **more)
-        save(self.tagger, self.output)
-        size = f"{n_rows:,} rows, {n_features:,} features and {n_labels:,} labels"
-        log.info("trained on %s in %.1f s", size, time.perf_counter() - self.started)
-        if say_chosen and (chosen := self.tagger.classifier_.chosen()):
-            log.info("chosen: %s", in_words(chosen))
-        if is_stdout(self.output):  # what the command goes on to print must not join the model
-            click.get_current_context().with_resource(redirect_stdout(sys.stderr))
-        elif os.path.isfile(self.output):
-            log.info("wrote %s (%s bytes)", self.output, f"{os.path.getsize(self.output):,}")
+        save_model(self.tagger, self.output, self.started, say_chosen)
         return self.tagger
+
+
+def save_model(tagger: "Tagger", output: str, started: float, say_chosen: bool = False) -> None:
+    """Write the model file, and say what it was trained on since `started`."""
+    from mlf.store.model_file import save
+
+    save(tagger, output)
+    size = f"{tagger.origin_['rows']:,} rows, {tagger.classifier_.n_features_in_:,} features"
+    seconds = time.perf_counter() - started
+    log.info(
+        "trained on %s and %s labels in %.1f s", size, f"{len(tagger.label_names_):,}", seconds
+    )
+    if say_chosen and (chosen := tagger.classifier_.chosen()):
+        log.info("chosen: %s", in_words(chosen))
+    if is_stdout(output):  # what the command goes on to print must not join the model
+        click.get_current_context().with_resource(redirect_stdout(sys.stderr))
+    elif os.path.isfile(output):
+        log.info("wrote %s (%s bytes)", output, f"{os.path.getsize(output):,}")
 
 
 def _merge(path: str | None, options: dict[str, Any]) -> Any:

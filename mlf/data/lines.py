@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeAlias, TypeVar
 
+from mlf.data.arrivals import is_idle, watched
 from mlf.data.limits import MAX_LINE, MAX_ROWS
 from mlf.errors import InputError
 from mlf.files import STANDARD, PathLike, atomic_write
@@ -80,7 +81,7 @@ def read_lines(
     """
     size = -1 if longest is None else longest + 1
     with open_bytes(path) as packed:
-        file = io.TextIOWrapper(packed, "utf-8-sig", newline="" if returns else None)
+        file = io.TextIOWrapper(watched(packed), "utf-8-sig", newline="" if returns else None)
         try:
             for number, line in enumerate(iter(lambda: file.readline(size), ""), 1):
                 if len(line) == size:
@@ -133,7 +134,7 @@ def batched(rows: Iterable[tuple[int, T]], size: Callable[[T], int]) -> Iterator
         numbers.append(number)
         batch.append(row)
         total += size(row)
-        if len(batch) == BATCH_ROWS or total > BATCH_CHARACTERS:
+        if len(batch) == BATCH_ROWS or total > BATCH_CHARACTERS or is_idle():
             yield numbers, batch
             numbers, batch, total = [], [], 0
     if batch:

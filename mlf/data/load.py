@@ -5,10 +5,11 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from mlf.data.arrivals import look_ahead
 from mlf.data.catalogue.entries import CATALOGUE
 from mlf.data.catalogue.fetch import split_file
 from mlf.data.dataset import Dataset, concatenate
@@ -59,11 +60,15 @@ def load_data(
     return name_labels(data, listed if data.label_names else ())
 
 
-def load_several(specs: Sequence[PathLike], options: ReadOptions | None = None) -> Dataset:
+def load_several(
+    specs: Sequence[PathLike],
+    options: ReadOptions | None = None,
+    known_labels: Collection[str] = (),
+) -> Dataset:
     """Read labelled files as one data set. Their labels are united; their features must agree."""
     parts: list[Dataset] = []
     for spec in specs:
-        known = {name for part in parts for name in part.label_names}
+        known = {*known_labels, *(name for part in parts for name in part.label_names)}
         parts.append(load_data(spec, options, known_labels=known))
     return join(parts)
 
@@ -87,7 +92,7 @@ def read_batches(
             raise InputError(f"{name} has no columns for --labels, --text or --features", path)
         if options.columns and options.categories is None and not READERS[name].sheet:
             raise InputError(f"--columns is for tables without a header, not for {name}", path)
-        given: dict[str, Any] = {"format": name, "label_names": options.label_names}
+        given: dict[str, Any] = {"format": name, "label_names": options.label_names, "hints": None}
         for batch in function(READERS[name].reader)(content, path, replace(options, format=name)):
             empty = False
             layout = replace(batch.layout, label_separator=options.label_separator, **given)
@@ -109,7 +114,7 @@ def _opened(path: str, options: ReadOptions, usual: str | None) -> Iterator[tupl
         return
     longest = None if "json" in possible else MAX_LINE  # an array is often written on one line
     with closing(read_lines(path, longest=longest, returns=True)) as lines:
-        head = list(islice(lines, _HEAD_LINES))
+        head = look_ahead(lines, _HEAD_LINES)
         written = [line for _, line in head if line.strip()]
         if not written and len(head) < _HEAD_LINES:
             spent = "stdin is empty, or another argument has read it"

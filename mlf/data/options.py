@@ -8,6 +8,14 @@ FORMATS = tuple(READERS)
 
 
 @dataclass(frozen=True)
+class LabelHints:
+    """Labels that a model or its predictions name, and whether they are all that it knows."""
+
+    names: tuple[str, ...]
+    complete: bool
+
+
+@dataclass(frozen=True)
 class ReadOptions:
     """The format and the columns' roles. What is left empty is inferred from the file."""
 
@@ -22,6 +30,7 @@ class ReadOptions:
     # These describe one file, so a model does not record them.
     columns: tuple[str, ...] = ()  # of a table without a header
     label_names: str | None = None  # a file with the name of each numbered label
+    hints: LabelHints | None = None  # to find the label columns by, if no name marks them
 
     def named(self) -> list[str]:
         """Return the columns that are given a role: each entry whole, and divided at commas."""

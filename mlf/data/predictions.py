@@ -6,7 +6,7 @@ import csv
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from itertools import chain, islice
 from typing import IO, TYPE_CHECKING, Any
@@ -38,12 +38,21 @@ _PLAIN_NAME = re.compile(
 
 
 def write_predictions(
-    path: PathLike | None, names: Sequence[str], batches: Iterable[tuple[Any, Decisions]]
+    path: PathLike | None, names: Sequence[str], batches: Iterable[tuple[Any, ...]]
 ) -> int:
-    """Write batches of ids (or None) and decisions to `path` or stdout; return how many rows."""
-    rows = (row for ids, decisions in batches for row in _rows(names, ids, decisions))
+    """Write to `path` or stdout, and return how many rows.
+
+    A batch is ids (or None), decisions and perhaps explanations. Each is sent on at once.
+    """
+
+    def flushed(file: IO[str]) -> Iterator[dict[str, Any]]:
+        for batch in batches:
+            yield from _rows(names, *batch)
+            file.flush()
+
     with nullcontext(sys.stdout) if path is None else write_text(path) as file:
-        if path is not None and _is_csv(path):
+        rows = flushed(file)
+        if path is not None and is_csv(path):
             return _write_csv(file, names, rows)
         written = 0
         for row in rows:
@@ -52,11 +61,13 @@ def write_predictions(
         return written
 
 
-def _is_csv(path: PathLike) -> bool:
+def is_csv(path: PathLike) -> bool:
     return plain_name(path).suffix.lower() == ".csv"
 
 
-def _rows(names: Sequence[str], ids: Any, decisions: Decisions) -> Iterator[dict[str, Any]]:
+def _rows(
+    names: Sequence[str], ids: Any, decisions: Decisions, explanations: Any = None
+) -> Iterator[dict[str, Any]]:
     for at, predicted in enumerate(
         np.split(decisions.labels.indices, decisions.labels.indptr[1:-1])
     ):
@@ -66,6 +77,8 @@ def _rows(names: Sequence[str], ids: Any, decisions: Decisions) -> Iterator[dict
             row["expected_f"] = round(float(decisions.expected_f[at]), 6)
         if decisions.scores is not None:
             row["scores"] = {k: float(f"{v:.6g}") for k, v in _named(decisions.scores, at, names)}
+        if explanations is not None:
+            row["explain"] = explanations[at]
         yield row
 
 
@@ -76,24 +89,38 @@ def _named(scores: Any, row: int, names: Sequence[str]) -> Iterable[tuple[str, f
     return zip((names[j] for j in scores.indices[own]), scores.data[own].tolist(), strict=True)
 
 
+def label_cell(names: Sequence[str], empty: str) -> Callable[[list[str]], str]:
+    """Return the function that writes some of these `names` in one cell of a table."""
+    if all(_PLAIN_NAME.fullmatch(name) for name in names):
+        return lambda labels: "|".join(labels) or empty
+    return lambda labels: json.dumps(labels, ensure_ascii=False) if labels else empty
+
+
 def _write_csv(file: IO[str], names: Sequence[str], rows: Iterator[dict[str, Any]]) -> int:
-    plain = all(_PLAIN_NAME.fullmatch(name) for name in names)
-    if not all(name.isascii() for name in names):
-        file.write("\ufeff")  # without it Excel assumes a local code page
+    cell = label_cell(names, empty="[]")  # an empty row would be skipped, by us and by others
     writer = csv.writer(file)
     written = 0
     for written, row in enumerate(rows, 1):
-        labels = row["labels"]
-        joined = "|".join(labels) if plain else json.dumps(labels, ensure_ascii=False)
-        row["labels"] = joined or "[]"  # an empty row would be skipped, by us and by others
+        row["labels"] = cell(row["labels"])
+        if "explain" in row:
+            row["explain"] = as_spreadsheet_text(_in_words(row["explain"]))
         if isinstance(row.get("id"), str):
             row["id"] = as_spreadsheet_text(row["id"])
         if (scores := row.pop("scores", None)) is not None:
             row |= {f"score:{name}": scores.get(name, 0) for name in names}
         if written == 1:
+            if "explain" in row or not all(name.isascii() for name in names):
+                file.write("\ufeff")  # without it Excel assumes a local code page
             writer.writerow(row)
         writer.writerow(row.values())
     return written
+
+
+def _in_words(explanation: dict[str, list[tuple[str, float]]]) -> str:
+    return " | ".join(
+        f"{label}: " + ", ".join(f"{word} ({weight:g})" for word, weight in reasons)
+        for label, reasons in explanation.items()
+    )
 
 
 def read_predictions(path: PathLike) -> Dataset:
@@ -102,10 +129,10 @@ def read_predictions(path: PathLike) -> Dataset:
     scores = ScoreRows(source)
     with closing(read_lines(path)) as lines:
         head = list(islice(lines, 1))
-        is_csv = content_suffix(path) == ".csv" or (
+        is_table = content_suffix(path) == ".csv" or (
             path == STANDARD and head and head[0][1][0] != "{"
         )
-        rows = list((_read_csv if is_csv else _read_jsonl)(chain(head, lines), source, scores))
+        rows = list((_read_csv if is_table else _read_jsonl)(chain(head, lines), source, scores))
     if not rows:
         raise InputError("the file has no rows", source)
     numbers, ids, labels = zip(*rows, strict=True)

@@ -1,8 +1,9 @@
 """From texts to counts of words and word pairs."""
 
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import count
 
 import numpy as np
@@ -33,7 +34,23 @@ class _Spacing(dict[int, str]):
         return self[code]
 
 
-_SPACING = _Spacing()
+class _Kinds(dict[int, str]):
+    """The same, to w in a word, s for a word by itself, m for a mark and ' for an apostrophe."""
+
+    def __missing__(self, code: int) -> str:
+        spaced, is_mark = _SPACING[code], unicodedata.category(chr(code))[0] == "M"
+        kind = " " if spaced == " " else "m" if is_mark else "s" if len(spaced) > 1 else "w"
+        self[code] = "'" if chr(code) in "'’" else kind
+        return self[code]
+
+
+_SPACING, _KINDS = _Spacing(), _Kinds()
+_WORD = re.compile(r"sm*|w[wm]*(?:'w[wm]*)*")
+
+
+def word_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Yield where each word starts and ends in `text`, with apostrophes left inside words."""
+    return (found.span() for found in _WORD.finditer(text.translate(_KINDS)))
 
 
 def count_terms(

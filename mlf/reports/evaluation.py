@@ -3,15 +3,14 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from mlf.arrays import Labels, Matrix
+from mlf.arrays import Ints, Labels, Matrix
 from mlf.data.dataset import Dataset, align
 from mlf.data.load import load_data
-from mlf.data.options import ReadOptions
+from mlf.data.options import LabelHints, ReadOptions
 from mlf.data.predictions import check_same_rows, read_predictions
 from mlf.data.tables.label_doubts import warn_of_look_alikes
 from mlf.data.tables.label_names import by_number, name_labels, read_label_names
@@ -30,25 +29,34 @@ class Matched:
     files: Sequence[Dataset]
     names: list[str]  # of the labels that are true or predicted
     ranked_names: list[str]  # those, then the ones that only have scores
-    n_skipped: int = 0  # rows whose true labels are unknown
+    kept: Ints | None = None  # the rows' numbers, if those with unknown labels were left out
+    n_skipped: int = 0
 
     @classmethod
     def read(
-        cls, predictions: Sequence[str], data: str, options: ReadOptions, skip_unknown: bool = False
+        cls,
+        predictions: Sequence[str],
+        data: str,
+        options: ReadOptions,
+        skip_unknown: bool = False,
+        with_text: bool = False,
     ) -> "Matched":
         """Match rows by their order, and labels by their names."""
         files = [read_predictions(path) for path in predictions]
         if options.label_names:
             files = [_named(file, read_label_names(options.label_names)) for file in files]
         guessed = [name for file in files for name in file.label_names]
-        true = read_labels(data, options, guessed, labelled=False)
+        scored = [name for file in files for name in file.columns or ()]
+        is_whole = any(0 < file.values.nnz == np.prod(file.values.shape) for file in files)
+        hinted = replace(options, hints=LabelHints((*guessed, *scored), complete=is_whole))
+        true = read_labels(data, hinted, guessed, labelled=False, with_text=with_text)
         if true.unlabelled and true.unknown is None:
             raise true.unlabelled
         for file in files:
             check_same_rows(file, true)
-        n_rows = len(true)
+        n_rows, kept = len(true), None
         if true.unknown is not None:
-            kept = _known_rows(true, skip_unknown)
+            kept = np.flatnonzero(_known_rows(true, skip_unknown))
             true, files = true.take(kept), [file.take(kept) for file in files]
         names = list(dict.fromkeys([*true.label_names, *guessed]))
         for file in files:
@@ -56,8 +64,17 @@ class Matched:
                 log.warning("no predicted label occurs in %s; are they named alike?", data)
             elif not set(file.label_names) <= set(true.label_names):
                 warn_of_look_alikes(names, file.source)
-        scored = chain.from_iterable(file.columns or () for file in files)
-        return cls(true, files, names, list(dict.fromkeys([*names, *scored])), n_rows - len(true))
+        ranked = list(dict.fromkeys([*names, *scored]))
+        return cls(true, files, names, ranked, kept, n_rows - len(true))
+
+    def row_number(self, row: int) -> int:
+        """Return a row's place in its file, from 1."""
+        return 1 + int(row if self.kept is None else self.kept[row])
+
+    def read_training(self, data: str, options: ReadOptions) -> Dataset:
+        """Read the labels of the training rows, whose columns are found as those of `true` were."""
+        hints = LabelHints(tuple(self.ranked_names), complete=True)
+        return read_labels(data, replace(options, hints=hints), self.ranked_names)
 
     def labels(self, rows: Dataset) -> Matrix:
         return align(rows.labels, rows.label_names, self.names)
@@ -70,10 +87,15 @@ class Matched:
 
 
 def read_labels(
-    data: str, options: ReadOptions, known: Sequence[str], *, labelled: bool = True
+    data: str,
+    options: ReadOptions,
+    known: Sequence[str],
+    *,
+    labelled: bool = True,
+    with_text: bool = False,
 ) -> Dataset:
     """Read a data file without its features."""
-    options = replace(options, text=(), features=(), categories=())
+    options = replace(options, text=options.text if with_text else (), features=(), categories=())
     return load_data(data, options, known_labels=known, labelled=labelled)
 
 
@@ -101,8 +123,10 @@ def evaluate(matched: Matched, beta: float, train: Dataset | None = None) -> dic
     file, truth = matched.files[0], matched.labels(matched.true)
     facts: dict[str, Any] = {"rows": len(file), "labels": len(matched.names), "beta": beta}
     trained = None if train is None else matched.ranked_labels(train)
+    is_true = truth.sum(axis=0) > 0
+    facts["unpredicted_labels"] = int((is_true & (matched.labels(file).sum(axis=0) == 0)).sum())
     if train is not None:
-        unseen = (truth.sum(axis=0) > 0) & (matched.labels(train).sum(axis=0) == 0)
+        unseen = is_true & (matched.labels(train).sum(axis=0) == 0)
         facts["unseen_labels"] = int(unseen.sum())
     facts |= sets.summary(truth, matched.labels(file), beta)
     if file.columns:

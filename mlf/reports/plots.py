@@ -1,14 +1,11 @@
 """The plots of an experiment: Pillai et al.'s Fig. 1, reliability, size, time and ranks."""
 
-import io
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 import numpy as np
-from matplotlib import style
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
@@ -16,28 +13,14 @@ from mlf.experiments.cells import Cell
 from mlf.experiments.plan import SCORES
 from mlf.measures.significance import LEVEL, critical_difference, mean_ranks
 from mlf.reports.comparison import full_block
+from mlf.reports.drawing import COLOURS, drawing, image_of
 from mlf.reports.grids import score_grid, shown_score
 from mlf.reports.rank_plot import rank_figure
 from mlf.reports.results import Results
 from mlf.reports.trace_plot import trace_figure
 
 LEAST_CASES = 20  # a bin with fewer says little about its frequency
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#333333", "#56b4e9")
 _MARKERS = "osD^vPX*"
-# The same file on every machine, whatever the user's matplotlibrc; names are never formulas.
-_STYLE = {
-    "svg.hashsalt": "mlf",
-    "svg.fonttype": "none",
-    "text.parse_math": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "axes.grid": True,
-    "grid.color": "0.9",
-    "legend.frameon": False,
-}
-_UNDATED = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}
 
 
 @dataclass(frozen=True)
@@ -54,15 +37,11 @@ def make_plots(results: Results, form: str) -> list[Plot]:
     makers = {"trace": _traces, "reliability": _reliability, "size": _size, "time": _time}
     makers["critical-difference"] = _ranks
     plots = []
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
-        if form == "svg":  # its text is set by the viewer, which has fonts for other scripts
-            warnings.filterwarnings("ignore", "Glyph .* missing from")
+    with drawing(form):
         for kind in results.plan.table.plots:
             for number, (caption, figure) in enumerate(makers[kind](results), 1):
-                image = io.BytesIO()
-                figure.savefig(image, format=form, metadata=_UNDATED[form])
                 name = kind if number == 1 else f"{kind}-{number}"
-                plots.append(Plot(name, caption, image.getvalue()))
+                plots.append(Plot(name, caption, image_of(figure, form)))
     return plots
 
 
@@ -92,7 +71,7 @@ def _reliability(results: Results) -> Iterator[tuple[str, Figure]]:
             for when, look, colour in (("before", "s--", 1), ("after", "o-", 0)):
                 table = np.array(getattr(bins, when))
                 cases, total, hits = table[table[:, 0] >= LEAST_CASES].T
-                axes.plot(total / cases, hits / cases, look, c=_COLOURS[colour], ms=4, label=when)
+                axes.plot(total / cases, hits / cases, look, c=COLOURS[colour], ms=4, label=when)
             axes.set(title=method, xlim=(0, 1), ylim=(0, 1), xlabel="Predicted probability")
         grid[0].legend(loc="upper left")
         figure.supylabel(f"Frequency on {name}", size=9)
@@ -178,7 +157,7 @@ def _look(results: Results, method: str) -> tuple[str, str]:
     if place := layout.split(method):
         models = list(dict.fromkeys(found[0] for m in methods if (found := layout.split(m))))
         colour, marker = models.index(place[0]), layout.columns.index(place[1])
-    return _COLOURS[colour % len(_COLOURS)], _MARKERS[marker % len(_MARKERS)]
+    return COLOURS[colour % len(COLOURS)], _MARKERS[marker % len(_MARKERS)]
 
 
 def _panels(

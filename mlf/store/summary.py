@@ -4,7 +4,6 @@ import os
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from mlf.arrays import Matrix
 from mlf.data.tables.cells import shown, suggestion
@@ -12,6 +11,7 @@ from mlf.errors import InputError
 from mlf.estimator import Classifier
 from mlf.files import PathLike
 from mlf.store.model_file import load_with_header
+from mlf.tagger.strongest import strongest
 from mlf.tagger.tagger import Tagger
 
 
@@ -20,12 +20,10 @@ def describe_model(path: PathLike, labels: tuple[str, ...] = (), top: int = 10) 
     model, header = load_with_header(path)
     classifier = model.classifier_ if isinstance(model, Tagger) else model
     if isinstance(model, Tagger):
-        label_names, feature_names = model.label_names_, model.featurizer_.names()
+        label_names, featurizer = model.label_names_, model.featurizer_
         made = {"settings": model.settings, **model.origin_}
     else:
-        label_names = [str(label) for label in range(len(model.classes_))]
-        columns = getattr(model, "feature_names_in_", range(model.n_features_in_))
-        feature_names = [str(column) for column in columns]
+        label_names, featurizer = [str(label) for label in range(len(model.classes_))], None
         made = {"settings": _settings(model)}
     facts = {
         "estimator": type(classifier).__name__,
@@ -33,21 +31,18 @@ def describe_model(path: PathLike, labels: tuple[str, ...] = (), top: int = 10) 
         "chosen": classifier.chosen(),
         "rules": list(classifier.rules()),
         "labels": len(label_names),
-        "features": len(feature_names),
+        "features": classifier.n_features_in_,
     }
-    found = classifier.linear_weights()
-    if found is not None:
-        weights, owners = sparse.csr_array(found[0]), found[1]
-        facts["nonzero_weights"], facts["features_used"] = count_weights(weights)
+    if (found := classifier.linear_weights()) is not None:
+        facts["nonzero_weights"], facts["features_used"] = count_weights(found[0])
     facts |= {"size_bytes": os.path.getsize(path), "label_names": label_names}
     facts |= {key: header.get(key) for key in ("mlf_version", "format_version")}
     for label in labels:
         if label not in label_names:
             raise InputError(f"no label {shown(label)}{suggestion(label, label_names)}", path)
-        if found is None or weights.shape[1] != len(feature_names):
-            raise InputError("this model has no weights on single features", path)
-        own = weights[np.flatnonzero(owners == label_names.index(label))]
-        facts.setdefault("strongest", {})[label] = _strongest(own, feature_names, top)
+        ranked = strongest(classifier, featurizer, label_names.index(label), top)
+        entries = [{"feature": feature, "weight": weight} for feature, weight in ranked]
+        facts.setdefault("strongest", {})[label] = entries
     return facts
 
 
@@ -60,13 +55,3 @@ def count_weights(weights: Matrix) -> tuple[int, int]:
 def _settings(estimator: Classifier) -> dict[str, Any]:
     settings = estimator.get_params().items()
     return {k: type(v).__name__ if isinstance(v, Classifier) else v for k, v in settings}
-
-
-def _strongest(weights: Matrix, names: list[str], top: int) -> list[dict[str, Any]]:
-    """Rank by size of weight. Of a label's several vectors, a feature's largest weight counts."""
-    strongest: dict[int, float] = {}
-    for at in np.argsort(-np.abs(weights.data), kind="stable"):
-        if len(strongest) == top or weights.data[at] == 0:
-            break
-        strongest.setdefault(weights.indices[at], float(weights.data[at]))
-    return [{"feature": names[column], "weight": weight} for column, weight in strongest.items()]

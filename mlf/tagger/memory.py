@@ -22,14 +22,19 @@ from mlf.features.inputs import Inputs
 SOURCE = "X"
 
 
-def training_rows(X: Any, y: Any) -> Dataset:
+def training_rows(X: Any, y: Any, roles: ReadOptions | None = None) -> Dataset:
     """Return `X` and its labels as a file of the same rows would have been read."""
     if _is_table(X):
-        rows = _from_table(X, X.attrs.get("mlf_layout") or ReadOptions())
+        roles = roles if roles and (roles.text or roles.features) else X.attrs.get("mlf_layout")
+        rows = _from_table(X, roles or ReadOptions())
     elif (texts := _texts(X)) is not None:
-        rows = _from_texts(texts)
+        rows = text_rows(texts)
     else:
         rows = _from_matrix(X)
+    return with_labels(rows, y)
+
+
+def with_labels(rows: Dataset, y: Any) -> Dataset:
     labels, names = _labels(y)
     if labels.shape[0] != len(rows):
         raise InputError(f"X has {len(rows)} rows but the labels have {labels.shape[0]}")
@@ -55,7 +60,7 @@ def rows_like(X: Any, inputs: Inputs) -> Dataset:
         raise InputError("this model takes text and other columns: pass a pandas DataFrame")
     if (texts := _texts(X)) is None:
         raise InputError("this model was trained on text: pass a list of strings")
-    return _from_texts(texts)
+    return text_rows(texts)
 
 
 def _is_table(X: Any) -> bool:
@@ -72,7 +77,7 @@ def _texts(X: Any) -> list[str] | None:
     return None if wrong else texts
 
 
-def _from_texts(texts: list[str]) -> Dataset:
+def text_rows(texts: list[str]) -> Dataset:
     nothing = sparse.csr_array((len(texts), 0))
     return Dataset(SOURCE, np.arange(len(texts)), nothing, (), nothing, texts=texts)
 

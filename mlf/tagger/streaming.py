@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -22,8 +21,8 @@ log = logging.getLogger("mlf")
 
 def stream_features(
     model: Tagger | Classifier, spec: str, options: ReadOptions
-) -> tuple[Sequence[str], Iterator[tuple[Any, Matrix]]]:
-    """Return the labels' names, and each batch's ids and features."""
+) -> tuple[Sequence[str], Iterator[tuple[Dataset, Matrix]]]:
+    """Return the labels' names, and each batch's rows and features."""
     if isinstance(model, Classifier):
         names, batches = _for_bare(model, spec, options)
     else:
@@ -35,7 +34,7 @@ def stream_features(
 
 def _for_tagger(
     model: Tagger, spec: str, options: ReadOptions
-) -> tuple[Sequence[str], Iterator[tuple[Any, Matrix]]]:
+) -> tuple[Sequence[str], Iterator[tuple[Dataset, Matrix]]]:
     trained = model.featurizer_.inputs.layout
     layout = replace(
         trained,
@@ -47,12 +46,12 @@ def _for_tagger(
     # Lines of text without labels show no format, and fastText's reader takes them.
     only_text = model.featurizer_.inputs.columns == () and trained.format != "libmultilabel"
     batches = read_batches(spec, layout, "fasttext" if only_text else trained.format)
-    return model.label_names_, ((batch.ids, model.features(batch)) for batch in batches)
+    return model.label_names_, ((batch, model.features(batch)) for batch in batches)
 
 
 def _for_bare(
     model: Classifier, spec: str, options: ReadOptions
-) -> tuple[Sequence[str], Iterator[tuple[Any, Matrix]]]:
+) -> tuple[Sequence[str], Iterator[tuple[Dataset, Matrix]]]:
     """Serve an estimator saved from Python, which knows positions and nothing of files."""
     batches = read_batches(spec, options)
     first = next(batches)
@@ -78,7 +77,7 @@ def _for_bare(
         places = values.indices - base
         return move_columns(values, np.where(places < width, places, -1), width)
 
-    return names, ((batch.ids, as_matrix(features(batch))) for batch in chain([first], batches))
+    return names, ((batch, as_matrix(features(batch))) for batch in chain([first], batches))
 
 
 def _first_index(spec: str, options: ReadOptions, width: int) -> int:

@@ -1,5 +1,6 @@
 """The model that the commands train: features, label names and a classifier."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, Self
 
@@ -13,13 +14,18 @@ from mlf.arrays import Floats, Matrix
 from mlf.config.options import FEATURES
 from mlf.config.registry import METHODS
 from mlf.data.dataset import Dataset
+from mlf.data.tables.cells import shown, suggestion
 from mlf.errors import InputError
 from mlf.estimator import Classifier, Decisions, check_parameters
 from mlf.features.featurizer import Featurizer
 from mlf.features.selection import keep_columns
+from mlf.features.words import Words
+from mlf.measures.precision import OperatingPoint
 from mlf.stored import require, require_shape, stored
+from mlf.tagger.explanations import N_REASONS, Explainer, Explanation
 from mlf.tagger.memory import rows_like, training_rows
 from mlf.tagger.prepared import Prepared
+from mlf.tagger.strongest import strongest
 
 
 @stored("Tagger")
@@ -77,15 +83,91 @@ class Tagger(BaseEstimator):
         self.standardize = standardize
         self.settings = settings
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Train on texts, a matrix or a DataFrame, and a list of label names for each row."""
-        return self.fit_prepared(self.prepare(training_rows(X, y)))
+    def fit(
+        self, X: Any, y: Any, *, out_of_fold: Callable[[Decisions], None] | None = None
+    ) -> Self:
+        """Train on texts, a matrix or a DataFrame, and a list of label names for each row.
 
-    def tag(self, X: Any) -> list[list[str]]:
-        """Return the names of each row's labels."""
-        labels = self.decide(X).labels
+        An `AutoClassifier` calls `out_of_fold` with each row's held-out labels and scores.
+        """
+        if out_of_fold and not isinstance(self._untrained(), METHODS["auto"].load()):
+            raise InputError("only an AutoClassifier makes out-of-fold predictions")
+        more = {"out_of_fold": out_of_fold} if out_of_fold else {}
+        return self.fit_prepared(self.prepare(training_rows(X, y)), **more)
+
+    def refit(self, X: Any, y: Any) -> Self:
+        """Return a new tagger that is trained on these rows, with the choices of this one."""
+        check_is_fitted(self)
+        return self.refit_rows(training_rows(X, y, self.featurizer_.inputs.layout))
+
+    def refit_rows(self, train: Dataset, valid: Dataset | None = None) -> Self:
+        """Do the work of `refit` on rows as they were read."""
+        classifier, more = self.classifier_.settled()
+        if "label_costs" in more:
+            costs = dict(zip(self.label_names_, more["label_costs"], strict=False))
+            more["label_costs"] = [costs.get(name) for name in train.label_names]
+        given = self.get_params(deep=False) | self._text_choices() | {"classifier": classifier}
+        new = type(self)(**given)
+        return new.fit_prepared(new.prepare(train, valid), **more)
+
+    def _text_choices(self) -> dict[str, Any]:
+        characters = "characters" in self.featurizer_.columns()
+        return {
+            name: value
+            for block in self.featurizer_.blocks
+            if isinstance(block, Words)
+            for name, value in (
+                ("lead", block.lead),
+                ("stop_words", bool(block.stop_words)),
+                ("characters", self.origin_.get("characters", characters)),
+            )
+        }
+
+    def tag(
+        self, X: Any, *, threshold: float | None = None, precision: float | None = None
+    ) -> list[list[str]]:
+        """Return the names of each row's labels.
+
+        With a `threshold`, or that of `threshold_for(precision)`, they are those scored above it.
+        """
+        labels = self._labels(self.features(X), threshold, precision)
         names = [self.label_names_[label] for label in labels.indices]
         return [names[start:end] for start, end in pairwise(labels.indptr)]
+
+    def threshold_for(self, precision: float) -> OperatingPoint:
+        """Return the threshold at which held-out rows reached this micro precision, and recall."""
+        check_is_fitted(self)
+        return self.classifier_.threshold_for(precision)
+
+    def explain(
+        self,
+        X: Any,
+        top: int = N_REASONS,
+        *,
+        threshold: float | None = None,
+        precision: float | None = None,
+    ) -> list[Explanation]:
+        """Return, for each label that `tag` gives a row, its `top` words or columns and weights."""
+        rows = self._rows(X)
+        features = self.features(rows)
+        explainer = Explainer(self.classifier_, self.label_names_, self.featurizer_, self.features)
+        return explainer(rows, features, self._labels(features, threshold, precision), top)
+
+    def strongest(self, label: str, top: int = 10) -> list[tuple[str, float]]:
+        """Return the stems and columns that weigh most for a label, or against it."""
+        check_is_fitted(self)
+        if label not in self.label_names_:
+            raise InputError(f"no label {shown(label)}{suggestion(label, self.label_names_)}")
+        return strongest(self.classifier_, self.featurizer_, self.label_names_.index(label), top)
+
+    def _labels(self, features: Matrix, threshold: float | None, precision: float | None) -> Matrix:
+        if precision is not None:
+            if threshold is not None:
+                raise InputError("give a threshold or a precision, not both")
+            threshold = self.threshold_for(precision).threshold
+        if threshold is None:
+            return self.classifier_.decide(features).labels
+        return self.classifier_.above(features, threshold).labels
 
     def predict(self, X: Any) -> NDArray[np.int64]:
         """Return a 0/1 matrix, rows by `label_names_`."""
@@ -111,9 +193,12 @@ class Tagger(BaseEstimator):
 
     def features(self, X: Any) -> Matrix:
         """Return the features as the classifier takes them."""
-        check_is_fitted(self)
-        rows = X if isinstance(X, Dataset) else rows_like(X, self.featurizer_.inputs)
+        rows = self._rows(X)
         return keep_columns(self.featurizer_(rows), self.kept_)
+
+    def _rows(self, X: Any) -> Dataset:
+        check_is_fitted(self)
+        return X if isinstance(X, Dataset) else rows_like(X, self.featurizer_.inputs)
 
     def feature_settings(self) -> dict[str, Any]:
         """Return all that `prepare` depends on beside the rows."""

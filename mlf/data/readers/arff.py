@@ -15,6 +15,7 @@ from mlf.data.lines import Lines, batched
 from mlf.data.options import ReadOptions
 from mlf.data.readers.arff_header import Attribute, find_labels, read_header, tokens, unquote
 from mlf.data.tables.cells import TRUTH, UNKNOWN, find_columns, shown, to_numbers
+from mlf.data.tables.label_columns import hinted_columns
 from mlf.errors import InputError
 
 log = logging.getLogger("mlf")
@@ -55,6 +56,10 @@ class _Reader:
             if not settled:
                 raise
             self.labels, self.no_labels = [], error
+        if options.hints and not self.labels and not options.labels:
+            features = set(options.features)
+            flags = [_is_flag(each) and each.name not in features for each in attributes]
+            self.labels = [*map(names.index, hinted_columns(names, flags, options.hints, source))]
         others = sorted(set(range(len(names))) - set(self.labels))
         self.id = next((i for i in others if self._is_id(attributes[i], options)), None)
         others = [i for i in others if i != self.id]

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 
+from mlf.data.arrivals import look_ahead
 from mlf.data.dataset import Dataset, tagged_texts
 from mlf.data.lines import Lines, batched
 from mlf.data.options import ReadOptions
@@ -31,7 +32,7 @@ def read_fasttext(lines: Lines, source: str, options: ReadOptions) -> Iterator[D
 
 def _rows(lines: Lines) -> Lines:
     """Take a lone carriage return for a space, as fastText does, unless it ends every line."""
-    head = list(islice(lines, 1000))
+    head = look_ahead(lines, 1000)
     if len(head) > 2 and all(line.endswith("\r") for _, line in head[:-1]):
         yield from chain(head, lines)
         return

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
+from mlf.data.arrivals import look_ahead
 from mlf.data.dataset import Dataset
 from mlf.data.limits import MAX_COLUMNS, MAX_LINE
 from mlf.data.lines import Lines, batched
@@ -62,7 +63,7 @@ def read_csv(lines: Lines, source: str, options: ReadOptions) -> Iterator[Datase
 def _head(lines: Lines, tabs: bool) -> tuple[list[tuple[int, str]], str]:
     """Return the first lines, and the delimiters to try."""
     csv.field_size_limit(MAX_LINE)
-    head = list(islice(lines, _HEAD_LINES))
+    head = look_ahead(lines, _HEAD_LINES)
     delimiters = "\t,;|" if tabs else ",;\t|"
     if head and (stated := re.fullmatch(r'"?sep=([,;\t|])"?\s*', head[0][1])):  # Excel's hint
         delimiters, head = stated[1], head[1:]
@@ -110,7 +111,7 @@ def open_sheet(
     if len(names) > MAX_COLUMNS:
         raise InputError(f"past the limit of {MAX_COLUMNS:,} columns", source, number)
     if not known & set(map(folded, names)):
-        below = list(islice(records, _HEAD_LINES))
+        below = look_ahead(records, _HEAD_LINES)
         records = chain(below, records)
         numbers = any("." in name and looks_numeric(name) for name in names)
         if numbers or (of_data and _are_data(names, [row for _, row in below])):

@@ -13,6 +13,7 @@ from scipy import sparse
 from mlf.data.dataset import Dataset, indicators, unknown_rows, whole_cells
 from mlf.data.options import ReadOptions
 from mlf.data.tables.cells import MISSING, TRUTH, UNKNOWN, find_columns, folded, present, shown
+from mlf.data.tables.label_columns import hinted_columns, holds_flags, listing_column
 from mlf.data.tables.numerals import Numerals, looks_numeric
 from mlf.errors import InputError
 
@@ -40,6 +41,8 @@ class Table:
         lists: bool = False,
     ) -> None:
         """`sample` holds the columns of the first batch; `lists` says the labels are JSON lists."""
+        if options.hints and not options.labels and not present(LABEL_NAMES, names):
+            options = replace(options, labels=_hinted(names, sample, source, options))
         self.names, self.source, self.wanted_labels = names, source, options.labels
         settled = options.categories is not None
         if settled:
@@ -202,6 +205,19 @@ class Table:
                 advice += "; --columns names those of a table without a header"
             return InputError(f"{error.cause} ({advice})", self.source)
         return None
+
+
+def _hinted(
+    names: Sequence[str], sample: Sequence[Sequence[str]], source: str, options: ReadOptions
+) -> tuple[str, ...]:
+    """Return the label columns that the options' hints point to, if any."""
+    assert options.hints
+    taken = set(map(folded, (*options.named(), *TEXT_NAMES, "id")))
+    columns = zip(names, sample, strict=True)
+    free = {n: cells for n, cells in columns if folded(n) not in taken and not _is_index(n)}
+    flags = [name in free and holds_flags(free[name]) for name in names]
+    found = hinted_columns(names, flags, options.hints, source)
+    return tuple(found or listing_column(free, options.hints))
 
 
 def _is_index(name: str) -> bool:

@@ -60,6 +60,10 @@ class Tree:
         pairs = self.describe(X)
         return Rescored(pairs, self.rescorer(pairs))
 
+    def linear_weights(self) -> tuple[Matrix, NDArray[np.intp]]:
+        nodes, weights = self.nodes, self.view.weights.astype(np.float32)
+        return sparse.csr_array(nodes.weights.T * weights), nodes.shape.labels.astype(np.intp)
+
     def check(self, n_features: int, n_labels: int) -> None:
         self.nodes.check(self.view.check(n_features), n_labels)
         self.context.check(n_features, n_labels)
@@ -206,8 +210,7 @@ class LabelTree(Classifier):
         }
 
     def linear_weights(self) -> tuple[Matrix, NDArray[np.intp]]:
-        nodes, weights = self.model_.nodes, self.model_.view.weights.astype(np.float32)
-        return sparse.csr_array(nodes.weights.T * weights), nodes.shape.labels.astype(np.intp)
+        return self.model_.linear_weights()
 
     def check(self) -> None:
         super().check()

@@ -1,0 +1,71 @@
+"""`mlf audit`."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from mlf.cli.options import flags, read_options
+from mlf.config.options import TRAINING, reading
+from mlf.errors import InputError
+from mlf.files import check_output
+
+log = logging.getLogger("mlf")
+
+_LISTED = 10
+
+
+@click.command()
+@click.argument("data")
+@click.option("-o", "--output", metavar="FILE", help="JSON Lines, or CSV. Default: stdout.")
+@click.option(
+    "--probabilities",
+    metavar="FILE",
+    help="Held-out probabilities for these rows, as from auto --out-of-fold. Default: make them.",
+)
+@flags(option for option in TRAINING if option.name != "valid")
+@read_options
+def audit(
+    data: str,
+    output: str | None,
+    probabilities: str | None,
+    seed: int | None,
+    jobs: int | None,
+    **options: Any,
+) -> None:
+    """Rank the rows by how doubtful their labels are.
+
+    It cross-validates, names each row's missing and surplus labels, and finds equal texts whose
+    labels disagree.
+    """
+    if probabilities and (seed is not None or jobs is not None):
+        raise InputError("with --probabilities nothing is trained; leave out --seed and --jobs")
+    if output is not None:
+        check_output(output, data, probabilities, options["label_names"])
+    from mlf.data.audits import read_scores, write_audit
+    from mlf.data.load import load_data
+    from mlf.tagger.audit import audit_rows, held_out_scores
+
+    rows = load_data(data, reading(options))
+    names: Sequence[str]
+    if probabilities is None:
+        n_jobs = -1 if jobs is None else jobs
+        scores, names = held_out_scores(rows, n_jobs, seed or 0), rows.label_names
+    else:
+        scores, names = read_scores(probabilities, rows)
+        if left := sorted(set(rows.label_names) - set(names)):
+            log.warning("%s lacks %d labels, such as %r", probabilities, len(left), left[0])
+    try:
+        entries = audit_rows(rows, scores, names)
+    except InputError as error:
+        raise InputError(error.cause, error.file or probabilities) from None
+    write_audit(output, entries, rows)
+
+    n_doubted = sum(entry["doubt"] > 0.5 for entry in entries)
+    log.info("%s of %s rows have a doubt above 0.5", f"{n_doubted:,}", f"{len(rows):,}")
+    twins = {(*sorted([e["row"], e["duplicates"][0]]),) for e in entries if "duplicates" in e}
+    if twins:
+        pairs = "; ".join(f"{first} and {second}" for first, second in sorted(twins)[:_LISTED])
+        more = "; ..." * (len(twins) > _LISTED)
+        log.info("duplicates whose labels disagree: rows %s%s", pairs, more)

@@ -1,0 +1,76 @@
+"""`mlf refit`."""
+
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mlf.cli.options import flags, read_options
+from mlf.cli.output import in_words
+from mlf.cli.training import data_argument, log, model_option, save_model
+from mlf.config.options import TRAINING, reading
+from mlf.data.options import LabelHints, ReadOptions
+from mlf.errors import InputError
+from mlf.files import check_output
+
+if TYPE_CHECKING:
+    from mlf.tagger.tagger import Tagger
+
+
+@click.command()
+@click.argument("model")
+@data_argument
+@model_option
+@flags(option for option in TRAINING if option.name != "seed")
+@read_options
+def refit(
+    model: str,
+    data: tuple[str, ...],
+    output: str,
+    valid: str | None,
+    jobs: int | None,
+    **options: Any,
+) -> None:
+    """Train a model's recorded choices on new data, without a search.
+
+    DATA is all the rows to learn from, the old ones too. They may have new labels. Columns keep the
+    roles that they had in training. The output may be MODEL itself.
+    """
+    started = time.perf_counter()
+    check_output(output, *data, valid, options["label_names"])
+    from mlf.data.load import load_like, load_several
+    from mlf.store.model_file import load
+    from mlf.tagger.tagger import Tagger
+
+    old = load(model)
+    if not isinstance(old, Tagger):
+        raise InputError("this is a bare estimator, which knows nothing of data files", model)
+    rows = load_several(data, _reading(old, reading(options)), old.label_names_)
+    known, found = set(old.label_names_), set(rows.label_names)
+    if added := sorted(found - known):
+        log.info("new labels: %s", in_words(added))
+    if gone := sorted(known - found):
+        log.warning("no row has these labels, so the new model lacks them: %s", in_words(gone))
+    old.classifier_.set_params(n_jobs=-1 if jobs is None else jobs)
+    new = old.refit_rows(rows, load_like(valid, rows) if valid else None)
+    save_model(new, output, started)
+
+
+def _reading(model: "Tagger", given: ReadOptions) -> ReadOptions:
+    """Return the roles of training, but for those that are `given`."""
+    trained = model.featurizer_.inputs.layout
+    has_roles = bool(given.text or given.features)
+    roles = given if has_roles else trained
+    # A new label may be a new 0/1 column, which the old list of columns would leave out.
+    hints = LabelHints(tuple(model.label_names_), complete=False)
+    are_flags = set(trained.labels) == set(model.label_names_)
+    return replace(
+        given,
+        labels=given.labels or (() if are_flags else trained.labels),
+        text=roles.text,
+        features=roles.features,
+        categories=roles.categories,
+        label_separator=given.label_separator or trained.label_separator,
+        hints=hints,
+    )

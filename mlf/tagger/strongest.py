@@ -1,0 +1,74 @@
+"""The words and columns that weigh most for a label, whatever the row."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mlf.arrays import Floats, Ints, Matrix
+from mlf.auto.classifier import AutoClassifier
+from mlf.errors import InputError
+from mlf.estimator import Classifier
+from mlf.features.characters import Characters
+from mlf.features.featurizer import Featurizer
+from mlf.features.views import Rescaled
+from mlf.models.tree.classifier import Tree
+from mlf.tagger.memory import text_rows
+
+
+def strongest(
+    classifier: Classifier, featurizer: Featurizer | None, label: int, top: int
+) -> list[tuple[str, float]]:
+    """Rank by size of weight. Of a label's several vectors, a feature's largest weight counts."""
+    weights = _weights(classifier, label)
+    shown: Ints
+    if featurizer is None:
+        columns = getattr(classifier, "feature_names_in_", range(classifier.n_features_in_))
+        names, shown = [*map(str, columns)], np.arange(weights.shape[1])
+    else:
+        names = featurizer.names()
+        weights, shown = _by_word(weights, featurizer, names)
+    own = weights[np.abs(weights).argmax(axis=0), np.arange(weights.shape[1])][shown]
+    best = np.argsort(-np.abs(own), kind="stable")[:top]
+    return [(names[shown[k]], float(own[k])) for k in best if own[k]]
+
+
+def _weights(classifier: Any, label: int) -> Floats:
+    """Return the label's weight vectors, one a row."""
+    found = classifier.linear_weights()
+    if isinstance(classifier, AutoClassifier):
+        if not isinstance(classifier.model_, Tree):
+            return _of_members(classifier, label)
+        found = classifier.model_.linear_weights()
+    if found is None or found[0].shape[1] != classifier.n_features_in_:
+        raise InputError("this model has no weights on single features")
+    own = sparse.csr_array(found[0])[np.flatnonzero(found[1] == label)].toarray()
+    return own if len(own) else np.zeros((1, own.shape[1]))
+
+
+def _of_members(auto: Any, label: int) -> Floats:
+    """Return the mean weights of the members that are linear in the features."""
+    vectors = []
+    for member in getattr(auto.model_, "first", auto.model_).members:
+        view, linear = getattr(member, "view", None), getattr(member.model, "linear", None)
+        if isinstance(view, Rescaled) and linear:
+            # Where a row is scaled to a fixed length, that undoes the scale of a lone feature.
+            scale = np.where(view.lengths[view.groups] > 0, view.lengths[view.groups], view.weights)
+            vectors.append(linear.coef[[label]].toarray() * scale)
+    if not vectors:
+        raise InputError("no model in this one has weights on single features")
+    return np.mean(vectors, axis=0)
+
+
+def _by_word(weights: Floats, featurizer: Featurizer, names: Sequence[str]) -> tuple[Floats, Ints]:
+    """Add to each word the weight of its characters. Return also the columns that have names."""
+    columns = featurizer.columns()
+    for block in featurizer.blocks:
+        if isinstance(block, Characters):
+            grams: Matrix = block(text_rows([names[column] for column in columns["words"]]))
+            weights[:, columns["words"]] += weights[:, columns["characters"]] @ grams.T
+    named: list[Any] = [
+        columns.get(name, []) for name in ("words", "pairs", "numbers", "categories")
+    ]
+    return weights, np.sort(np.concatenate(named)).astype(np.intp)
