@@ -30,7 +30,7 @@ def test_scores_add_the_ranking_measures_and_change_no_other(mlf_cli, files):
     train = TRUTH[:30] & [True, True, False, False]
     write("train.jsonl", train)
     command = ("evaluate", "good.jsonl", "true.jsonl", "--train", "train.jsonl")
-    expected = {"rows": 60, "labels": 3, "beta": 1, "unseen_labels": 1}
+    expected = {"rows": 60, "labels": 3, "beta": 1, "unseen_labels": 1, "unpredicted_labels": 0}
     expected |= sets.summary(TRUTH[:, :3], GOOD[:, :3] > 0.7)
     ranked = ranking.summary(TRUTH, GOOD * (GOOD > 0.2), train)
     assert json.loads(mlf_cli(*command, "--json").out) == pytest.approx(expected | ranked)
