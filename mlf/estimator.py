@@ -173,6 +173,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.check_settings()
         require_shape("the labels", self.classes_, None)
         require((self.classes_ == np.arange(len(self.classes_))).all(), "labels are out of order")
+        require(isinstance(self.n_jobs, int | None) and self.n_jobs != 0, "a wrong number of jobs")
         require(self.n_features_in_ > 0, "there are no features")
         if hasattr(self, "feature_names_in_"):
             require_shape("the features' names", self.feature_names_in_, self.n_features_in_)

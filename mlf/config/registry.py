@@ -80,7 +80,7 @@ class Method:
 
 
 _BEAM_WIDTH = Option("beam_width", int, "Partial answers that the search keeps.", above=0)
-_BRANCHING = Option("branching", int, "The most children of a node. Default: 100.", least=2)
+_BRANCHING = Option("branching", int, "The most children of a node. Default: 200.", least=2)
 _PAIRS = Option("pairs", bool, "Weights for pairs of labels.")
 _FORM = Option("form", ("direct", "factored"), "How sizes are modelled.", tuned=True)
 _MIXTURE = (

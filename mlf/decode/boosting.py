@@ -1,7 +1,7 @@
 """Gradient-boosted trees for the log-odds of an event, held as plain arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -18,9 +18,9 @@ SETTINGS = {
     "min_samples_leaf": 40,
     "l2_regularization": 20.0,
     "max_features": 0.5,
-    "max_bins": 127,
     "early_stopping": False,
 }
+N_BINS = 100
 ROWS_AT_ONCE = 64
 
 
@@ -39,9 +39,15 @@ class BoostedTrees:
 
     @classmethod
     def fit(cls, X: Floats, happened: Labels, weights: Floats, seed: int) -> "BoostedTrees":
+        # scikit-learn's own binning takes longer than the boosting if rows have weights.
+        ranked = np.sort(X[:: 1 + len(X) // 20_000].T, axis=1)
+        edges = ranked[:, np.arange(1, N_BINS) * ranked.shape[1] // N_BINS].astype(float)
+        bins = np.column_stack([np.searchsorted(*pair) for pair in zip(edges, X.T, strict=True)])
         with single_threaded_openmp():
             model = HistGradientBoostingClassifier(**SETTINGS, random_state=seed % 2**32)
-            return cls.of(model.fit(X, happened, sample_weight=weights))
+            trees = cls.of(model.fit(bins, happened, sample_weight=weights))
+        last_bins = trees.thresholds.clip(0, N_BINS - 2).astype(np.intp)
+        return replace(trees, thresholds=edges[trees.features, last_bins])
 
     @classmethod
     def of(cls, model: HistGradientBoostingClassifier) -> "BoostedTrees":

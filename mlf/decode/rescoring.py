@@ -27,7 +27,7 @@ N_PARTS = 4
 MOST_PAIRS = 250_000
 PENALTY = Penalty(0.0, 10.0)
 LEAST_CASES = 40  # true pairs, and false ones, in each part: with fewer there are no trees
-LEAST_CHANCE = 0.02  # of a false pair to be in the sample
+LEAST_CHANCE = 0.05  # of a false pair to be in the sample
 UNLIKELY = -7.0  # below this linear logit, the trees change no decision and are not asked
 
 

@@ -1,7 +1,7 @@
 """Other forms of the features, which `auto` offers to its models. None of them sees a label."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -107,6 +107,17 @@ def linear_views(X: Matrix, kinds: Ints) -> dict[str, Rescaled]:
             weights * np.where(dense, lengths.mean(), 1), kinds, _by_kind()
         )
     return views
+
+
+def plain_view(X: Matrix, kinds: Ints) -> Rescaled:
+    """Return the one view for a model that tries no other. Text keeps the idf that it has.
+
+    Terms of a single row are left out: they teach little, and are most of a large vocabulary.
+    """
+    view = next(iter(linear_views(X, kinds).values()))
+    is_text = np.isin(kinds, (Kind.WORDS, Kind.PAIRS, Kind.CHARACTERS))
+    held = np.bincount(sparse.csr_array(X).indices, minlength=len(kinds))
+    return replace(view, weights=np.where(is_text, held > 1, view.weights))
 
 
 def _by_kind(**values: float) -> Floats:

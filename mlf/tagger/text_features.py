@@ -19,7 +19,7 @@ from mlf.tuning.budget import Budget
 from mlf.tuning.folds import N_FOLDS, audit_rows, make_folds
 from mlf.tuning.goals import MOSTLY_KNOWN, Goal, Judge, known_share
 
-SHORT = 400  # mean characters of a text
+SHORT, TITLE = 400, 120  # mean characters of a text; below the second, it has no lead
 # In characters of all texts: up to these, n-grams are tried on long English texts; are made of
 # short or other texts; and are made within a second of a budget.
 FEW_CHARACTERS, MOST_CHARACTERS, CHARACTERS_A_SECOND = 3e6, 3e7, 1.5e4
@@ -50,7 +50,7 @@ def choose_text_features(
         is_sure = is_short or not _is_english(texts) or (is_few and "characters" in wanted)
         if is_sure or (is_few and trial.prefers(rich, plain)):
             settings = rich
-    if "lead" in given or settings.weighting != "tfidf" or (is_short and settings.characters):
+    if "lead" in given or settings.weighting != "tfidf" or size < TITLE * len(texts):
         return settings
     words = replace(plain, characters=False) if settings.characters else settings
     return replace(settings, lead=LEAD * trial.prefers(replace(words, lead=LEAD), words))

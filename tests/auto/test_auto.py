@@ -45,10 +45,10 @@ def test_it_learns_what_a_linear_model_cannot_and_knows_its_score(metric):
 
 def test_the_labels_of_the_rows_for_the_estimate_change_nothing_before_it(monkeypatch):
     seen = []
-    monkeypatch.setattr("mlf.auto.classifier._estimate", lambda *given: seen.append(given[2]))
+    monkeypatch.setattr("mlf.auto.training.estimate", lambda *given: seen.append(given[2]))
     garbled = Y[TRAIN] ^ audit_rows(Y[TRAIN])[:, None]
     models = [AutoClassifier().fit(X[TRAIN], labels) for labels in (Y[TRAIN], garbled)]
-    assert np.array_equal(*seen)
+    assert (seen[0] != seen[1]).nnz == 0 < seen[0].nnz
     assert not np.array_equal(*(model.predict(X) for model in models))
 
 

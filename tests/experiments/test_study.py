@@ -206,7 +206,7 @@ def test_folds_are_shared_by_methods_and_tuning_stays_inside_them(study):
         assert (np.abs(truth.sum(axis=0) - Y.sum(axis=0) / 3) < 1.5).all()
 
     Path("seen.jsonl").unlink()
-    study("M: {model: probable, decode: gfm, cv: 2}", data=FOLDED)
+    study("M: {model: probable, decode: gfm, cv: 2, support: on}", data=FOLDED)
     fits = [set(json.loads(line)["rows"]) for line in Path("seen.jsonl").read_text().splitlines()]
     assert len(fits) == 9 and all(rows <= seen[at // 3] for at, rows in enumerate(fits))
 

@@ -46,7 +46,7 @@ def test_validation_rows_are_the_only_fold_and_shape_no_feature(tagged_csv):
     tagger = fitted(train, valid)
     [fold] = tagger.classifier_.folds_
     assert np.array_equal(fold.Y_valid.toarray(), valid.Y) and fold.Y_train.shape[0] == 6
-    assert tagger.featurizer_.names() == Featurizer.fit(train)[0].names()
+    assert tagger.featurizer_.names() == fitted(train).featurizer_.names()
 
 
 def test_a_text_model_takes_strings(mlf_cli, tagged_csv):

@@ -17,7 +17,7 @@ from mlf.decode.policy import choose_policy
 from mlf.decode.rescoring import MOST_PAIRS, N_PARTS, Rescored, Rescorer
 from mlf.decode.validation import HeldOut
 from mlf.estimator import Classifier, Fold, as_seed
-from mlf.features.views import Rescaled, column_kinds, linear_views
+from mlf.features.views import Rescaled, column_kinds, plain_view
 from mlf.measures.resampling import estimate
 from mlf.models.tree.nodes import Nodes
 from mlf.models.tree.shape import Shape
@@ -31,7 +31,7 @@ RULES = ("gfm", "threshold", "mode")
 HELD_OUT, MOST_HELD_OUT = 0.2, 10_000  # the share of the rows, and their number
 N_SCORED, MOST_CANDIDATES = 100, 60  # labels of a row
 # For rows of length 1. L1 is only strong enough to spare the solver the idlest features.
-PENALTY, LEAST_WEIGHT = Penalty(0.004, 0.05), 0.1
+PENALTY, LEAST_WEIGHT = Penalty(0.002, 0.02), 0.35
 
 
 @stored("Tree")
@@ -103,7 +103,7 @@ class LabelTree(Classifier):
         *,
         metric: str = "instance-f1",
         beta: float = 1.0,
-        branching: int = 100,
+        branching: int = 200,
         beam_width: int = 10,
         scheduler: str | None = None,
         n_jobs: int | None = None,
@@ -137,7 +137,7 @@ class LabelTree(Classifier):
         X, Y = self._training_arrays(X, y)
         seed, n_jobs = as_seed(self.random_state), n_threads(self.n_jobs)
         share = min(HELD_OUT, MOST_HELD_OUT / Y.shape[0])
-        view, window = next(iter(linear_views(X, column_kinds(X, blocks)).values())), Window.of(Y)
+        view, window = plain_view(X, column_kinds(X, blocks)), Window.of(Y)
         n_candidates = min(window.n_candidates, max(MOST_CANDIDATES, 3 * window.largest))
         window, seen = replace(window, n_candidates=n_candidates), view(X)
         scale = np.sqrt(np.square(seen.data).sum(dtype=float) / Y.shape[0]) or 1.0

@@ -17,6 +17,8 @@ from mlf.stored import require, require_shape, stored
 from mlf.workers import Workers
 
 TOLERANCE, MAX_STEPS = 1e-2, 20
+# Labels are clustered by the very rows that then train the inner nodes, which makes those too sure.
+SOFTNESS = 0.6
 TASK_SIZE = 4_000_000  # entries of X, times blocks of lanes, that make one task
 
 
@@ -157,7 +159,8 @@ def _search(
                     marks[k] = low
                 for child in range(first, end):
                     z[child] = min(z[child], 50.0) if z[child] > -50 else -50.0
-                    reach[child] = reach[parent] / (1 + np.exp(-z[child]))
+                    softness = np.float32(1 if labels[child] >= 0 else SOFTNESS)
+                    reach[child] = reach[parent] / (1 + np.exp(-softness * z[child]))
                     if labels[child] >= 0:
                         leaves[n_leaves] = child
                         n_leaves += 1

@@ -15,6 +15,7 @@ from mlf.stored import require, require_shape, stored
 PROFILE_SIZE = 96  # the features that describe a label
 MOST_FEATURES = 60_000  # that a node clusters by
 N_ROUNDS, SETTLED = 10, 0.01  # of k-means; the share of labels that may still move
+SPARE = 4  # a node has so many times the clusters that its labels need
 MOST_SHARE = 0.5  # of a node's labels in one child, which bounds the depth
 
 
@@ -82,7 +83,7 @@ def _split(profiles: Matrix, branching: int, seed: int, group: Ints) -> list[Int
     """Return the groups of labels under a node's children."""
     if len(group) <= branching:
         return list(group[:, None])
-    n_clusters = min(branching, max(2, -(-2 * len(group) // branching)))
+    n_clusters = min(branching, max(2, -(-SPARE * len(group) // branching)))
     rng = np.random.default_rng([seed, group[0], len(group)])
     clusters = _k_means(profiles[group], n_clusters, rng)
     if np.bincount(clusters).max() > max(branching, MOST_SHARE * len(group)):
