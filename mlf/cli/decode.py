@@ -47,16 +47,18 @@ def decode(
         check_output(output, probabilities, *valid)
     from mlf.data.load import load_data
     from mlf.data.predictions import write_predictions
-    from mlf.data.probabilities import read_probabilities
+    from mlf.data.probabilities import alike, read_probabilities
     from mlf.tagger.decoding import Decoding
 
-    asked, known = read_probabilities(probabilities), read_probabilities(valid[0])
+    asked, known = alike(read_probabilities(probabilities), read_probabilities(valid[0]))
     labels_only = replace(reading(options), text=(), features=(), categories=())
     data = load_data(valid[1], labels_only, known_labels=known.names or ())
+    if set(known.names or ()) & set(data.label_names):
+        asked, known = (each.with_names(data.label_names) for each in (asked, known))
     names, Y = known.truth(data)
-    if not Y.any():
+    if not Y.sum():
         raise InputError("no row has a label", data.source)
-    if missing := [name for name in data.label_names if name not in names]:
+    if missing := sorted(set(data.label_names) - set(names)):
         log.warning(
             "%s has no column for %d labels, such as %r", valid[0], len(missing), missing[0]
         )
@@ -71,7 +73,7 @@ def decode(
         log.info("the columns are taken as %s", in_words(names))
     log.info(
         "support inference: %s; calibration: %s; rule: %s; %s on the validation rows: %.3f",
-        "no" if decoding.model.largest_size else "yes",
+        "yes" if decoding.support else "no",
         decoding.policy.calibrator.kind,
         decoding.policy.rule,
         metric.replace("f1", f"F{decoding.beta:g}"),

@@ -1,23 +1,25 @@
 """Label probabilities that another tool wrote: NumPy files, tables, or JSON Lines of scores."""
 
 import logging
+import math
 import zipfile
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Labels
-from mlf.data.dataset import Dataset
+from mlf.arrays import Matrix
+from mlf.data.dataset import Dataset, align
 from mlf.data.limits import MAX_LABEL_CELLS
 from mlf.data.lines import Lines, plain_name, read_lines
 from mlf.data.matching import check_rows
 from mlf.data.readers.jsonl import json_records
 from mlf.data.readers.spreadsheet import open_sheet
+from mlf.data.scores import ScoreRows
 from mlf.data.tables.cells import folded, shown, suggestion
 from mlf.data.tables.numerals import Numerals, looks_numeric
 from mlf.errors import InputError
@@ -25,20 +27,34 @@ from mlf.files import from_spreadsheet_text
 
 log = logging.getLogger("mlf")
 
+MANY_LABELS = 1000  # past these, a sparse matrix stays sparse
+LEAST_SCORED = 100  # of so few labels, `mlf predict --scores` leaves none out
 _SCORE = "score:"  # how `mlf predict --scores` names the columns of a CSV file
 
 
 @dataclass(frozen=True)
 class Probabilities:
-    """Rows by labels. `names` is None where the file does not name its columns."""
+    """Rows by labels. `names` is None where the file does not name its columns.
+
+    In a `partial` file each row names its likeliest labels, and the others count as 0.
+    """
 
     source: str
-    values: Floats
+    values: Matrix
     names: tuple[str, ...] | None = None
     ids: list[Any] | None = None
     lines: Sequence[int] | None = None
+    partial: bool = False
 
-    def in_order(self, names: Sequence[str], of: str) -> Floats:
+    def with_names(self, names: Sequence[str]) -> "Probabilities":
+        """Return a `partial` file with a column for each of these labels too."""
+        if not self.partial:
+            return self
+        own = tuple(self.names or ())
+        wider = tuple(dict.fromkeys([*own, *names]))
+        return replace(self, values=align(self.values, own, wider), names=wider)
+
+    def in_order(self, names: Sequence[str], of: str) -> Matrix:
         """Return the columns in the order of `names`, which are those `of` another file."""
         if self.values.shape[1] != len(names):
             cause = f"there are {self.values.shape[1]} labels, but {of} has {len(names)}"
@@ -52,11 +68,12 @@ class Probabilities:
                 raise InputError(f"there is no column {shown(name)}, as in {of}", self.source)
         return self.values[:, [places.get(name, places.get(folded(name), 0)) for name in names]]
 
-    def truth(self, data: Dataset) -> tuple[tuple[str, ...], Labels]:
+    def truth(self, data: Dataset) -> tuple[tuple[str, ...], Matrix]:
         """Return each column's name as `data` spells it, and the true labels of the same rows."""
-        check_rows(self.source, len(self.values), self.ids, self.lines, data, "rows")
+        check_rows(self.source, self.values.shape[0], self.ids, self.lines, data, "rows")
         names = self._own_names(data) if self.names else _names_by_place(self, data)
-        return names, data.labels_as(names)
+        Y = align(data.labels, data.label_names, names)
+        return names, Y if sparse.issparse(self.values) else Y.toarray()
 
     def _own_names(self, data: Dataset) -> tuple[str, ...]:
         own = self.names or ()
@@ -93,11 +110,14 @@ def read_probabilities(path: str) -> Probabilities:
             head = list(islice(lines, 1))
             is_json = suffix in (".jsonl", ".ndjson", ".json") or (head and head[0][1][0] == "{")
             found = (_read_jsonl if is_json else _read_table)(chain(head, lines), path)
-    if found.values.size == 0:
+    if 0 in found.values.shape:
         raise InputError("the file has no rows", path)
-    wrong = ~((found.values >= 0) & (found.values <= 1 + 1e-6))
+    entries = found.values.data if sparse.issparse(found.values) else found.values.ravel()
+    wrong = ~((entries >= 0) & (entries <= 1 + 1e-6))
     if wrong.any():
-        row, column = divmod(int(wrong.argmax()), wrong.shape[1])
+        row, column = divmod(int(wrong.argmax()), found.values.shape[1])
+        if sparse.issparse(found.values):
+            row, column = (int(each[wrong.argmax()]) for each in found.values.tocoo().coords)
         value, name = (
             found.values[row, column],
             shown(found.names[column]) if found.names else column + 1,
@@ -109,16 +129,21 @@ def read_probabilities(path: str) -> Probabilities:
     return found
 
 
-def _read_numpy(path: str, suffix: str) -> Floats:
+def _read_numpy(path: str, suffix: str) -> Matrix:
     try:
         array = sparse.load_npz(path) if suffix == ".npz" else np.load(path, mmap_mode="r")
         if array.ndim != 2 or array.dtype.kind not in "biuf":
             raise ValueError(f"it has the shape {array.shape} and the type {array.dtype}")
-        if array.shape[0] * array.shape[1] > MAX_LABEL_CELLS:
+        stays_sparse = sparse.issparse(array) and array.shape[1] > MANY_LABELS
+        if (max(array.shape) * 100 if stays_sparse else math.prod(array.shape)) > MAX_LABEL_CELLS:
             raise ValueError(f"it is past the limit of {MAX_LABEL_CELLS:,} cells")
         if sparse.issparse(array):
             array = array if array.format in ("csr", "csc") else array.tocsr()
             array.check_format(full_check=True)
+            if stays_sparse:
+                array = sparse.csr_array(array, dtype=np.float32)
+                array.sum_duplicates()
+                return array
             array = array.toarray()
     except OSError as error:
         raise InputError(error.strerror or str(error), path) from None
@@ -129,19 +154,27 @@ def _read_numpy(path: str, suffix: str) -> Floats:
 
 
 def _read_jsonl(lines: Lines, source: str) -> Probabilities:
-    numbers, ids, rows, names = [], [], [], None
+    numbers, ids, rows = [], [], ScoreRows(source)
     for batch in json_records(lines, source):
         for number, record in zip(*batch, strict=True):
-            scores = record.get("scores")
-            if not isinstance(scores, dict) or {*map(type, scores.values())} - {int, float}:
-                raise InputError('expected "scores" with a number for each label', source, number)
-            names = names or tuple(scores)
-            if scores.keys() != set(names):
-                raise InputError("the labels are not those of the first row", source, number)
+            rows.add(record.get("scores"), number)
+            if rows.fault:
+                raise rows.fault
             numbers.append(number)
             ids.append(record.get("id"))
-            rows.append(np.array([min(max(scores[name], -1e30), 1e30) for name in names], "f"))
-    return Probabilities(source, np.array(rows), names, None if None in ids else ids, numbers)
+    values, names = rows.matrix(len(numbers))
+    values.data = values.data.clip(-1e30, 1e30)
+    values, sizes = values.astype(np.float32).sorted_indices(), np.diff(values.indptr)
+    partial = bool((sizes < len(names)).any())
+    if partial and len(names) <= LEAST_SCORED:
+        odd = next(at for at in range(len(sizes)) if _keys(values, at) != _keys(values, 0))
+        raise InputError("the labels are not those of the first row", source, numbers[odd])
+    values = values if partial else values.toarray()
+    return Probabilities(source, values, names, None if None in ids else ids, numbers, partial)
+
+
+def _keys(values: Matrix, row: int) -> list[int]:
+    return values.indices[values.indptr[row] : values.indptr[row + 1]].tolist()
 
 
 def _read_table(lines: Lines, source: str) -> Probabilities:
@@ -179,3 +212,15 @@ def _read_table(lines: Lines, source: str) -> Probabilities:
     return Probabilities(
         source, values, names, [*map(from_spreadsheet_text, ids)] if ids else None, numbers
     )
+
+
+def alike(asked: Probabilities, known: Probabilities) -> tuple[Probabilities, Probabilities]:
+    """Return two files of one tool with the same labels, and both sparse if either is."""
+    if not any(sparse.issparse(each.values) for each in (asked, known)):
+        return asked, known
+    partial = (asked.partial or known.partial) and bool(asked.names and known.names)
+    asked, known = (
+        replace(each, values=sparse.csr_array(each.values), partial=partial)
+        for each in (asked, known)
+    )
+    return asked.with_names(known.names or ()), known.with_names(asked.names or ())

@@ -39,7 +39,7 @@ def choose_policy(held_out: HeldOut, metric: str, seed: int) -> Policy:
             "gfm", held_out.calibrator("auto"), threshold, float(score), held_out.curve("auto")
         )
     if held_out.parts[0][0].candidates:
-        # Rescoring has given each label its own offset, so micro-F needs only one threshold.
+        # Rescoring gives each label its own offset, so micro-F needs only one threshold.
         pairs, trust = held_out.pairs("none"), TRUST if metric == "macro-f1" else None
         limits, score = pairs.thresholds(metric, trust), pairs.cross_validate(metric, trust)
         return Policy("threshold", UNCALIBRATED, limits, score, pairs.curve())

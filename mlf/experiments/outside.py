@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from scipy import sparse
 
-from mlf.arrays import Floats, Matrix, dense
+from mlf.arrays import Floats, Matrix
 from mlf.config.options import METRICS
 from mlf.config.yaml_file import Document, Place
 from mlf.data.dataset import Dataset, align
-from mlf.data.probabilities import Probabilities, read_probabilities
+from mlf.data.probabilities import Probabilities, alike, read_probabilities
 from mlf.decisions import Decisions
 from mlf.errors import InputError
 
@@ -59,7 +59,7 @@ def outside_arrays(
     names, _ = _truth(asked, test, train)
     if "valid" not in files:
         return {}, asked.values, list(names)
-    known = read_probabilities(str(files["valid"]))
+    asked, known = alike(asked, read_probabilities(str(files["valid"])))
     names, Y = _truth(known, valid or train, train)
     values = asked.in_order(known.names or names, known.source)
     return {"X": known.values, "y": Y}, values, list(names)
@@ -93,7 +93,7 @@ class Outside:
 
     def decide(self, X: Floats, *, scores: bool = False) -> Decisions:
         if self.threshold is not None:
-            return Decisions(sparse.csr_array(dense(X) > self.threshold), scores=X)
+            return Decisions(sparse.csr_array(self.threshold < X), scores=X)
         return self.decoding.decide(X, scores)
 
     def chosen(self) -> dict[str, Any]:

@@ -1,16 +1,18 @@
 """Models whose features are the label probabilities that another tool gave."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
 
-from mlf.arrays import Floats, Labels, Matrix
+from mlf.arrays import Floats, Labels, LabelSets, Matrix, Sparse
+from mlf.decode.by_size import by_size
+from mlf.decode.candidates import Candidates, Window
 from mlf.decode.joints.independent import Independent
 from mlf.decode.marginals import Marginals
+from mlf.decode.pairs import log_odds
 from mlf.models.foreign import from_probabilities
 from mlf.solvers.columns import to_columns
-from mlf.solvers.lanes import kernel
 from mlf.solvers.linear import Penalty
 from mlf.solvers.logistic import fit_logistic
 
@@ -21,7 +23,8 @@ MOST_CELLS = 200_000  # for the two parameters of the rescaling
 class ExternalProbabilities:
     """Independent labels whose logits are `slope` times the given ones, plus `shift`.
 
-    With `largest_size`, it gives their exact marginals up to that size, and needs no support.
+    With `largest_size`, it gives their exact marginals, a larger set counting as one of that size,
+    and needs no support.
     """
 
     slope: float
@@ -45,35 +48,36 @@ class ExternalProbabilities:
         logits = self.slope * from_probabilities(X).logits + self.shift
         if self.largest_size is None:
             return Independent(logits)
-        values, empty = _by_size(expit(logits.astype(np.float64)), self.largest_size)
-        labels, sizes = np.divmod(np.arange(self.width), self.largest_size)
-        return Marginals(values.reshape(len(X), -1), labels, sizes + 1, empty, self.n_labels)
+        proba, n_labels = expit(logits), self.n_labels
+        every = Candidates(np.broadcast_to(np.arange(n_labels), proba.shape), n_labels)
+        window = Window(n_labels, n_labels, self.largest_size, True)
+        return replace(by_size(every, proba, np.zeros(len(X)), window), candidates=None)
 
 
-@kernel
-def _by_size(proba: Floats, largest: int) -> tuple[Floats, Floats]:
-    """Return p(y_l = 1, |y| = s) for s from 1, and p(y is empty), given that |y| <= `largest`."""
-    n_rows, n_labels = proba.shape
-    values = np.zeros((n_rows, n_labels, largest), np.float32)
-    empty = np.zeros(n_rows, np.float32)
-    # The distributions of how many labels are on before label l, and from label l on.
-    before, after = np.zeros((2, n_labels + 1, largest + 1))
-    before[0, 0] = after[n_labels, 0] = 1
-    for i in range(n_rows):
-        for label in range(n_labels):
-            back = n_labels - 1 - label
-            for s in range(largest + 1):
-                before[label + 1, s] = (1 - proba[i, label]) * before[label, s]
-                after[back, s] = (1 - proba[i, back]) * after[back + 1, s]
-                if s:
-                    before[label + 1, s] += proba[i, label] * before[label, s - 1]
-                    after[back, s] += proba[i, back] * after[back + 1, s - 1]
-        total = after[0].sum() + 1e-300
-        empty[i] = after[0, 0] / total
-        for label in range(n_labels):
-            for s in range(largest):
-                others = 0.0
-                for k in range(s + 1):
-                    others += before[label, k] * after[label + 1, s - k]
-                values[i, label, s] = proba[i, label] * others / total
-    return values, empty
+@dataclass(frozen=True)
+class ExternalCandidates:
+    """The same for sparse probabilities, of which it takes each row's highest."""
+
+    slope: float
+    shift: float
+    window: Window
+
+    @classmethod
+    def fit(cls, proba: Sparse, Y: LabelSets) -> "ExternalCandidates":
+        window = Window.of(Y)
+        candidates = Candidates.best(proba, window.n_candidates)
+        own, truth = (candidates.gather(each)[candidates.labels >= 0, None] for each in (proba, Y))
+        scaling = ExternalProbabilities.fit(own, truth)
+        return cls(scaling.slope, scaling.shift, window)
+
+    @property
+    def width(self) -> int:
+        return self.window.width
+
+    def given(self, X: Sparse) -> Marginals:
+        scores = X.copy()
+        scores.eliminate_zeros()
+        scores.data = expit(self.slope * log_odds(scores.data) + self.shift)
+        candidates = Candidates.best(scores, self.window.n_candidates)
+        own = candidates.gather(scores)
+        return by_size(candidates, own, scores.sum(axis=1) - own.sum(axis=1), self.window)

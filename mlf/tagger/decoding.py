@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass, replace
 
-from mlf.arrays import Floats, Labels
+from scipy import sparse
+
+from mlf.arrays import Matrix
 from mlf.decisions import Decisions
+from mlf.decode.candidates import Window
+from mlf.decode.decoder import Decoder
 from mlf.decode.policy import Policy, choose_policy
 from mlf.decode.support import Support
-from mlf.models.external import ExternalProbabilities
+from mlf.decode.validation import HeldOut
+from mlf.models.external import ExternalCandidates, ExternalProbabilities
 from mlf.tuning.folds import make_folds
 from mlf.tuning.goals import Judge
 
@@ -17,21 +22,31 @@ N_FOLDS = 10  # nothing is trained, so many folds are cheap, and their supports 
 class Decoding:
     """The way from probabilities to label sets that cross-validated best."""
 
-    model: ExternalProbabilities
+    model: ExternalProbabilities | ExternalCandidates
     policy: Policy
-    support: Support
+    support: Support | None
+    window: Window | None
     beta: float
 
     @classmethod
-    def fit(cls, proba: Floats, Y: Labels, metric: str, beta: float, seed: int = 0) -> "Decoding":
-        """Try with and without support inference: few rows show too few of the sets that occur."""
+    def fit(cls, proba: Matrix, Y: Matrix, metric: str, beta: float, seed: int = 0) -> "Decoding":
+        """Try with and without support inference: few rows show too few of the sets that occur.
+
+        Sparse probabilities are of too many labels for a support.
+        """
+        Y = sparse.csr_array(Y)
+        if sparse.issparse(proba):
+            own = ExternalCandidates.fit(proba, Y)
+            marginals = Decoder(None, window=own.window).marginals(own, proba)
+            policy = choose_policy(HeldOut([(marginals, Y)], beta), metric, seed)
+            return cls(own, policy, None, own.window, beta)
         judge, tried = Judge(make_folds(proba, Y, N_FOLDS, seed), 0, seed, None), []
-        rescored, support = ExternalProbabilities.fit(proba, Y), Support.of(Y)
+        rescored, support = ExternalProbabilities.fit(proba, Y.toarray()), Support.of(Y)
         for model in (replace(rescored, largest_size=max(1, int(support.sizes.max()))), rescored):
             policy = choose_policy(judge.held_out([model] * len(judge.folds), beta), metric, seed)
-            tried.append(cls(model, policy, support, beta))
+            tried.append(cls(model, policy, None if model.largest_size else support, None, beta))
         return max(tried, key=lambda each: each.policy.score)
 
-    def decide(self, proba: Floats, scores: bool = False) -> Decisions:
-        decoder = self.policy.decoder(self.support, 0)
+    def decide(self, proba: Matrix, scores: bool = False) -> Decisions:
+        decoder = self.policy.decoder(self.support, 0, self.window)
         return decoder.decide(self.model, proba, self.policy.rule, self.beta, scores)

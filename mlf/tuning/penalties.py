@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Matrix
+from mlf.arrays import Matrix, Sparse
 from mlf.config.registry import all_options
 from mlf.tuning.search import Attempt, Outcome, Settings
 
@@ -36,9 +36,7 @@ class PenaltyGrid:
         if strengths:
             return cls(sorted(set(strengths), reverse=True), ratios, X.shape[0], 1.0, 1.0)
         X = sparse.csr_array(X)
-        sums = np.bincount(X.indices, X.data)
-        spread = np.square(X.data, dtype=np.float64).sum() - sums @ sums / X.shape[0]
-        spread = float(spread) if spread > 1e-12 else 1.0
+        spread = _spread(X)
         return cls(None, ratios, X.shape[0], np.sqrt(spread / max(X.nnz, 1)), spread / X.shape[0])
 
     @property
@@ -79,6 +77,17 @@ class PenaltyGrid:
             if outcomes[-1].step == 0:  # the peak may lie on the other side
                 outcomes.append(follow(l1_ratio, [first * 2**k for k in range(1, PATH_LENGTH)]))
         return best_of(outcomes)
+
+
+def row_variance(X: Sparse) -> float:
+    """Return the mean squared distance of a row from the rows' mean."""
+    return _spread(X) / X.shape[0]
+
+
+def _spread(X: Sparse) -> float:
+    sums = np.bincount(X.indices, X.data)
+    spread = np.square(X.data, dtype=np.float64).sum() - sums @ sums / X.shape[0]
+    return float(spread) if spread > 1e-12 else 1.0
 
 
 def best_of(outcomes: Sequence[Outcome]) -> Outcome:

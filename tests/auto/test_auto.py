@@ -15,6 +15,7 @@ import mlf
 from mlf.auto.classifier import AutoClassifier
 from mlf.auto.pool import Pool, PoolLikelihood
 from mlf.auto.viewed import Viewed
+from mlf.decode.rescoring import Rescorer
 from mlf.decode.support import Support
 from mlf.estimator import Fold
 from mlf.features.views import KernelMap, Kind, Standardised, linear_views
@@ -121,3 +122,43 @@ def test_neighbours_vote_as_in_scikit_learn():
     votes = peer.fit(rows[TRAIN], Y[TRAIN].astype(float)).predict(rows[TEST][:50])
     expected = (votes + neighbours.PRIOR * ours.frequencies) / (1 + neighbours.PRIOR)
     assert expit(ours.given(rows[TEST][:50]).logits) == pytest.approx(expected, abs=1e-4)
+
+
+def test_true_sets_that_rank_low_do_not_take_the_members_weight_away():
+    rng = np.random.default_rng(2)
+    sets = np.array(list(itertools.product([False, True], repeat=12)))
+    proba = expit(rng.normal(size=(1500, 12)) / 2)  # so flat that the truth is seldom in the top
+    fold = Fold(None, sets, proba, rng.random(proba.shape) < proba)
+    weights = PoolLikelihood.of([[ExternalProbabilities(1, 0, 12)]], [fold], 1).weights()
+    assert weights[0] == pytest.approx(1, abs=0.2)
+
+
+def test_a_stack_that_loses_to_one_member_gives_way_to_it(monkeypatch):
+    def useless(pairs, Y, *_):
+        rescorer = Rescorer.passing(pairs.n_models + 2, pairs.n_models, Y.shape[1])  # the rank
+        return rescorer, rescorer(pairs)
+
+    monkeypatch.setattr(Rescorer, "fit", useless)
+    auto = AutoClassifier(support="off").fit(X[TRAIN], Y[TRAIN])
+    chosen = auto.chosen()
+    assert (chosen["rule"], chosen["rescored"]) == ("threshold", False)
+    assert sorted(each["weight"] for each in chosen["models"].values())[-2:] == [0, 1]
+    assert metrics.instance_f(Y[TEST], auto.predict(X[TEST]) > 0) > 0.8
+
+
+def test_only_without_the_support_can_a_new_set_be_right():
+    X = np.random.default_rng(3).choice([0.0, 1.0], size=(400, 5)).astype(np.float32)
+    Y, new = X > 0, X[:, :2].all(axis=1) | ~X.any(axis=1)
+    right = {
+        support: AutoClassifier(support=support).fit(X[~new], Y[~new]).predict(X[new]) == Y[new]
+        for support in ("on", "off")
+    }
+    assert right["off"].mean() > right["on"].mean()
+
+
+def test_measures_that_share_a_search_get_what_each_gets_alone():
+    group = [AutoClassifier(metric=metric) for metric in ("instance-f1", "macro-f1")]
+    group[0].fit_with(group[1:], X[:120], Y[:120])
+    alone = AutoClassifier(metric="macro-f1").fit(X[:120], Y[:120])
+    assert np.array_equal(group[1].predict(X), alone.predict(X))
+    assert group[1].chosen() == alone.chosen() != group[0].chosen()

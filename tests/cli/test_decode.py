@@ -100,10 +100,12 @@ def test_a_wrong_matrix_gets_one_line(decode, tmp_path, values, cause):
 @pytest.mark.parametrize("largest", [2, 5])
 def test_the_marginals_of_independent_labels_match_the_enumeration(largest):
     sets = np.array(list(product([False, True], repeat=5)))
-    support = Support.of(sets[sets.sum(axis=1) <= largest])
+    support = Support.of(sets)
     expected = support.marginals(
         ExternalProbabilities(1, 0, 5).given(PROBA[:30]).log_proba(support.sets)
     )
     found = ExternalProbabilities(1, 0, 5, largest).given(PROBA[:30])
-    assert found.values == pytest.approx(expected.values, abs=1e-5)
+    table = expected.values.reshape(30, 5, 5)
+    table = np.add.reduceat(table, np.arange(largest), axis=2)  # the last takes all larger sizes
+    assert found.values == pytest.approx(table.reshape(30, -1), abs=1e-5)
     assert found.empty == pytest.approx(expected.empty, abs=1e-5)

@@ -6,6 +6,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import mlf
+from mlf.arrays import dense
 from mlf.auto.classifier import AutoClassifier
 from mlf.errors import InputError
 from mlf.measures.sets import instance_f
@@ -18,6 +19,7 @@ ESTIMATORS = {
     "cbm": mlf.GFMClassifier(mlf.BernoulliMixture(**PENALTY, n_components=3, n_iter=2)),
     "lsf": mlf.GFMClassifier(mlf.LabelSquare(**PENALTY)),
     "auto": AutoClassifier(),
+    "tree": mlf.LabelTree(branching=3),
 }
 
 X = np.random.default_rng(0).choice([-1.0, 1.0], size=(90, 10)).astype(np.float32)
@@ -53,12 +55,12 @@ def test_it_learns_and_every_rule_decodes(estimator, case):
     for rule in estimator.rules():
         decisions = estimator.decide(X, rule, scores=True)
         assert decisions.labels.shape == Y.shape
-        assert ((decisions.scores >= 0) & (decisions.scores <= 1)).all()
+        assert 0 <= decisions.scores.min() <= decisions.scores.max() <= 1
 
 
 def test_extreme_scores_give_probabilities_and_a_set(estimator):
     decisions = estimator.fit(X, Y).decide(X * 1e30, scores=True)
-    assert np.isfinite(decisions.scores).all() and np.isfinite(decisions.expected_f).all()
+    assert np.isfinite(dense(decisions.scores)).all() and np.isfinite(decisions.expected_f).all()
 
 
 def test_read_only_unsorted_sparse_input_stays_as_it_is(estimator):
@@ -67,16 +69,16 @@ def test_read_only_unsorted_sparse_input_stays_as_it_is(estimator):
     messy = sparse.csr_array((*parts, tidy.indptr), shape=X.shape)
     for array in (messy.data, messy.indices, messy.indptr):
         array.flags.writeable = False
-    proba = estimator.fit(messy, sparse.csr_array(Y)).predict_proba(messy)
-    assert np.array_equal(proba, clone(estimator).fit(tidy, Y).predict_proba(tidy))
+    proba = dense(estimator.fit(messy, sparse.csr_array(Y)).predict_proba(messy))
+    assert np.array_equal(proba, dense(clone(estimator).fit(tidy, Y).predict_proba(tidy)))
     assert messy.indices[0] == 9
 
 
 def test_threads_and_a_model_file_change_nothing(estimator, tmp_path):
     noisy = X + np.random.default_rng(1).normal(size=X.shape)
     mlf.save(clone(estimator).set_params(n_jobs=3).fit(noisy, X > 0), tmp_path / "m.mlf")
-    proba = mlf.load(tmp_path / "m.mlf").predict_proba(noisy)
-    assert np.array_equal(proba, estimator.fit(noisy, X > 0).predict_proba(noisy))
+    proba = dense(mlf.load(tmp_path / "m.mlf").predict_proba(noisy))
+    assert np.array_equal(proba, dense(estimator.fit(noisy, X > 0).predict_proba(noisy)))
 
 
 def test_a_rule_that_the_model_cannot_serve_names_those_it_can():

@@ -8,7 +8,6 @@ import mlf
 from mlf.data.load import load_data
 from mlf.errors import InputError
 from mlf.estimator import Classifier
-from mlf.features.featurizer import Featurizer
 from mlf.features.selection import information_gain
 from mlf.tagger.tagger import Tagger
 

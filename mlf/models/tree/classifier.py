@@ -25,6 +25,7 @@ from mlf.parallel import n_threads, single_threaded_blas, thread_map
 from mlf.solvers.linear import Penalty
 from mlf.stored import require, stored
 from mlf.tuning.folds import holdout_fold
+from mlf.tuning.penalties import row_variance
 from mlf.workers import Workers
 
 RULES = ("gfm", "threshold", "mode")
@@ -140,7 +141,7 @@ class LabelTree(Classifier):
         view, window = plain_view(X, column_kinds(X, blocks)), Window.of(Y)
         n_candidates = min(window.n_candidates, max(MOST_CANDIDATES, 3 * window.largest))
         window, seen = replace(window, n_candidates=n_candidates), view(X)
-        scale = np.sqrt(np.square(seen.data).sum(dtype=float) / Y.shape[0]) or 1.0
+        scale = np.sqrt(row_variance(seen))
         penalty = Penalty(PENALTY.l1 * scale, PENALTY.l2 * scale**2)
 
         def train(X: Matrix, Y: LabelSets, rows: Ints, rescorer: Rescorer) -> Tree:

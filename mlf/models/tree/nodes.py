@@ -105,7 +105,8 @@ def _children(X: Matrix, rows: Ints, targets: Matrix, penalty: Penalty, least: f
     own = Columns(*columns[:4], numbers, numbers, columns.n_rows)
     linear = fit_logistic(own, targets, penalty, tol=TOLERANCE, max_steps=MAX_STEPS)
     coef = linear.coef
-    coef.data[np.abs(coef.data) < least] = 0
+    # The weight of a feature that is never 0 stays, since the intercept leans on it.
+    coef.data[(np.abs(coef.data) < least) & (columns.centres[coef.indices] == 0)] = 0
     coef.eliminate_zeros()
     coef.data.view(np.uint32)[:] &= 0xFFFFFF00  # five digits are plenty, and the file is smaller
     parts = coef.data, columns.features[coef.indices], coef.indptr
