@@ -20,14 +20,16 @@ from pathlib import Path
 import numpy as np
 from bench_common import print_table
 from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_union
 from sklearn.preprocessing import normalize
 
 from mlf.baselines.base import mean_row_square
 from mlf.baselines.liblinear import fit_labels
-from mlf.config.registry import revision
 from mlf.config.training import TrainingConfig
 from mlf.data.load import load_data, load_like
 from mlf.decode.thresholds import instance_threshold, shared_threshold
+from mlf.estimator import as_matrix
 from mlf.files import atomic_write
 from mlf.measures.sets import score
 from mlf.tagger.build import build_tagger
@@ -36,7 +38,8 @@ from mlf.tuning.folds import make_folds
 HERE = Path(__file__).resolve().parent
 RESULTS, PAGE = HERE.parent / "results", HERE.parent / "docs" / "peers.md"
 SETS = ("bibtex", "ohsumed", "rcv1-1", "reuters", "yeast", "scene", "emotions")
-THRESHOLDS = {"instance-f1": instance_threshold, "micro-f1": shared_threshold}
+NEW_SETS = ("nlupp-banking", "goemotions", "brighter-chn", "brighter-deu", "hoc", "delicious")
+TEXT_PEER = "svm-text"  # the only one on the new sets
 # Each peer's title, its values of C for rows of length 1, and whether its threshold is tuned here.
 PEERS = {
     "svm-hinge": ("SVM, hinge, tuned threshold", (0.25, 0.5, 1, 2, 4), True),
@@ -47,20 +50,49 @@ PEERS = {
         (0.25, 1, 4),
         False,
     ),
+    TEXT_PEER: ("SVM on words and characters, tuned threshold", (0.125, 0.5, 2), True),
     "napkinxc": ("napkinXC PLT", (1, 4, 16, 64), True),
 }
-SOLVERS = {"svm-hinge": 3, "svm-squared": 1}  # LIBLINEAR's -s
+SOLVERS = {"svm-hinge": 3, "svm-squared": 1, TEXT_PEER: 1}  # LIBLINEAR's -s
 SMALL = 50_000  # rows times labels. Above it, the other packages validate on one fold of five
 
 
+def macro_threshold(scores, Y):
+    return max(np.linspace(-1, 0.5, 61), key=lambda cut: score("macro-f1", Y, scores > cut))
+
+
+THRESHOLDS = {"instance-f1": instance_threshold, "micro-f1": shared_threshold}
+NEW_THRESHOLDS = THRESHOLDS | {"macro-f1": macro_threshold}
+
+
+def text_features(name):
+    """Return what `features` does, but made by scikit-learn alone."""
+    train = load_data(f"{name}:train")
+    test = load_like(f"{name}:test", train)
+    if train.texts is None:
+        return features(name)
+    union = make_union(
+        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True),
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 5), min_df=2, sublinear_tf=True),
+    ).fit(train.texts)
+    X, X_test = (as_matrix(union.transform(rows.texts)) for rows in (train, test))
+    return (
+        X,
+        train.Y,
+        X_test,
+        test.labels_as([*dict.fromkeys(train.label_names + test.label_names)]),
+    )
+
+
 def features(name):
-    """Return mlf's default features and the labels, for the training and for the test rows."""
-    train, tagger = load_data(f"{name}:train"), build_tagger(TrainingConfig(jobs=1))
+    """Return the papers' features and the labels, for the training and for the test rows."""
+    config = TrainingConfig(jobs=1, stop_words=True, characters=False)
+    train, tagger = load_data(f"{name}:train"), build_tagger(config)
     prepared = tagger.prepare(train)
     X, (X_test, truth) = prepared.X, prepared.arrays(load_like(f"{name}:test", train))
     if sparse.issparse(X):  # as the peers expect of text; only bibtex's rows are not so already
         X, X_test = normalize(X), normalize(X_test)
-    return X, prepared.Y.toarray(), X_test, truth
+    return X, prepared.Y.toarray(), X_test, truth.toarray()
 
 
 def train(peer, python, splits, costs):
@@ -91,13 +123,16 @@ def measure(peer, python, X, Y, X_test, truth):
     _, costs, tune_threshold = PEERS[peer]
     unit = 1 if peer == "napkinxc" else mean_row_square(X)  # napkinXC scales the rows itself
     costs = [float(f"{cost / unit:.2g}") for cost in costs]
-    folds = make_folds(X, Y)[: None if peer in SOLVERS or Y.size < SMALL else 1]
+    takes_all = Y.size < SMALL or (peer in SOLVERS and peer != TEXT_PEER)
+    folds = [
+        fold.dense() for fold in make_folds(X, sparse.csr_array(Y), most=5 if takes_all else 1)
+    ]
     Y_valid = np.concatenate([fold.Y_valid for fold in folds])
     splits = [(fold.X_train, fold.Y_train, fold.X_valid) for fold in folds]
     held_out, tuning_seconds, package = train(peer, python, splits, costs)
 
     result, finals = {"package": package, "folds": len(folds), "costs": costs}, {}
-    for metric, best_threshold in THRESHOLDS.items():
+    for metric, best_threshold in (NEW_THRESHOLDS if peer == TEXT_PEER else THRESHOLDS).items():
         cuts = [best_threshold(each, Y_valid) if tune_threshold else 0.0 for each in held_out]
         f = [score(metric, Y_valid, each > cut) for each, cut in zip(held_out, cuts, strict=True)]
         cost, cut = costs[np.argmax(f)], cuts[np.argmax(f)]
@@ -119,8 +154,13 @@ def path_of(name, peer):
     return RESULTS / "peers" / f"{name}-{peer}.json"
 
 
-def print_results(names):
-    cells = [json.loads(path.read_text()) for path in sorted(RESULTS.glob("cells/*.json"))]
+def peers_of(name):
+    return [peer for peer in PEERS if (peer == TEXT_PEER) == (name in NEW_SETS)]
+
+
+def print_results(names, metrics):
+    plan = json.loads((RESULTS / "auto.plan").read_text())
+    keys = {data["name"]: data["cells"] for data in plan["datasets"]}
 
     def peer_entry(name, peer, metric):
         if not path_of(name, peer).exists():
@@ -128,17 +168,19 @@ def print_results(names):
         result = json.loads(path_of(name, peer).read_text())[metric]
         return entry(result["test"], result["cpu_seconds"])
 
-    def auto_entry(name, metric):
-        for cell in cells:
-            settings = {"metric": "instance-f1", **cell["settings"]}
-            wanted = name, {"model": "auto", "metric": metric}, 0, revision("auto")
-            if (cell["dataset"], settings, cell["seed"], cell["revision"]) == wanted:
-                return entry(cell["scores"][metric.replace("-", "_")], cell["time"]["train_cpu"])
-        return ""
+    def own_entry(name, method, metric):
+        path = RESULTS / "cells" / f"{keys[name][method][0]}.json"
+        if not path.exists():
+            return ""
+        cell = json.loads(path.read_text())
+        return entry(cell["scores"][metric.replace("-", "_")], cell["time"]["train_cpu"])
 
-    for metric in THRESHOLDS:
-        rows = [[PEERS[peer][0], *(peer_entry(n, peer, metric) for n in names)] for peer in PEERS]
-        rows.append(["`mlf auto`", *(auto_entry(name, metric) for name in names)])
+    for metric in metrics:
+        peers = peers_of(names[0])
+        rows = [[PEERS[peer][0], *(peer_entry(n, peer, metric) for n in names)] for peer in peers]
+        if metric == "instance-f1":
+            rows.append(["`mlf train-br`", *(own_entry(n, "train-br", metric) for n in names)])
+        rows.append(["`mlf auto`", *(own_entry(name, f"auto {metric}", metric) for name in names)])
         print_table([f"{metric.capitalize().replace('f1', 'F1')} (CPU seconds)", *names], rows)
 
 
@@ -149,18 +191,19 @@ def entry(f, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--python", help="the interpreter that has LibMultiLabel and napkinXC")
-    parser.add_argument("names", nargs="*", default=SETS, metavar="DATA_SET")
+    parser.add_argument("names", nargs="*", default=SETS + NEW_SETS, metavar="DATA_SET")
     arguments = parser.parse_args()
     for name in arguments.names if arguments.python else ():
-        missing = [peer for peer in PEERS if not path_of(name, peer).exists()]
-        arrays = features(name) if missing else ()
+        missing = [peer for peer in peers_of(name) if not path_of(name, peer).exists()]
+        arrays = (text_features if name in NEW_SETS else features)(name) if missing else ()
         for peer in missing:
             result = {"format_version": 1, **measure(peer, arguments.python, *arrays)}
             path_of(name, peer).parent.mkdir(parents=True, exist_ok=True)
             with atomic_write(path_of(name, peer)) as file:
                 file.write(json.dumps(result) + "\n")
     with contextlib.redirect_stdout(io.StringIO()) as tables:
-        print_results(SETS)
+        print_results(NEW_SETS, NEW_THRESHOLDS)
+        print_results(SETS, THRESHOLDS)
     print(tables.getvalue(), end="")
     text = PAGE.read_text(encoding="utf-8").partition("| Instance-F1")[0]
     with atomic_write(PAGE) as file:
