@@ -1,0 +1,1 @@
+"""Pretrained text encoders. Only `modules` and `fine_tuning` import torch as they load."""

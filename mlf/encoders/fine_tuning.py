@@ -1,0 +1,154 @@
+"""Training an encoder's own weights under a multi-label head. docs/encoders.md has the recipe."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from scipy.special import logit
+
+from mlf.arrays import Floats, Ints, LabelSets
+from mlf.encoders.modules import Tagging, halved, torch_threads
+from mlf.encoders.network import Network, Tuned
+from mlf.encoders.tokens import Texts
+from mlf.progress import progress
+
+RATE, HEAD_RATE, WARM_UP = 2e-4, 3e-3, 0.1  # `RATE` suits 6 layers of 384 dimensions
+MANY_ROWS, SHORT = 10_000, 64  # so many texts of so few tokens come in batches of 32, not 16
+MOST_TOKENS = 6e6  # in all epochs, unless that leaves fewer than 2
+N_CHECKS, PATIENCE = 6, 2
+CATCH_UP, CATCH_UP_RATE = 0.5, 0.5  # as shares of the first training's epochs and rate
+
+
+def default_epochs(texts: Texts, Y: LabelSets) -> float:
+    """The fewer rows a label has, the more often they must be seen."""
+    epochs = np.clip(120 / math.sqrt(max(Y.nnz, 1) / Y.shape[1]), 3, 25)
+    return round(float(min(epochs, max(2, MOST_TOKENS / sum(map(len, texts))))), 1)
+
+
+class FineTuning:
+    """One network in training on some of `texts`. The table of token vectors stays as it is.
+
+    Attributes
+    ----------
+    epochs
+        The passes over the training rows that the present weights have had.
+    stopped_early, cut_short
+        Whether the held-out rows, or the clock, ended the training.
+    """
+
+    def __init__(
+        self, network: Network, texts: Texts, Y: LabelSets, rows: Ints, seed: int, n_jobs: int
+    ) -> None:
+        self.network, self.texts, self.Y, self.rows, self.n_jobs = network, texts, Y, rows, n_jobs
+        self.rng, self.lengths = np.random.default_rng(seed), np.array([*map(len, texts)])
+        self.prior = logit((Y[rows].sum(axis=0) + 0.5) / (len(rows) + 1))
+        head = np.zeros((2, Y.shape[1], network.n_dimensions + 1), np.float32)
+        head[0, :, -1], head[1] = self.prior, self.rng.normal(0, 0.01, head[1].shape)
+        self.module = Tagging.of(network.settings, network.weights, np.vstack(head), network.device)
+        self.module.body.get_input_embeddings().requires_grad_(False)
+        is_many = len(rows) > MANY_ROWS and self.lengths.mean() < SHORT
+        self.batch_size = 32 if is_many else 16
+        self.epochs, self.stopped_early, self.cut_short = 0.0, False, False
+
+    def train(
+        self, epochs: float | None, held: Texts, Y_held: LabelSets, seconds: float = math.inf
+    ) -> None:
+        """Train until the `held` texts fare clearly worse, and go back to before they did."""
+        epochs = epochs or default_epochs([self.texts[row] for row in self.rows], self.Y[self.rows])
+        n_checks = int(np.clip(epochs, 1, N_CHECKS)) if len(held) > 1 else 1
+        best, kept, worse, checked = None, (self.tuned(), 0.0), 0, 1
+        for share, n_rows in self._steps(lambda: self.rows, epochs, 1.0, seconds, "fine-tuning"):
+            self.epochs += n_rows / len(self.rows)
+            if n_checks == 1 or share < checked / n_checks:
+                continue
+            checked = math.floor(share * n_checks) + 1
+            losses = self._losses(held, Y_held)
+            worse = worse + 1 if best is not None and _is_worse(losses, best) else 0
+            if not worse:
+                kept = self.tuned(), self.epochs
+                best = losses if best is None or losses.mean() < best.mean() else best
+            if worse == PATIENCE:
+                break
+        if worse:
+            own, self.epochs, self.stopped_early = kept[0].merged(), kept[1], True
+            network = own.network
+            self.module = Tagging.of(network.settings, network.weights, own.head, network.device)
+            self.module.body.get_input_embeddings().requires_grad_(False)
+
+    def catch_up(self, new: Ints, seconds: float = math.inf) -> None:
+        """Go on with rows that were held out, each beside one that was not."""
+
+        def mixed() -> Ints:
+            return np.r_[new, self.rng.permutation(self.rows)[: len(new)]]
+
+        passes = max(1.0, CATCH_UP * self.epochs)
+        for _ in self._steps(mixed, passes, CATCH_UP_RATE, seconds, "adding held-out rows"):
+            pass
+
+    def tuned(self) -> Tuned:
+        """Return a copy of the present weights."""
+        learned = {n: each for n, each in self.module.body.named_parameters() if each.requires_grad}
+        assert self.module.head is not None
+        return Tuned(self.network, halved(learned), self.module.head.detach().cpu().numpy().copy())
+
+    def record(self) -> dict[str, float | bool]:
+        return {"epochs": round(self.epochs, 1), "stopped_early": self.stopped_early}
+
+    def _steps(
+        self, rows: Callable[[], Ints], passes: float, rate: float, seconds: float, desc: str
+    ) -> Iterator[tuple[float, int]]:
+        """Yield after each step the share that is done, and the step's number of rows.
+
+        Where the clock runs ahead of the steps, the learning rate follows the clock.
+        """
+        module, config = self.module, self.module.body.config
+        own = min(1e-3, RATE * (6 * 384 / (config.num_hidden_layers * config.hidden_size)) ** 0.75)
+        groups = [[each for each in module.body.parameters() if each.requires_grad], [module.head]]
+        optimiser = torch.optim.Adam([{"params": each} for each in groups], fused=True)
+        batches = self._batches(rows())
+        n_steps, started, share = math.ceil(passes * len(batches)), time.monotonic(), 0.0
+        with progress(total=n_steps, desc=desc) as bar:
+            for step in range(1, n_steps + 1):
+                batches = batches or self._batches(rows())
+                batch, middle = batches.pop(), min(share + 0.5 / n_steps, 1)
+                factor = rate * min(middle / WARM_UP, (1 - middle) / (1 - WARM_UP))
+                for group, peak in zip(optimiser.param_groups, (own, HEAD_RATE), strict=True):
+                    group["lr"] = factor * peak
+                with torch_threads(self.n_jobs):
+                    self._loss(batch).backward()
+                    optimiser.step()
+                    optimiser.zero_grad()
+                share = max(step / n_steps, (time.monotonic() - started) / max(seconds, 1e-9))
+                bar.update(min(n_steps, round(share * n_steps)) - bar.n)
+                self.cut_short |= share >= 1 and step < n_steps
+                yield share, len(batch)
+                if share >= 1:
+                    return
+
+    def _batches(self, rows: Ints) -> list[Ints]:
+        """Return batches of like length, in a random order."""
+        blurred = self.lengths[rows] * self.rng.uniform(1, 1.1, len(rows))
+        batches = np.array_split(rows[np.argsort(blurred)], -(-len(rows) // self.batch_size))
+        return [batches[at] for at in self.rng.permutation(len(batches))]
+
+    def _loss(self, rows: Ints) -> torch.Tensor:
+        logits = self.module([self.texts[row] for row in rows])
+        truth = torch.from_numpy(self.Y[rows].toarray()).to(logits)
+        return torch.nn.functional.binary_cross_entropy_with_logits(logits, truth) * self.Y.shape[1]
+
+    def _losses(self, texts: Texts, Y: LabelSets) -> Floats:
+        """Return each row's log-loss at the best temperature: calibration mends overconfidence."""
+        logits, signs = self.module.read(texts, self.n_jobs), np.where(Y.toarray(), -1, 1)
+        tempered = (slope * logits + shift for slope, shift in self._temperatures())
+        return min((np.logaddexp(0, signs * each).sum(axis=1) for each in tempered), key=np.mean)
+
+    def _temperatures(self) -> Iterator[tuple[float, Floats]]:
+        for slope in np.geomspace(0.3, 1.5, 10):
+            yield from ((slope, share * (1 - slope) * self.prior) for share in (0, 1))
+
+
+def _is_worse(losses: Floats, best: Floats) -> bool:
+    """By more than the standard error of the difference."""
+    return bool((losses - best).mean() > (losses - best).std() / math.sqrt(len(best)))

@@ -1,0 +1,100 @@
+"""An encoder's weights as arrays, frozen or fine-tuned, and what they make of texts."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlf.arrays import Floats, Matrix
+from mlf.encoders.pretrained import ARCHITECTURES, n_positions, require_extra
+from mlf.encoders.tokens import Texts, unpack
+from mlf.stored import require, require_shape, stored
+
+if TYPE_CHECKING:
+    from mlf.encoders.modules import Reader
+
+# Half precision halves the model file, and is finer than the bfloat16 that products are taken in.
+Weights = dict[str, NDArray[np.float16]]
+
+
+@stored("Network")
+@dataclass(frozen=True)
+class Network:
+    """`config` is JSON, for transformers. It runs on `device` if the machine has that."""
+
+    config: str
+    weights: Weights
+    device: str | None
+
+    @classmethod
+    def pretrained(cls, name: str, device: str | None) -> "Network":
+        require_extra()
+        from mlf.encoders.modules import read_pretrained
+
+        config, weights = read_pretrained(name)
+        return cls(json.dumps(config), weights, device)
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return json.loads(self.config)
+
+    @property
+    def n_dimensions(self) -> int:
+        return self.settings.get("hidden_size") or self.settings["dim"]
+
+    def texts(self, X: Matrix) -> Texts:
+        return unpack(X, self.settings["vocab_size"])
+
+    def embed(self, texts: Texts, n_jobs: int = 1, desc: str = "") -> Floats:
+        """Return the mean of each text's token vectors, at length 1."""
+        return self._reader(texts, n_jobs, desc)
+
+    @cached_property
+    def _reader(self) -> "Reader":
+        from mlf.encoders.modules import Reader, Tagging
+
+        return Reader(Tagging.of(self.settings, self.weights, None, self.device))
+
+    def check(self, length: int) -> None:
+        """`length` is the most tokens that a text will have."""
+        require(self.settings["model_type"] in ARCHITECTURES, "an unknown type of encoder")
+        require(length <= n_positions(self.settings), "the texts are too long for the encoder")
+        require_extra()
+        from mlf.encoders.modules import weight_shapes
+
+        shapes = {name: weight.shape for name, weight in self.weights.items()}
+        require(shapes == weight_shapes(self.settings, len(shapes)), "the encoder does not fit")
+
+
+@stored("Tuned")
+@dataclass(frozen=True)
+class Tuned:
+    """A `network` with the `changes` of fine-tuning, under the `head` that `Tagging` describes."""
+
+    network: Network
+    changes: Weights
+    head: Floats
+
+    def logits(self, texts: Texts, n_jobs: int = 1, desc: str = "") -> Floats:
+        return self._reader(texts, n_jobs, desc)
+
+    def merged(self) -> "Tuned":
+        """Return the same without the pretrained weights that were changed."""
+        weights = self.network.weights | self.changes
+        return Tuned(replace(self.network, weights=weights), {}, self.head)
+
+    @cached_property
+    def _reader(self) -> "Reader":
+        from mlf.encoders.modules import Reader, Tagging
+
+        own = self.merged().network
+        return Reader(Tagging.of(own.settings, own.weights, self.head, own.device))
+
+    def check(self, length: int, n_labels: int) -> None:
+        self.network.check(length)
+        for name, weight in self.changes.items():
+            require_shape(name, weight, *self.network.weights[name].shape)
+        require_shape("the encoder's head", self.head, 2 * n_labels, self.network.n_dimensions + 1)

@@ -1,0 +1,78 @@
+"""A pretrained encoder's tokens: a column for each place in the text."""
+
+import logging
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mlf.arrays import Ints, Matrix
+from mlf.data.dataset import Dataset
+from mlf.encoders.pretrained import read_tokenizer, reading, require_extra
+from mlf.encoders.tokens import pack
+from mlf.errors import InputError
+from mlf.features.block import FeatureSettings
+from mlf.features.inputs import Inputs
+from mlf.stored import require, stored
+
+LENGTH = 256
+BATCH = 2000  # texts; the tokenizer keeps much beside their tokens
+
+log = logging.getLogger("mlf")
+
+
+@stored("Tokens")
+@dataclass(frozen=True)
+class Tokens:
+    """`tokenizer` is the JSON of the tokenizers library, in UTF-8. Texts are cut at `length`."""
+
+    tokenizer: NDArray[np.uint8]
+    length: int
+
+    @classmethod
+    def fit(cls, rows: Dataset, settings: FeatureSettings) -> "tuple[Tokens, Matrix] | None":
+        if settings.encoder is None:
+            return None
+        if rows.texts is None:
+            raise InputError("an encoder needs text, and there is none", rows.source)
+        tokenizer, limit = read_tokenizer(settings.encoder)
+        if (settings.max_length or 0) > limit:
+            raise InputError(f"reads at most {limit} tokens of a text", settings.encoder)
+        length = settings.max_length or min(LENGTH, limit)
+        block = cls(np.frombuffer(tokenizer.encode(), np.uint8), length)
+        return block, block(rows, always_say=True)
+
+    def __call__(self, rows: Dataset, always_say: bool = False) -> Matrix:
+        texts, tokens, n_cut = rows.texts or [], [], 0
+        for first in range(0, len(texts), BATCH):
+            own = [text.encode(errors="replace").decode() for text in texts[first : first + BATCH]]
+            found = self._tokenizer.encode_batch_fast(own)
+            tokens += [each.ids[: self.length] for each in found]
+            n_cut += sum(bool(each.overflowing) for each in found)
+        if n_cut or always_say:
+            counts = f"{n_cut:,} of {len(texts):,}"
+            log.info("%s texts were cut at the limit of %d tokens", counts, self.length)
+        return pack(tokens, self.length)
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        require_extra()
+        from tokenizers import Tokenizer
+
+        with reading("the tokenizer"):
+            tokenizer = Tokenizer.from_str(self.tokenizer.tobytes().decode())
+            tokenizer.no_padding()
+            tokenizer.enable_truncation(self.length)
+        return tokenizer
+
+    def names(self, inputs: Inputs) -> list[str]:
+        return [f"token {place + 1}" for place in range(self.length)]
+
+    def parts(self) -> dict[str, Ints]:
+        return {"tokens": np.arange(self.length)}
+
+    def check(self, inputs: Inputs) -> None:
+        require(inputs.has_text and 0 < self.length <= 2**20, "the tokens do not fit the data")
+        require(self._tokenizer.get_vocab_size(), "the tokenizer has no vocabulary")
