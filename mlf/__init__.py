@@ -14,6 +14,7 @@ _HOMES = {
     "BernoulliMixture": "mlf.models.cbm",
     "BinaryRelevance": "mlf.models.br",
     "ClassifierChain": "mlf.models.pcc",
+    "EncoderClassifier": "mlf.models.encoder",
     "GFMClassifier": "mlf.tagger.gfm",
     "LabelSquare": "mlf.models.lsf",
     "LabelTree": "mlf.models.tree.classifier",

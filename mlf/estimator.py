@@ -147,6 +147,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Return every linear weight vector, one a row, and each row's label (-1 for none)."""
         return None
 
+    def feature_settings(self) -> dict[str, Any]:
+        """Return the settings of features that follow from its own, such as an encoder's tokens."""
+        return {}
+
     def memory_needed(self, n_entries: int, Y: LabelSets, n_features: int) -> float:
         """Return the bytes that training may take, roughly, if `X` has so many entries.
 

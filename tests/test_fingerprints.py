@@ -26,7 +26,7 @@ SCORE_TOLERANCE, MOST_FLIPS = 0.01, 2
 # A change of these defaults changes the cells' settings, and not a revision.
 PINNED = {"support": "on", "stop_words": True, "characters": False}
 QUICK = {"cv": 2, "n_components": [2, 3], "n_iter": [1, 2], "hidden": 16, "rounds": 2}
-CASES = {name: {"model": name} for name in METHODS}
+CASES = {name: {"model": name} for name in METHODS if name != "encoder"}  # it needs weights
 CASES |= {f"br {rule}": {"model": "br", "decode": rule} for rule in RULES if rule != "gfm"}
 CASES |= {f"{name} mode": {"model": name, "decode": "mode"} for name in ("pcc", "cbm")}
 CASES |= {f"microf {n}": {"model": "microf", "learner": n} for n in ("svmperf", "expected-f")}

@@ -8,11 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from mlf.arrays import Floats, Ints, LabelSets, Matrix
+from mlf.auto.encoded import Encoded
+from mlf.auto.encoder_training import EncoderTraining
 from mlf.auto.pool import Pool
 from mlf.auto.stack import Stack
 from mlf.auto.training import Training, shuffled
 from mlf.decode.decoder import Decoder
 from mlf.decode.support import Support
+from mlf.encoders.settings import check_encoding, token_settings
 from mlf.errors import InputError
 from mlf.estimator import Classifier, Decisions, Fold
 from mlf.features.views import column_kinds
@@ -42,11 +45,13 @@ class AutoClassifier(Classifier):
         of the two that cross-validates best.
     budget
         Seconds. Models, and then rows, that would not be done in time are left out.
+    encoder, fine_tune, epochs, max_length, device
+        A pretrained text encoder to add to the search, as `EncoderClassifier` takes it.
     """
 
     BLOCKS = ("pairs", "characters")
 
-    model_: Stack | Tree | Pool  # a bare pool only from a file of format 1
+    model_: Stack | Encoded | Tree | Pool  # a bare pool only from a file of format 1
     decoder_: Decoder
     rule_: str
     members_: dict[str, Any]
@@ -60,6 +65,11 @@ class AutoClassifier(Classifier):
         beta: float = 1.0,
         support: str = "auto",
         budget: float | None = None,
+        encoder: str | None = None,
+        fine_tune: bool | None = None,
+        epochs: float | None = None,
+        max_length: int | None = None,
+        device: str | None = None,
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:
@@ -67,6 +77,11 @@ class AutoClassifier(Classifier):
         self.beta = beta
         self.support = support
         self.budget = budget
+        self.encoder = encoder
+        self.fine_tune = fine_tune
+        self.epochs = epochs
+        self.max_length = max_length
+        self.device = device
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -118,8 +133,9 @@ class AutoClassifier(Classifier):
         if out_of_fold and folds:
             raise InputError("out-of-fold predictions need cross-validation, not validation rows")
         if y.shape[1] > MANY_LABELS:
-            if self.support == "on":
-                raise InputError(f"{y.shape[1]:,} labels take the label tree, which has no support")
+            if self.support == "on" or self.encoder:
+                asked = "encoder" if self.encoder else "support"
+                raise InputError(f"{y.shape[1]:,} labels take the label tree, which has no {asked}")
             if out_of_fold and self.budget:
                 raise InputError("the label tree's out-of-fold predictions take no budget")
             for each in group:
@@ -129,6 +145,8 @@ class AutoClassifier(Classifier):
             return
         budget = Budget(self.budget and self.budget - spent)
         with single_threaded_blas():
+            if self.encoder:
+                return EncoderTraining(group, X, y, folds, blocks, budget).run(members, out_of_fold)
             Training(group, X, y, folds, column_kinds(X, blocks), budget).run(members, out_of_fold)
 
     def settled(self) -> tuple[Self, dict[str, Any]]:
@@ -137,6 +155,13 @@ class AutoClassifier(Classifier):
     def _tree(self) -> LabelTree:
         shared = ("metric", "beta", "n_jobs", "random_state")
         return LabelTree(**{key: getattr(self, key) for key in shared})
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        check_encoding(self)
+
+    def feature_settings(self) -> dict[str, Any]:
+        return token_settings(self)
 
     def _fit_tree(self, X: Matrix, Y: LabelSets, folds: Any, blocks: Any, spent: float) -> None:
         budget, order = Budget(self.budget and self.budget - spent), shuffled(Y.shape[0])

@@ -75,6 +75,9 @@ class MemberTrainer:
         if table.sum() > FEW_COLUMNS and (kinds == Kind.NUMBERS).sum() < table.sum() / 4:
             table = kinds == Kind.NUMBERS
         self.table = Standardised.fit(X, table) if 0 < table.sum() <= MOST_TABLE_COLUMNS else None
+        self.has_embeddings = kinds[-1] == Kind.EMBEDDINGS
+        if self.has_embeddings:
+            self._views["embeddings"] = Standardised.unchanged(kinds == Kind.EMBEDDINGS)
 
     @property
     def nearness(self) -> View:
@@ -87,7 +90,7 @@ class MemberTrainer:
 
     def possible(self, members: Sequence[Member]) -> list[Member]:
         """Return the members whose view these features have, or else a BR on the first view."""
-        views = [*self.linear, *(("table", "kernel") if self.table else ())]
+        views = [*self._views, *(("table", "kernel") if self.table else ())]
         kept = [each for each in members if each.view in views and each.model in COSTS]
         if any(each.model != "neighbours" for each in kept):
             return kept
@@ -169,6 +172,9 @@ class MemberSearch:
         tuned = [self._regression(linear[0], (0.7, 0.2) if sparse_rows else (0.1, 0.7))]
         if sparse_rows and self.is_pooled:  # the rescorer has the neighbours' votes anyway
             self._add(Member("neighbours", "tf-idf", {}))
+        if trainer.has_embeddings:
+            self._regression("embeddings", (0.0,))
+            self._add(Member("neighbours", "embeddings", {}))
         tuned += [self._regression(view, (0.7,)) for view in linear[1:]]
         if trainer.table:
             self._add(Member("forest", "table", {}))

@@ -1,5 +1,6 @@
 """The steps of `auto`: the search, the estimate, and the training on all rows."""
 
+import copy
 import math
 import time
 from collections.abc import Mapping, Sequence
@@ -44,6 +45,7 @@ class Training:
         self.seed, self.n_jobs = as_seed(first.random_state), n_threads(first.n_jobs)
         self.beta, self.support = float(first.beta), first.support
         self.most_pairs = int(min(MOST_PAIRS, PAIRS_A_SECOND * (first.budget or math.inf)))
+        self.audited: tuple[Ints, list[Any]] | None = None  # rows, and models that never saw them
 
     def run(self, recorded: Mapping[str, Any] | None, out_of_fold: Any) -> None:
         n_rows, stage, endings, tried = self.Y.shape[0], None, None, len(recorded or ())
@@ -92,8 +94,10 @@ class Training:
         self._train(members, trainer, Y, stage, endings)
         seconds, audited = time.monotonic() - stacked, np.sort(audited)
         for each in self.group:
-            predicted = each.decide(self.X[audited]).labels
+            predicted = each._decide(self.X[audited], each.rule_, None, False).labels
             each.estimate_ = estimate(each.metric, self.Y[audited], predicted, self.beta)
+        if self.group[0].encoder:
+            self.audited = audited, [copy.copy(each) for each in self.group]
 
         budget.reserved, growth = 0.0, len(order) / len(rows)
         if not budget.allows(seconds * growth**1.2):

@@ -35,6 +35,8 @@ def auto(out_of_fold: str | None, **options: Any) -> None:
         check_output(out_of_fold, *options["data"], *inputs)
     training = Training(model="auto", **options)
     classifier: Any = training.tagger.classifier
+    if training.data.texts is not None and not classifier.encoder:
+        log.info("on text, a pretrained encoder often adds a few points: see --encoder")
     held_out: list[Any] = []
     more: dict[str, Any] = {} if out_of_fold is None else {"out_of_fold": held_out.append}
     if classifier.budget:
@@ -55,6 +57,9 @@ def auto(out_of_fold: str | None, **options: Any) -> None:
     if "support_share" in chosen:
         rescored, share = "yes" if chosen["rescored"] else "no", chosen["support_share"]
         click.echo(f"rescoring: {rescored}; share of the support: {share:g}")
+    if "parts" in chosen:
+        parts = ", ".join(f"{name} {score:.3f}" for name, score in chosen["parts"].items())
+        click.echo(f"on held-out rows: {parts}")
     click.echo(f"calibration: {chosen['calibration']}; decision rule: {chosen['rule']}")
     estimate, valid = chosen["estimate"], training.config.valid
     measure = classifier.metric.replace("f1", f"F{classifier.beta:g}")

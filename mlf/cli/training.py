@@ -58,13 +58,14 @@ class Training:
 
         self.config = _merge(config, options)
         check_output(output, self.config.valid, self.config.read_options().label_names)
+        self.tagger = build_tagger(self.config)
+        self.tagger.feature_settings()  # which finds any encoder
         self.data = load_several(data, self.config.read_options())
         layout = self.data.layout
         if layout.format != "arff" and layout.labels:  # the roles may have been inferred
             roles = {"text": layout.text, "features": layout.features, "labels": layout.labels}
             log.info("columns: %s", in_words({role: n for role, n in roles.items() if n}))
         valid = load_like(self.config.valid, self.data) if self.config.valid else None
-        self.tagger = build_tagger(self.config)
         self.prepared = self.tagger.prepare(self.data, valid)
 
     def run(self, say_chosen: bool = True, **more: Any) -> "Tagger":
@@ -122,7 +123,7 @@ def _merge(path: str | None, options: dict[str, Any]) -> Any:
     if METHODS[config.model].stored is None:
         raise InputError(f"{config.model} is a baseline, which only mlf run trains", path)
     update: dict[str, Any] = {"jobs": config.jobs or -1}
-    for key in ("valid", "label_names"):
+    for key in ("valid", "label_names", "encoder"):
         if path and (file := getattr(config, key)) and key not in given:
             beside = Path(path).parent / file
             update[key] = str(beside) if beside.exists() else file

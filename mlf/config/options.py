@@ -74,6 +74,13 @@ SUPPORT = Option(
     former="on",
 )
 SCHEDULER = Option("scheduler", str, "Train on the workers of dask there.", metavar="ADDRESS")
+ENCODING = (
+    Option("encoder", str, "A text encoder: its name on the Hub, or a folder.", metavar="NAME"),
+    Option("fine_tune", bool, "Train the encoder's own weights; default on."),
+    Option("epochs", float, "The most passes of fine-tuning. Default: by the data.", above=0),
+    Option("max_length", int, "Tokens that the encoder reads of a text. Default: 256.", least=4),
+    Option("device", str, "Where the encoder runs. Default: a GPU, if any.", metavar="NAME"),
+)
 PENALTY = (STRENGTH, L1_RATIO, CV)
 
 # Those of `GFMClassifier`, which wraps a method that takes them.

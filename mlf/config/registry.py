@@ -12,6 +12,7 @@ from mlf.config.options import (
     COST,
     CV,
     DECODING,
+    ENCODING,
     FEATURES,
     METRIC,
     ORDER,
@@ -158,6 +159,14 @@ METHODS = {
         stored="LabelTree",
         effort=2,
     ),
+    "encoder": Method(
+        "mlf.models.encoder:EncoderClassifier",
+        "a pretrained text encoder",
+        (*DECODING, *ENCODING),
+        stored="EncoderClassifier",
+        effort=100,
+        extra=("encoders", "transformers"),
+    ),
     "microf": Method(
         "mlf.microf.classifier:MicroFClassifier",
         "the micro-F loop",
@@ -169,7 +178,7 @@ METHODS = {
     "auto": Method(
         "mlf.auto.classifier:AutoClassifier",
         "the search over models",
-        (METRIC, BETA, SUPPORT, _BUDGET),
+        (METRIC, BETA, SUPPORT, _BUDGET, *ENCODING),
         stored="AutoClassifier",
         revision=2,
         command="auto",

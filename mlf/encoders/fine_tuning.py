@@ -46,8 +46,7 @@ class FineTuning:
         self.prior = logit((Y[rows].sum(axis=0) + 0.5) / (len(rows) + 1))
         head = np.zeros((2, Y.shape[1], network.n_dimensions + 1), np.float32)
         head[0, :, -1], head[1] = self.prior, self.rng.normal(0, 0.01, head[1].shape)
-        self.module = Tagging.of(network.settings, network.weights, np.vstack(head), network.device)
-        self.module.body.get_input_embeddings().requires_grad_(False)
+        self._start(Tuned(network, {}, head.reshape(2 * Y.shape[1], -1)))
         is_many = len(rows) > MANY_ROWS and self.lengths.mean() < SHORT
         self.batch_size = 32 if is_many else 16
         self.epochs, self.stopped_early, self.cut_short = 0.0, False, False
@@ -72,10 +71,8 @@ class FineTuning:
             if worse == PATIENCE:
                 break
         if worse:
-            own, self.epochs, self.stopped_early = kept[0].merged(), kept[1], True
-            network = own.network
-            self.module = Tagging.of(network.settings, network.weights, own.head, network.device)
-            self.module.body.get_input_embeddings().requires_grad_(False)
+            self._start(kept[0])
+            self.epochs, self.stopped_early = kept[1], True
 
     def catch_up(self, new: Ints, seconds: float = math.inf) -> None:
         """Go on with rows that were held out, each beside one that was not."""
@@ -95,6 +92,11 @@ class FineTuning:
 
     def record(self) -> dict[str, float | bool]:
         return {"epochs": round(self.epochs, 1), "stopped_early": self.stopped_early}
+
+    def _start(self, tuned: Tuned) -> None:
+        own = tuned.merged().network
+        self.module = Tagging.of(own.settings, own.weights, tuned.head, own.device)
+        self.module.body.get_input_embeddings().requires_grad_(False)
 
     def _steps(
         self, rows: Callable[[], Ints], passes: float, rate: float, seconds: float, desc: str

@@ -73,7 +73,9 @@ def check(task: Task) -> None:
         for path in task.files.values():
             file_digest(path)
         if not task.files:
-            _tagger(task, 0, 1).classifier.check_settings()
+            tagger = _tagger(task, 0, 1)
+            tagger.classifier.check_settings()
+            tagger.feature_settings()  # which finds any encoder
     except InputError as error:
         raise InputError(f"{task.method}: {error}", task.config, task.line) from None
 

@@ -21,6 +21,9 @@ class FeatureSettings:
     min_count: int = 1
     min_pair_count: int = 2
     standardize: bool = True
+    encoder: str | None = None
+    max_length: int | None = None
+    only_tokens: bool = False
 
 
 @runtime_checkable

@@ -15,10 +15,11 @@ from mlf.features.categories import Categories
 from mlf.features.characters import Characters
 from mlf.features.inputs import Inputs
 from mlf.features.numbers import Numbers, is_mostly_filled
+from mlf.features.tokens import Tokens
 from mlf.features.words import Words
 from mlf.stored import require, stored
 
-BLOCKS: tuple[Any, ...] = (Words, Characters, Numbers, Categories)
+BLOCKS: tuple[Any, ...] = (Words, Characters, Tokens, Numbers, Categories)
 
 
 @stored("Featurizer")
@@ -40,10 +41,9 @@ class Featurizer:
     ) -> "tuple[Featurizer, Matrix]":
         """Return the featurizer, and the features of the same rows."""
         inputs = Inputs.of(data)
-        rows = inputs.select(data)
-        fitted = [
-            pair for kind in BLOCKS if (pair := kind.fit(rows, settings or FeatureSettings()))
-        ]
+        rows, settings = inputs.select(data), settings or FeatureSettings()
+        kinds = (Tokens,) if settings.only_tokens else BLOCKS
+        fitted = [pair for kind in kinds if (pair := kind.fit(rows, settings))]
         if not any(X.shape[1] for _, X in fitted):
             raise InputError("there is no text and no feature to learn from", data.source)
         blocks = [block for block, _ in fitted]

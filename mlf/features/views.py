@@ -27,6 +27,7 @@ class Kind(IntEnum):
     NUMBERS = 2  # dense
     CATEGORIES = 3  # and other sparse columns, as given
     CHARACTERS = 4
+    EMBEDDINGS = 5  # they come last
 
 
 def column_kinds(X: Matrix, blocks: Mapping[str, Ints] | None) -> Ints:
@@ -44,7 +45,8 @@ def column_kinds(X: Matrix, blocks: Mapping[str, Ints] | None) -> Ints:
 class Rescaled:
     """Each column times its weight. Then a row's group g gets the length `lengths[g]`, unless 0.
 
-    With `damped`, values above 1 in those groups first become 1 + their logarithm.
+    With `damped`, values above 1 in those groups first become 1 + their logarithm. Columns past
+    the `weights` are left out.
     """
 
     weights: Floats
@@ -53,6 +55,7 @@ class Rescaled:
     damped: bool = False
 
     def __call__(self, X: Matrix) -> Matrix:
+        X = X[:, : len(self.weights)] if X.shape[1] > len(self.weights) else X
         X = X if isinstance(X, sparse.csr_array) else sparse.csr_array(X)
         values, groups = X.data.astype(np.float64), self.groups[X.indices]
         lengths = self.lengths[groups]
@@ -72,13 +75,16 @@ class Rescaled:
     def check(self, n_features: int) -> int:
         """Return the view's number of features."""
         require_shape("lengths", self.lengths, None)
-        require_shape("column weights", self.weights, n_features)
-        require_indices("groups", self.groups, len(self.lengths), n_features)
-        return n_features
+        require_shape("column weights", self.weights, min(n_features, len(self.groups)))
+        require_indices("groups", self.groups, len(self.lengths), len(self.weights))
+        return len(self.weights)
 
 
 def linear_views(X: Matrix, kinds: Ints) -> dict[str, Rescaled]:
     """Return the rescalings that differ on these data, by name, the likeliest to win first."""
+    if kinds[-1] == Kind.EMBEDDINGS:
+        kinds = kinds[kinds != Kind.EMBEDDINGS]
+        X = X[:, : len(kinds)]
     X, dense = sparse.csr_array(X), kinds == Kind.NUMBERS
     weights = np.ones(len(kinds))
     weights[dense] = 1 / _spread(X[:, dense].toarray())
@@ -144,6 +150,10 @@ class Standardised:
         block = sparse.csr_array(X)[:, chosen].toarray()
         weights = np.where(((block == 0) | (block == 1)).all(axis=0), 1, 1 / _spread(block))
         return cls(np.flatnonzero(chosen), block.mean(axis=0, dtype=np.float64), weights)
+
+    @classmethod
+    def unchanged(cls, chosen: Labels) -> "Standardised":
+        return cls(np.flatnonzero(chosen), np.zeros(chosen.sum(), "f"), np.ones(chosen.sum(), "f"))
 
     def __call__(self, X: Matrix) -> Matrix:
         block = X[:, self.columns].toarray() if sparse.issparse(X) else X[:, self.columns]

@@ -13,7 +13,9 @@ from mlf.arrays import Floats, Ints, Labels, LabelSets, Matrix
 from mlf.decode.joints.independent import Independent
 from mlf.estimator import Fold
 from mlf.models.base import ProbabilisticModel, Walker
-from mlf.solvers.columns import keep_rows, to_columns
+from mlf.parallel import single_threaded_blas
+from mlf.solvers.columns import Columns, keep_rows
+from mlf.solvers.dense import arrange
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import Block, fit_logistic
 from mlf.stored import stored
@@ -79,7 +81,7 @@ class BinaryRelevance(ProbabilisticModel):
     def walk(
         self, X: Matrix, Y: LabelSets, path: SettingsPath, n_jobs: int, elsewhere: Any = None
     ) -> Iterator[Regressions]:
-        columns, linear = to_columns(X), None
+        columns, linear = arrange(X), None
         for settings in path:
             penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], Y.shape[0])
             linear = fit_logistic(
@@ -111,6 +113,8 @@ class BinaryRelevance(ProbabilisticModel):
 def _solve(
     X: Matrix, rows: Ints | None, kept: Labels | None, blocks: list[Block]
 ) -> list[tuple[Linear, bool]]:
-    columns = to_columns(X, rows)
-    columns = columns if kept is None else keep_rows(columns, kept)
-    return [block.solve(columns) for block in blocks]
+    with single_threaded_blas():
+        columns = arrange(X, rows)
+        if kept is not None and isinstance(columns, Columns):
+            columns = keep_rows(columns, kept)
+        return [block.solve(columns) for block in blocks]

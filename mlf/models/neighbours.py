@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
-from mlf.arrays import Floats, LabelSets, Matrix, Sparse
+from mlf.arrays import Floats, LabelSets, Matrix, Sparse, dense
 from mlf.decode.joints.independent import Independent, smoothed_frequencies
 from mlf.stored import require, require_probabilities, require_shape, stored
 
@@ -20,7 +20,7 @@ PRIOR = 0.1  # the share of the vote that goes to the labels' overall frequencie
 class Neighbours:
     """`rows` is features by training rows, which should have unit length; `labels` is theirs."""
 
-    rows: Sparse
+    rows: Sparse | Floats
     labels: Sparse
     frequencies: Floats
     n_neighbours: int
@@ -28,7 +28,8 @@ class Neighbours:
     @classmethod
     def fit(cls, X: Matrix, Y: LabelSets, seed: int) -> "Neighbours":
         kept = np.sort(np.random.default_rng(seed).permutation(Y.shape[0])[:MOST_ROWS])
-        rows, labels = sparse.csr_array(X[kept].T), sparse.csr_array(Y[kept], dtype=np.float32)
+        rows = sparse.csr_array(X[kept].T) if sparse.issparse(X) else X[kept].T.copy()
+        labels = sparse.csr_array(Y[kept], dtype=np.float32)
         return cls(rows, labels, smoothed_frequencies(Y), min(N_NEIGHBOURS, len(kept)))
 
     @property
@@ -36,8 +37,8 @@ class Neighbours:
         return max(self.labels.shape)
 
     def given(self, X: Matrix) -> Independent:
-        X = X if sparse.issparse(X) else sparse.csr_array(X)
-        similarity, k = (X @ self.rows).toarray(), self.n_neighbours
+        X = sparse.csr_array(X) if sparse.issparse(self.rows) and not sparse.issparse(X) else X
+        similarity, k = dense(X @ self.rows), self.n_neighbours
         nearest = np.argpartition(similarity, -k, axis=1)[:, -k:]
         weights = np.take_along_axis(similarity, nearest, axis=1).clip(0, 1e6).astype(float) ** 2
         weights /= weights.sum(axis=1, keepdims=True) + 1e-12

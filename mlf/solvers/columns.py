@@ -44,10 +44,13 @@ def to_columns(X: Matrix, rows: Ints | None = None) -> Columns:
     """Return the columns of `X`, or of the given rows of it."""
     rows = np.arange(X.shape[0]) if rows is None else rows
     columns = Columns._make((*_transpose(*csr_parts(X), rows, X.shape[1]), len(rows)))
-    values = columns.values
+    check_size(columns.values)
+    return columns
+
+
+def check_size(values: Floats) -> None:
     if len(values) and max(values.max(), -values.min()) > LARGEST_VALUE:
         raise InputError(f"a feature's values exceed {LARGEST_VALUE:g} in size; rescale it")
-    return columns
 
 
 @kernel

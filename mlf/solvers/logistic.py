@@ -19,6 +19,7 @@ from sklearn.exceptions import ConvergenceWarning
 from mlf.arrays import Floats, Ints, Labels, LabelSets, dense
 from mlf.parallel import thread_map
 from mlf.solvers.columns import Columns, keep_rows
+from mlf.solvers.dense import WIDTH, Dense, solve
 from mlf.solvers.descent import MAX_SWEEPS, Step, block_scores, descend, new_step
 from mlf.solvers.lanes import (
     LANES,
@@ -45,7 +46,7 @@ MANY_ROWS, SAMPLE = 25_000, 1 / 6
 
 
 class Block(NamedTuple):
-    """Up to `LANES` regressions that are solved together. Tables are rows by these labels."""
+    """Regressions that are solved together, one a lane. Tables are rows by these labels."""
 
     targets: LabelSets | Floats
     row_weights: Floats  # or one column for all
@@ -55,8 +56,10 @@ class Block(NamedTuple):
     tol: float
     max_steps: int | None
 
-    def solve(self, X: Columns) -> tuple[Linear, bool]:
+    def solve(self, X: Columns | Dense) -> tuple[Linear, bool]:
         """Return the regressions, and whether all converged."""
+        if isinstance(X, Dense):
+            return self._solve_dense(X)
         n_labels = len(self.limits)
         weights, intercept = to_block(self.start, np.arange(n_labels), X)
         tables = self.targets, self.row_weights, self.limits[None]
@@ -72,9 +75,18 @@ class Block(NamedTuple):
         )
         return from_block(weights, intercept, n_labels, X), done
 
+    def _solve_dense(self, X: Dense) -> tuple[Linear, bool]:
+        targets = np.ascontiguousarray(dense(self.targets).T, np.float32)
+        s = np.ascontiguousarray(self.row_weights.T, np.float32)
+        s = np.broadcast_to(s, targets.shape)
+        start = self.start.coef.toarray().astype(np.float32), self.start.intercept
+        limits = self.tol, self.max_steps or MAX_STEPS
+        coef, intercept, done = solve(X, targets, s, *start, self.penalty, *limits)
+        return Linear(sparse.csr_array(coef), intercept), done
+
 
 def fit_logistic(
-    X: Columns,
+    X: Columns | Dense,
     targets: LabelSets | Floats,
     penalty: Penalty,
     *,
@@ -94,7 +106,7 @@ def fit_logistic(
     start
         A warm start.
     limits : (n_labels,)
-        Label l may use only the features below `limits[l]`.
+        Label l may use only the features below `limits[l]`. `Dense` rows take no limits.
     tol
         A label is done after a step whose predicted gain is below this share of its objective.
     max_steps
@@ -102,7 +114,9 @@ def fit_logistic(
     elsewhere
         Solves the blocks in place of threads, on the rows of `X` that are marked, or on all.
     """
-    n_features, n_labels = len(X.places), targets.shape[1]
+    assert limits is None or isinstance(X, Columns)
+    n_features, width = (len(X.places), LANES) if isinstance(X, Columns) else (len(X.centres), WIDTH)
+    n_labels = targets.shape[1]
     targets = sparse.csc_array(targets) if sparse.issparse(targets) else targets
     s = np.ones(X.n_rows, np.float32) if row_weights is None else row_weights
     s = np.broadcast_to(s.reshape(X.n_rows, -1), targets.shape)
@@ -113,7 +127,7 @@ def fit_logistic(
     varying = varying[np.argsort(-np.minimum(positive, negative)[varying], kind="stable")]
     upper = np.full(n_labels, np.inf) if limits is None else limits
 
-    if start is None and X.n_rows >= MANY_ROWS:
+    if start is None and isinstance(X, Columns) and X.n_rows >= MANY_ROWS:
         kept = np.random.default_rng(0).random(X.n_rows) < SAMPLE
         start = fit_logistic(
             keep_rows(X, kept),
@@ -134,7 +148,7 @@ def fit_logistic(
 
     if len(varying) == 0:
         return prior
-    groups = np.array_split(varying, -(-len(varying) // LANES))
+    groups = np.array_split(varying, -(-len(varying) // width))
     if elsewhere:
         solved = elsewhere([*map(block, groups)], None)
     else:

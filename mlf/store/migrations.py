@@ -71,12 +71,13 @@ def _blocks(old: dict[str, Any]) -> Part:
 def _from_2(part: Part) -> Part:
     """Up to version 2, a CBM always scaled its penalties, and its mode could always be empty.
 
-    No model held a precision curve.
+    No model held a precision curve or an encoder.
     """
     added: dict[str, dict[str, Any]] = {
         "BernoulliMixture": {"scale_penalty": True},
         "Mixture": {"never_empty": False},
         "MicroFClassifier": {"curve_": None} if "coef_" in part.state else {},
+        "AutoClassifier": dict.fromkeys(("encoder", "fine_tune", "epochs", "max_length", "device")),
     }
     return Part(part.name, part.state | added.get(part.name, {}))
 

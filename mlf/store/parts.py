@@ -110,5 +110,5 @@ def _holds(array: np.ndarray, scalar: Any) -> bool:
     if not (np.issubdtype(array.dtype, scalar) and array.dtype.isnative):
         return False
     if array.dtype.kind == "f":
-        return array.itemsize in (4, 8) and bool(np.isfinite(array).all())
+        return (array.itemsize in (4, 8) or scalar is np.float16) and bool(np.isfinite(array).all())
     return array.dtype.kind != "u" or scalar is not np.integer

@@ -90,6 +90,9 @@ class GFMClassifier(Classifier):
             cause = f"this model cannot decode by {self.decode}; it can by {', '.join(rules)}"
             raise InputError(cause)
 
+    def feature_settings(self) -> dict[str, Any]:
+        return self._model().feature_settings()
+
     def memory_needed(self, n_entries: int, Y: LabelSets, n_features: int) -> float:
         return self._model().memory_needed(n_entries, Y, n_features)
 

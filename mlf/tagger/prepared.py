@@ -1,5 +1,6 @@
 """Training rows as features, on which any number of classifiers may be fitted."""
 
+import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +17,8 @@ from mlf.features.featurizer import Featurizer
 from mlf.features.selection import keep_columns, select_words
 from mlf.tagger.text_features import choose_text_features
 from mlf.tuning.folds import N_FOLDS, make_folds
+
+log = logging.getLogger("mlf")
 
 
 @dataclass(frozen=True)
@@ -53,8 +56,11 @@ class Prepared:
         started, Y, settings = time.monotonic(), as_labels(train.labels), FeatureSettings(**given)
         origin: dict[str, Any] = {"data": train.source, "rows": len(train)}
         origin["data_digest"] = train.digest
-        if train.texts is not None:
-            settings = choose_text_features(train, given, wanted, budget, n_jobs)
+        if settings.only_tokens and train.texts is not None and train.values.nnz:
+            log.warning("an encoder reads only the text; mlf auto takes the other columns too")
+        if train.texts is not None and not settings.only_tokens:
+            tokens = {key: given.pop(key) for key in ("encoder", "max_length") if key in given}
+            settings = replace(choose_text_features(train, given, wanted, budget, n_jobs), **tokens)
             origin |= {key: getattr(settings, key) for key in ("lead", "stop_words", "characters")}
         featurizer, X = Featurizer.fit(train, settings)
         held_out = None

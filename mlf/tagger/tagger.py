@@ -205,6 +205,10 @@ class Tagger(BaseEstimator):
         check_parameters(self)
         given = {o.name: v for o in FEATURES if (v := getattr(self, o.name)) is not None}
         classifier = self._untrained()
+        own = classifier.feature_settings()
+        if given and own.get("only_tokens"):
+            raise InputError(f"{next(iter(given))} has no effect on an encoder")
+        given |= own
         if "pairs" in classifier.BLOCKS:
             given = {"word_pairs": True, "min_pair_count": 3, **given}
         return given | {"wanted": classifier.BLOCKS, "budget": getattr(classifier, "budget", None)}

@@ -1,0 +1,67 @@
+import csv
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+TOPICS = {"bread": "flour yeast oven", "fish": "trout hook bait", "rain": "drizzle cloud storm"}
+WORDS = [*" ".join(TOPICS.values()).split(), "then", *(f"filler{n}" for n in range(20))]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _needs_the_extra():
+    if not all(map(find_spec, ("torch", "transformers"))):
+        pytest.skip("needs the encoders extra: pip install 'mlf[encoders]'")
+
+
+@pytest.fixture(scope="session")
+def build_encoder(tmp_path_factory):
+    """Return a function that writes an encoder with random weights to a new folder."""
+    import torch
+    from tokenizers import Tokenizer, models, pre_tokenizers, processors
+    from transformers import AutoConfig, AutoModel, PreTrainedTokenizerFast
+
+    def build(kind="bert", **more):
+        folder, names = tmp_path_factory.mktemp(kind), ["[CLS]", "[PAD]", "[UNK]", *WORDS]
+        tokenizer = Tokenizer(models.WordLevel({name: n for n, name in enumerate(names)}, "[UNK]"))
+        tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+        tokenizer.post_processor = processors.TemplateProcessing(
+            "[CLS] $A", special_tokens=[("[CLS]", 0)]
+        )
+        PreTrainedTokenizerFast(tokenizer_object=tokenizer).save_pretrained(folder)
+        sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+        sizes |= {"hidden_dim" if kind == "distilbert" else "intermediate_size": 32}
+        sizes |= {"vocab_size": len(names), "max_position_embeddings": 24, "pad_token_id": 1}
+        torch.manual_seed(0)
+        AutoModel.from_config(AutoConfig.for_model(kind, **sizes | more)).save_pretrained(folder)
+        return folder
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def tiny(build_encoder):
+    return str(build_encoder())
+
+
+@pytest.fixture(scope="session")
+def notes():
+    """400 texts and their labels. Only the order of two words tells `early`."""
+    rng, texts, labels = np.random.default_rng(0), [], []
+    for _ in range(400):
+        tags = [tag for tag in TOPICS if rng.random() < 0.4]
+        words = [rng.choice(TOPICS[tag].split()) for tag in tags]
+        words += [f"filler{number}" for number in rng.integers(20, size=3)]
+        is_early = rng.random() < 0.5
+        words.insert(0 if is_early else 3, "then")
+        texts.append(" ".join(words))
+        labels.append(tags + ["early"] * is_early)
+    return texts, labels
+
+
+@pytest.fixture
+def notes_csv(tmp_path, notes):
+    for name, rows in (("train.csv", slice(300)), ("test.csv", slice(300, None))):
+        with (tmp_path / name).open("w", newline="") as file:
+            joined = map("|".join, notes[1][rows])
+            csv.writer(file).writerows([("text", "labels"), *zip(notes[0][rows], joined, strict=True)])

@@ -1,0 +1,128 @@
+"""`train --model encoder` and `auto --encoder`, from texts to predictions."""
+
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mlf
+from mlf.errors import InputError
+from mlf.rules import RULES
+
+
+def instance_f1(mlf_cli, *options):
+    mlf_cli("predict", "m.mlf", "test.csv", "-o", "p.jsonl", *options)
+    return json.loads(mlf_cli("evaluate", "p.jsonl", "test.csv", "--json").out)["instance_f1"]
+
+
+def chosen(mlf_cli):
+    return json.loads(mlf_cli("inspect", "m.mlf", "--json").out)["chosen"]
+
+
+def test_the_model_serves_every_rule_without_its_source(mlf_cli, notes_csv, tiny):
+    shutil.copytree(tiny, "mine")
+    options = "--model encoder --encoder mine --max-length 7 --jobs 1 -o m.mlf"
+    said = mlf_cli("train", "train.csv", *options.split()).err
+    n_cut = sum(len(text.split()) > 6 for text in mlf.read("train.csv")[0])
+    assert n_cut and f"{n_cut} of 300 texts were cut at the limit of 7 tokens" in said
+    shutil.rmtree("mine")
+    for rule in RULES:
+        assert instance_f1(mlf_cli, "--decode", rule) > 0.95, rule
+    with zipfile.ZipFile("m.mlf") as archive:
+        assert {Path(name).suffix for name in archive.namelist()} == {".json", ".npy"}
+
+
+@pytest.mark.parametrize("fine_tune", [True, False])
+def test_a_seed_and_a_saved_model_give_the_same_scores(tmp_path, notes, tiny, fine_tune):
+    settings = {"epochs": 2} if fine_tune else {"fine_tune": False}
+    untrained = mlf.GFMClassifier(mlf.EncoderClassifier(tiny, **settings))
+    first, second = (mlf.Tagger(untrained).fit(*notes) for _ in range(2))
+    mlf.save(second, tmp_path / "m.mlf")
+    texts = [*notes[0], "", "\ud800 unheard of", "oven " * 500]
+    scores = [each.predict_proba(texts) for each in (first, mlf.load(tmp_path / "m.mlf"))]
+    np.testing.assert_array_equal(*scores)
+    bread = scores[0][:400, first.label_names_.index("bread")]
+    is_bread = np.array(["bread" in own for own in notes[1]])
+    assert bread[is_bread].mean() > bread[~is_bread].mean() + 0.3
+
+
+def test_auto_blends_and_is_no_worse_than_a_part(mlf_cli, notes_csv, tiny):
+    mlf_cli("auto", "train.csv", "--encoder", tiny, "--jobs", 1, "-o", "m.mlf")
+    found = chosen(mlf_cli)
+    assert found["parts"]["encoder"] > found["parts"]["stack"] + 0.02  # words have no order there
+    assert {"br on embeddings", "fine-tuned encoder"} <= found["models"].keys()
+    score = instance_f1(mlf_cli)
+    assert score > 0.97 and abs(found["estimate"]["score"] - score) < 0.05
+    for rule in RULES:
+        assert instance_f1(mlf_cli, "--decode", rule) > 0.95, rule
+
+
+def test_auto_only_freezes_if_told_or_short_of_time(mlf_cli, notes_csv, tiny, monkeypatch):
+    command = "auto", "train.csv", "--encoder", tiny, "--jobs", 1, "-o", "m.mlf"
+    mlf_cli(*command, "--no-fine-tune", "--valid", "test.csv")
+    found = chosen(mlf_cli)
+    assert "br on embeddings" in found["models"] and "parts" not in found
+    monkeypatch.setattr("mlf.auto.encoder_training.EPOCH", 1e9)
+    assert "stays frozen" in mlf_cli(*command, "--budget", 600).err
+    assert chosen(mlf_cli)["cut_short"] and instance_f1(mlf_cli) > 0.7
+    assert "leaves out the encoder" in mlf_cli(*command, "--budget", 0.001).err
+    assert instance_f1(mlf_cli) > 0.7
+
+
+def test_a_useless_encoder_does_not_decide():
+    from scipy import sparse
+
+    from mlf.auto.blend import Blending
+    from mlf.decode.candidates import Window
+    from mlf.decode.support import Support
+
+    rng = np.random.default_rng(0)
+    clues = rng.normal(-1, 2, (1500, 4, 2))
+    Y = sparse.csr_array(rng.logistic(size=(1500, 4)) < clues @ [1, 0.5])
+    others = Y, Support.of(Y), Window.of(Y), (0.0,), "micro-f1", 1.0, 0
+    both = Blending(clues, sparse.csr_array(clues[..., 0] > 0), *others).choose()
+    assert both.scores["blend"] > max(both.scores["stack"], both.scores["encoder"])
+    np.testing.assert_allclose(both.blend.weights, [1, 0.5, 0, 0], atol=0.1)
+    assert Blending(clues, Y, *others).choose().blend is None
+
+
+def test_run_takes_both_models(mlf_cli, notes_csv, tiny):
+    own = f"encoder: {json.dumps(tiny)}, epochs: 2"
+    Path("e.yaml").write_text(
+        "datasets: [{name: notes, train: train.csv, test: test.csv}]\nmethods:\n"
+        f"  GFM: {{model: encoder, {own}}}\n  Half: {{model: encoder, decode: mode, {own}}}\n"
+        f"  Auto: {{model: auto, {own}}}\n  Macro: {{model: auto, metric: macro-f1, {own}}}\n"
+    )
+    mlf_cli("run", "e.yaml", "-o", "runs", "--jobs", 1)
+    cells = [json.loads(path.read_text()) for path in Path("runs/cells").glob("*.json")]
+    assert [cell["time"]["shared_by"] for cell in cells] == [2] * 4
+    assert min(cell["scores"]["instance_f1"] for cell in cells) > 0.4
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train --model encoder", "name the encoder"),
+        ("train --model br --encoder TINY", "not to the model br"),
+        ("train --model encoder --encoder TINY --characters", "no effect on an encoder"),
+        ("train --model encoder --encoder TINY --max-length 25", "at most 24 tokens"),
+        ("auto --no-fine-tune", "no effect without an encoder"),
+        ("auto --encoder TINY --no-fine-tune --epochs 2", "no effect without fine-tuning"),
+        ("auto --encoder TINY --device abacus", "cannot use the device abacus"),
+    ],
+)
+def test_what_has_no_effect_is_refused(mlf_cli, notes_csv, tiny, command, message):
+    words = [tiny if word == "TINY" else word for word in command.split()]
+    assert message in mlf_cli(*words, "train.csv", "-o", "m.mlf", status=2).err
+
+
+def test_numbers_are_no_texts(tiny):
+    X, Y = np.random.default_rng(0).random((20, 3)), np.eye(2)[np.arange(20) % 2]
+    for classifier in (mlf.AutoClassifier(encoder=tiny), mlf.EncoderClassifier(tiny)):
+        with pytest.raises(InputError, match="give them to a Tagger"):
+            classifier.fit(X, Y)
+        with pytest.raises(InputError, match="needs text"):
+            mlf.Tagger(classifier).fit(X, [["a"], ["b"]] * 10)

@@ -1,0 +1,139 @@
+"""Reading an encoder, against transformers' own way."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from mlf.encoders.network import Network
+from mlf.encoders.pretrained import ARCHITECTURES, n_positions
+from mlf.encoders.tokens import pack, unpack
+
+UNUSUAL = {
+    "deberta-v2": {"relative_attention": True, "position_buckets": 8, "share_att_key": True}
+    | {"pos_att_type": ["p2c", "c2p"], "norm_rel_ebd": "layer_norm", "conv_kernel_size": 3},
+    "modernbert": {"num_hidden_layers": 2, "local_attention": 4},
+}
+
+
+@pytest.mark.parametrize("kind", ARCHITECTURES)
+def test_embeddings_are_those_of_transformers(build_encoder, kind):
+    import torch
+    from transformers import AutoModel
+
+    folder = build_encoder(kind, **UNUSUAL.get(kind, {}))
+    network, theirs = Network.pretrained(str(folder), "cpu"), AutoModel.from_pretrained(folder)
+    longest, rng = n_positions(network.settings), np.random.default_rng(0)
+    texts = [rng.integers(3, 30, size) for size in (1, 5, longest, 5, 9)]
+    network.check(longest)
+    with torch.no_grad():
+        means = [theirs(torch.tensor(text[None])).last_hidden_state[0].mean(0) for text in texts]
+        expected = torch.nn.functional.normalize(torch.stack(means)).numpy()
+        padded = network._reader.module(texts).numpy()
+    np.testing.assert_allclose(network.embed(texts), expected, atol=0.01)
+    np.testing.assert_allclose(padded, expected, atol=0.01)
+    np.testing.assert_array_equal(replace(network).embed(texts, n_jobs=2), network.embed(texts))
+
+
+def test_tokens_come_back_from_any_rows_of_their_matrix():
+    texts = [[0, 5, 0], [249_999], [3, 2, 1, 0]]
+    found = unpack(pack(texts, 4)[[2, 0, 1]], 250_000)
+    assert [text.tolist() for text in found] == [texts[2], texts[0], texts[1]]
+
+
+def test_a_stored_setting_cannot_name_code_or_shapes_that_are_not_there(tiny):
+    network = Network.pretrained(tiny, None)
+
+    def edited(**settings):
+        return replace(network, config=json.dumps(network.settings | settings))
+
+    module = edited(_attn_implementation="sdpa", attn_implementation="sdpa")._reader.module
+    assert module.body.config._attn_implementation == "eager"
+    for wrong in ({"model_type": "gpt2"}, {"vocab_size": 10**9}, {"num_hidden_layers": 10**6}):
+        with pytest.raises(ValueError, match="encoder"):
+            edited(**wrong).check(8)
+
+
+def test_training_goes_back_to_before_held_out_rows_fared_worse(tiny):
+    from mlf.encoders.fine_tuning import FineTuning
+
+    texts = list(np.random.default_rng(0).integers(3, 9, (160, 2)))
+    Y = sparse.csr_array(np.array([[3 in text] for text in texts]))
+    network, opposite = Network.pretrained(tiny, "cpu"), sparse.csr_array(~Y.toarray())
+    agreeing, opposed = (FineTuning(network, texts, Y, np.arange(160), 0, 1) for _ in range(2))
+    agreeing.train(6, texts, Y)
+    opposed.train(6, texts, opposite)
+    assert agreeing.record() == {"epochs": 6, "stopped_early": False}
+    assert opposed.record() == {"epochs": 1, "stopped_early": True}
+    assert ((agreeing.tuned().logits(texts) > 0) == Y.toarray()).all()
+    spreads = [each.tuned().logits(texts).std() for each in (opposed, agreeing)]
+    assert spreads[0] < spreads[1] / 2
+
+    hurried = FineTuning(network, texts, Y, np.arange(160), 0, 1)
+    hurried.train(10_000, [], Y[:0], seconds=0.1)
+    assert hurried.cut_short and 0 < hurried.epochs < 1000
+
+
+def set_config(folder, **settings):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | settings))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda at: (at / "model.safetensors").rename(at / "pytorch_model.bin"), "no model.safe"),
+        (lambda at: (at / "model.safetensors").write_text("a pointer"), "cannot be read as an"),
+        (lambda at: (at / "config.json").unlink(), "no readable config.json"),
+        (lambda at: [file.unlink() for file in at.glob("token*")], "no vocabulary"),
+        (lambda at: set_config(at, auto_map={"AutoModel": "own.Own"}), "code of its own"),
+        (lambda at: set_config(at, model_type="gpt2"), "of the type gpt2"),
+        (lambda at: set_config(at, num_hidden_layers=2), "lacks the weight"),
+    ],
+)
+def test_an_unusable_folder_gets_one_line(mlf_cli, notes_csv, tiny, damage, message):
+    damage(Path(shutil.copytree(tiny, "mine")))
+    result = mlf_cli("train", "train.csv", "--model=encoder", "--encoder=mine", "-om", status=2)
+    assert "mine: " in result.err and message in result.err
+
+
+def test_a_wrong_name_or_no_network_gets_one_line_before_the_data_are_read(tmp_path):
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if "silent" not in self.path:
+                self.send_response(404)
+                self.send_header("X-Error-Code", "RepoNotFound")
+                self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    script = (
+        "import sys; from mlf.cli.main import main\n"
+        "for name in sys.argv[1:]: print(main(['auto', 'absent.csv', '-om', '--encoder', name]))"
+    )
+    with HTTPServer(("127.0.0.1", 0), Hub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        own = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "NO_PROXY": "127.0.0.1"}
+        own |= {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "0", "no_proxy": "127.0.0.1"}
+        done = subprocess.run(
+            [sys.executable, "-c", script, "some/typo", "some/silent", "../no/folder"],
+            cwd=tmp_path,
+            env=os.environ | own,
+            capture_output=True,
+            text=True,
+        )
+        hub.shutdown()
+    assert done.stdout.split() == ["2"] * 3, done.stderr
+    typo, silent, folder = done.stderr.splitlines()
+    assert "no model of this name" in typo and "cannot be reached" in silent
+    assert "no such folder" in folder
