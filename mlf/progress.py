@@ -18,6 +18,8 @@ def progress(
     iterable: Iterable[Any] | None = None, total: int | None = None, desc: str = ""
 ) -> Any:
     """Return a bar that appears after a second and is erased when it closes."""
-    return tqdm(
-        iterable, total=total, desc=desc, disable=None if _enabled else True, leave=False, delay=1
-    )
+    return tqdm(iterable, total=total, desc=desc, **bar_settings())
+
+
+def bar_settings() -> dict[str, Any]:
+    return {"disable": None if _enabled else True, "leave": False, "delay": 1}

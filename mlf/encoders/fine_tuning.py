@@ -14,7 +14,7 @@ from mlf.encoders.network import Network, Tuned
 from mlf.encoders.tokens import Texts
 from mlf.progress import progress
 
-RATE, HEAD_RATE, WARM_UP = 2e-4, 3e-3, 0.1  # `RATE` suits 6 layers of 384 dimensions
+RATE, HEAD_RATE, WARM_UP = 1.2e-4, 3e-3, 0.1  # `RATE` suits 6 layers of 384 dimensions
 MANY_ROWS, SHORT = 10_000, 64  # so many texts of so few tokens come in batches of 32, not 16
 MOST_TOKENS = 6e6  # in all epochs, unless that leaves fewer than 2
 N_CHECKS, PATIENCE = 6, 2

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from mlf.errors import InputError
+from mlf.progress import bar_settings
 
 # Text encoders whose code is part of transformers. Nothing else is built from a file's word.
 ARCHITECTURES = (
@@ -100,11 +101,18 @@ def first_line(error: Exception) -> str:
 def _download(name: str, files: tuple[str, ...]) -> Path:
     from huggingface_hub import errors, snapshot_download
 
+    from huggingface_hub.utils import tqdm
+
+    class Bar(tqdm):
+        def __init__(self, *arguments: Any, **given: Any) -> None:
+            super().__init__(*arguments, **given | bar_settings())
+
+    patterns = {"allow_patterns": list(files), "ignore_patterns": "*/*"}
     their_log = logging.getLogger("huggingface_hub")
     level = their_log.level
     their_log.setLevel(logging.ERROR)
     try:
-        return Path(snapshot_download(name, allow_patterns=list(files), ignore_patterns="*/*"))
+        return Path(snapshot_download(name, **patterns, tqdm_class=Bar))
     except errors.HFValidationError:
         raise InputError("no such folder, nor a name on the Hugging Face Hub", name) from None
     except errors.RepositoryNotFoundError:

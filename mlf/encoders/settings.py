@@ -1,10 +1,14 @@
 """The parameters that every classifier with an encoder has."""
 
+from functools import cache
 from typing import Any
 
 from mlf.config.options import ENCODING
-from mlf.encoders.pretrained import locate
+from mlf.encoders.network import Network
+from mlf.encoders.pretrained import locate, read_tokenizer
 from mlf.errors import InputError
+
+LENGTH = 256  # tokens
 
 
 def check_encoding(classifier: Any) -> None:
@@ -21,9 +25,19 @@ def token_settings(classifier: Any) -> dict[str, Any]:
     classifier.check_settings()
     if classifier.encoder is None:
         return {}
-    locate(classifier.encoder)
+    name, files = classifier.encoder, sorted(locate(classifier.encoder).glob("*.*"))
+    limit = _most_tokens(name, tuple((file.resolve(), file.stat().st_mtime_ns) for file in files))
+    if (classifier.max_length or 0) > limit:
+        raise InputError(f"reads at most {limit} tokens of a text", name)
     if classifier.device:
         from mlf.encoders.modules import device_of
 
         device_of(classifier.device)
-    return {"encoder": classifier.encoder, "max_length": classifier.max_length}
+    return {"encoder": name, "max_length": classifier.max_length or min(LENGTH, limit)}
+
+
+@cache
+def _most_tokens(name: str, version: Any) -> int:
+    """Read the whole encoder, once for each `version` of its files, so that faults show early."""
+    Network.pretrained(name, None)
+    return read_tokenizer(name)[1]

@@ -17,7 +17,6 @@ from mlf.features.block import FeatureSettings
 from mlf.features.inputs import Inputs
 from mlf.stored import require, stored
 
-LENGTH = 256
 BATCH = 2000  # texts; the tokenizer keeps much beside their tokens
 
 log = logging.getLogger("mlf")
@@ -38,10 +37,7 @@ class Tokens:
         if rows.texts is None:
             raise InputError("an encoder needs text, and there is none", rows.source)
         tokenizer, limit = read_tokenizer(settings.encoder)
-        if (settings.max_length or 0) > limit:
-            raise InputError(f"reads at most {limit} tokens of a text", settings.encoder)
-        length = settings.max_length or min(LENGTH, limit)
-        block = cls(np.frombuffer(tokenizer.encode(), np.uint8), length)
+        block = cls(np.frombuffer(tokenizer.encode(), np.uint8), settings.max_length or limit)
         return block, block(rows, always_say=True)
 
     def __call__(self, rows: Dataset, always_say: bool = False) -> Matrix:

@@ -5,7 +5,7 @@ covariance, which all labels share, corrected by BFGS for the label's last few s
 descent minimises that model with the penalty, and never touches the rows.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,8 +70,9 @@ def solve(
     w, b = coef.copy(), intercept + coef @ X.centres.astype(np.float64)
     z = w @ X.values.T + b[:, None].astype(np.float32)
     objective = _loss(z, targets, s) + _penalty(w, penalty)
-    left, history = np.arange(len(w)), []
-    before = step = np.empty(0)
+    left: Ints = np.arange(len(w))
+    history: list[tuple[Floats, Floats]] = []
+    before = step = np.zeros_like(w)
     for number in range(max_steps):
         error, curvature = _derivatives(z, targets, s, number)
         total, pull = curvature.sum(axis=1), error.sum(axis=1)
@@ -93,7 +94,7 @@ def solve(
 
         going, before = (gain > CAUTION * tol * objective) & (size > 0), gradient
         if not going.all():
-            tables = left, z, targets, s, objective, step, before
+            tables: tuple[Any, ...] = left, z, targets, s, objective, step, before
             left, z, targets, s, objective, step, before = (each[going] for each in tables)
             history = [(moved[going], turned[going]) for moved, turned in history]
         if not len(left):
@@ -157,7 +158,7 @@ def _propose(
     even ones count as negative.
     """
     terms = np.zeros((2 * len(history), *w.shape), np.float32)
-    signs = np.tile(np.float32([-1, 1]), len(history))
+    signs = np.tile(np.array([-1, 1], np.float32), len(history))
     for k, (moved, turned) in enumerate(history):
         expected = scale[:, None] * (moved @ X.covariance)
         expected += np.einsum("kl,klj->lj", signs[:, None] * _dot(terms, moved), terms)

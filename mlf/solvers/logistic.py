@@ -115,7 +115,9 @@ def fit_logistic(
         Solves the blocks in place of threads, on the rows of `X` that are marked, or on all.
     """
     assert limits is None or isinstance(X, Columns)
-    n_features, width = (len(X.places), LANES) if isinstance(X, Columns) else (len(X.centres), WIDTH)
+    n_features, width = (
+        (len(X.places), LANES) if isinstance(X, Columns) else (len(X.centres), WIDTH)
+    )
     n_labels = targets.shape[1]
     targets = sparse.csc_array(targets) if sparse.issparse(targets) else targets
     s = np.ones(X.n_rows, np.float32) if row_weights is None else row_weights

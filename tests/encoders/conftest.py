@@ -41,7 +41,7 @@ def build_encoder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny(build_encoder):
-    return str(build_encoder())
+    return str(build_encoder(initializer_range=0.1))
 
 
 @pytest.fixture(scope="session")
@@ -64,4 +64,6 @@ def notes_csv(tmp_path, notes):
     for name, rows in (("train.csv", slice(300)), ("test.csv", slice(300, None))):
         with (tmp_path / name).open("w", newline="") as file:
             joined = map("|".join, notes[1][rows])
-            csv.writer(file).writerows([("text", "labels"), *zip(notes[0][rows], joined, strict=True)])
+            csv.writer(file).writerows(
+                [("text", "labels"), *zip(notes[0][rows], joined, strict=True)]
+            )

@@ -34,7 +34,9 @@ def test_it_reaches_the_optimum(penalty):
     coef = tight.coef.toarray()[:-1]
     errors = s[:, None] * (expit(X.astype(float) @ coef.T + tight.intercept[:-1]) - Y[:, :-1])
     slope = errors.T @ (X - X.mean(axis=0)) + penalty.l2 * coef
-    excess = np.where(coef == 0, np.abs(slope) - penalty.l1, abs(slope + penalty.l1 * np.sign(coef)))
+    excess = np.where(
+        coef == 0, np.abs(slope) - penalty.l1, abs(slope + penalty.l1 * np.sign(coef))
+    )
     assert (excess / (1 + X.std(axis=0))).max() < 0.1 and np.abs(errors.sum(axis=0)).max() < 0.05
 
     best = objectives(X, Y, s, fit_logistic(to_columns(X), Y, penalty, row_weights=s), penalty)

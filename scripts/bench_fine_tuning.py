@@ -1,0 +1,65 @@
+"""Rows a second in one epoch of fine-tuning: mlf, and transformers' Trainer with its defaults.
+
+    pip install accelerate    # which Trainer needs
+    python scripts/bench_fine_tuning.py [--dataset NAME] [--rows N] [--jobs N]
+
+Trainer pads each batch to its longest text. Neither clock counts loading, tokenizing or saving.
+"""
+
+import argparse
+import tempfile
+import time
+
+import numpy as np
+import torch
+import transformers
+from bench_common import print_table
+
+from mlf.data.load import load_data
+from mlf.encoders.fine_tuning import FineTuning
+from mlf.encoders.network import Network
+
+
+def rates(n_rows, train):
+    started, started_cpu = time.monotonic(), time.process_time()
+    train()
+    times = time.monotonic() - started, time.process_time() - started_cpu
+    return [f"{n_rows / seconds:.1f}" for seconds in times]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--encoder", default="sentence-transformers/all-MiniLM-L6-v2")
+    parser.add_argument("--dataset", default="goemotions")
+    parser.add_argument("--rows", type=int, default=800)
+    parser.add_argument("--jobs", type=int, default=1)
+    given = parser.parse_args()
+    torch.set_num_threads(given.jobs)
+    data = load_data(f"{given.dataset}:train").take(slice(given.rows))
+    tokenizer = transformers.AutoTokenizer.from_pretrained(given.encoder)
+    texts, rows = tokenizer(data.texts, truncation=True, max_length=256)["input_ids"], []
+
+    for name in ("mlf", "mlf, float32"):
+        network, own = Network.pretrained(given.encoder, "cpu"), [*map(np.array, texts)]
+        ours = FineTuning(network, own, data.labels, np.arange(len(data)), 0, given.jobs)
+        ours.module.is_bfloat16 &= name == "mlf"
+        rows.append([name, *rates(len(data), lambda: ours.train(1, [], data.labels[:0]))])  # noqa: B023
+
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(
+        given.encoder, num_labels=data.Y.shape[1], problem_type="multi_label_classification"
+    )
+    labels = data.Y.astype(float).tolist()
+    examples = [{"input_ids": x, "labels": y} for x, y in zip(texts, labels, strict=True)]
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = transformers.TrainingArguments(
+            folder, num_train_epochs=1, save_strategy="no", use_cpu=True, disable_tqdm=True
+        )
+        trainer = transformers.Trainer(
+            model, arguments, train_dataset=examples, processing_class=tokenizer
+        )
+        rows.append(["Trainer", *rates(len(data), trainer.train)])
+    print_table(["", "rows a second", "rows a CPU second"], rows)
+
+
+if __name__ == "__main__":
+    main()
