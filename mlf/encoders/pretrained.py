@@ -100,7 +100,6 @@ def first_line(error: Exception) -> str:
 @cache
 def _download(name: str, files: tuple[str, ...]) -> Path:
     from huggingface_hub import errors, snapshot_download
-
     from huggingface_hub.utils import tqdm
 
     class Bar(tqdm):

@@ -79,6 +79,7 @@ class EncoderClassifier(ProbabilisticModel):
     """
 
     model_: FineTuned | Frozen
+    record_: dict[str, Any]
 
     def __init__(
         self,
@@ -115,7 +116,9 @@ class EncoderClassifier(ProbabilisticModel):
         folds: Sequence[Fold] | None,
         goals: Sequence[Goal],
         n_samples: int = 1000,
+        validate: bool = True,
     ) -> list[Self]:
+        """Return a trained copy for each goal, from one fine-tuning. It always validates."""
         self.check_settings()
         if Y.shape[0] < 2:
             raise InputError("an encoder needs at least 2 rows, but there is 1 sample")
@@ -124,7 +127,8 @@ class EncoderClassifier(ProbabilisticModel):
         for fitted in fit(network, X, Y, folds, goals, n_samples):
             own = copy.copy(self)
             own.n_features_in_, own.classes_ = X.shape[1], np.arange(Y.shape[1])
-            own.model_, own.decoder_, own.settings_, own.cv_score_ = fitted
+            own.model_, own.decoder_, own.record_, own.cv_score_ = fitted
+            own.settings_ = {}
             copies.append(own)
         return copies
 
@@ -163,6 +167,9 @@ class EncoderClassifier(ProbabilisticModel):
         model = FineTuned(training.tuned().merged())
         return [(model, decoder, training.record(), score) for score, decoder in found]
 
+    def chosen(self) -> dict[str, Any]:
+        return {**self.record_, "held_out_instance_f": self.cv_score_}
+
     def _label_proba(self, X: Matrix) -> Floats:
         batches = row_batches(X.shape[0], self.model_.width)
         return expit(np.vstack([self.model_.given(X[rows]).logits for rows in batches], dtype="d"))
@@ -189,7 +196,8 @@ def _decoders(
         for answer in tried if goal.support == "auto" else (goal.support,):
             window = Window.of(Y) if answer == "off" else None
             judge = Judge([fold], n_samples, seed, n_jobs, window)
-            score, (calibrator, threshold, _) = judge([_Logits(Y.shape[1])], [goal])[goal]
-            scored.append((score, Decoder(support, calibrator, threshold, n_samples, seed, window)))
+            score, own = judge([_Logits(Y.shape[1])], [goal])[goal]
+            fitted = own.calibrator, own.threshold, n_samples, seed, window, own.curve
+            scored.append((score, Decoder(support, *fitted)))
         found.append(max(scored, key=lambda pair: pair[0]))
     return found

@@ -51,13 +51,14 @@ def save(model: Any, path: PathLike) -> None:
         for number, array in enumerate(encoder.arrays):
             buffer = io.BytesIO()
             npy.write_array(buffer, array, version=(1, 0), allow_pickle=False)
-            _add(archive, f"arrays/{number}.npy", buffer.getvalue())
+            _add(archive, f"arrays/{number}.npy", buffer.getvalue(), array.dtype != np.float16)
 
 
-def _add(archive: zipfile.ZipFile, name: str, data: bytes) -> None:
+def _add(archive: zipfile.ZipFile, name: str, data: bytes, packs: bool = True) -> None:
     # A bare ZipInfo has a fixed date, so equal models are equal files. Higher levels of
-    # compression take several times as long and gain little on weights.
-    archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=2)
+    # compression take several times as long and gain little on weights; an encoder's hardly pack.
+    method = zipfile.ZIP_DEFLATED if packs else zipfile.ZIP_STORED
+    archive.writestr(zipfile.ZipInfo(name), data, method, compresslevel=2)
 
 
 def load(path: PathLike) -> Any:

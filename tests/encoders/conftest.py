@@ -46,14 +46,14 @@ def tiny(build_encoder):
 
 @pytest.fixture(scope="session")
 def notes():
-    """400 texts and their labels. Only the order of two words tells `early`."""
+    """400 texts and their labels. Only the place of one word tells `early`."""
     rng, texts, labels = np.random.default_rng(0), [], []
     for _ in range(400):
         tags = [tag for tag in TOPICS if rng.random() < 0.4]
         words = [rng.choice(TOPICS[tag].split()) for tag in tags]
         words += [f"filler{number}" for number in rng.integers(20, size=3)]
-        is_early = rng.random() < 0.5
-        words.insert(0 if is_early else 3, "then")
+        words, is_early = [*rng.permutation(words)], rng.random() < 0.5
+        words.insert(1 if is_early else 2, "then")
         texts.append(" ".join(words))
         labels.append(tags + ["early"] * is_early)
     return texts, labels
