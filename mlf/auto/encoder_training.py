@@ -78,7 +78,8 @@ class EncoderTraining:
             log.warning("with fewer than %d rows, the encoder is not fine-tuned", LEAST_ROWS)
             tunes = False
         recorded = recorded and {name: own for name, own in recorded.items() if name != FINE_TUNED}
-        reading, seconds = self._embed(), 0.0
+        embeds = tunes or not recorded or any(name.endswith("embeddings") for name in recorded)
+        reading, seconds = self._embed() if embeds else None, 0.0
         if tunes and reading is not None:
             seconds = self._seconds_to_tune(reading)
         search = Budget(budget.left - seconds if math.isfinite(budget.left) else None)

@@ -14,11 +14,11 @@ from mlf.encoders.network import Network, Tuned
 from mlf.encoders.tokens import Texts
 from mlf.progress import progress
 
-RATE, HEAD_RATE, WARM_UP = 1.2e-4, 3e-3, 0.1  # `RATE` suits 6 layers of 384 dimensions
+RATE, HEAD_RATE, WARM_UP = 1.2e-4, 2e-3, 0.1  # `RATE` suits 6 layers of 384 dimensions
 MANY_ROWS, SHORT = 10_000, 64  # so many texts of so few tokens come in batches of 32, not 16
 MOST_TOKENS = 6e6  # in all epochs, unless that leaves fewer than 2
 N_CHECKS, PATIENCE = 6, 2
-CATCH_UP, CATCH_UP_RATE = 0.5, 0.5  # as shares of the first training's epochs and rate
+CATCH_UP, CATCH_UP_RATE = 0.4, 0.5  # as shares of the first training's epochs and rate
 
 
 def default_epochs(texts: Texts, Y: LabelSets) -> float:
@@ -75,14 +75,22 @@ class FineTuning:
             self.epochs, self.stopped_early = kept[1], True
 
     def catch_up(self, new: Ints, seconds: float = math.inf) -> None:
-        """Go on with rows that were held out, each beside one that was not."""
+        """Go on with rows that were held out, each beside one that was not.
+
+        The weights end halfway to where that leads: alone, it leans too far toward the new rows.
+        """
 
         def mixed() -> Ints:
             return np.r_[new, self.rng.permutation(self.rows)[: len(new)]]
 
         passes = max(1.0, CATCH_UP * self.epochs)
+        before = [
+            (each, each.detach().clone()) for each in self.module.parameters() if each.requires_grad
+        ]
         for _ in self._steps(mixed, passes, CATCH_UP_RATE, seconds, "adding held-out rows"):
             pass
+        for weight, old in before:
+            weight.detach().lerp_(old, 0.5)
 
     def tuned(self) -> Tuned:
         """Return a copy of the present weights."""
@@ -106,7 +114,7 @@ class FineTuning:
         Where the clock runs ahead of the steps, the learning rate follows the clock.
         """
         module, config = self.module, self.module.body.config
-        own = min(1e-3, RATE * (6 * 384 / (config.num_hidden_layers * config.hidden_size)) ** 0.75)
+        own = RATE * (6 * 384 / (config.num_hidden_layers * config.hidden_size)) ** 0.75
         groups = [[each for each in module.body.parameters() if each.requires_grad], [module.head]]
         optimiser = torch.optim.Adam([{"params": each} for each in groups], fused=True)
         batches = self._batches(rows())

@@ -38,19 +38,25 @@ class Tokens:
             raise InputError("an encoder needs text, and there is none", rows.source)
         tokenizer, limit = read_tokenizer(settings.encoder)
         block = cls(np.frombuffer(tokenizer.encode(), np.uint8), settings.max_length or limit)
-        return block, block(rows, always_say=True)
+        X, n_cut = block.tokenize(rows)
+        block.tell(n_cut, len(rows))
+        return block, X
 
-    def __call__(self, rows: Dataset, always_say: bool = False) -> Matrix:
+    def __call__(self, rows: Dataset) -> Matrix:
+        return self.tokenize(rows)[0]
+
+    def tell(self, n_cut: int, n_texts: int) -> None:
+        log.info(f"{n_cut:,} of {n_texts:,} texts were cut at the limit of {self.length} tokens")
+
+    def tokenize(self, rows: Dataset) -> tuple[Matrix, int]:
+        """Return the features, and how many of the texts were cut."""
         texts, tokens, n_cut = rows.texts or [], [], 0
         for first in range(0, len(texts), BATCH):
             own = [text.encode(errors="replace").decode() for text in texts[first : first + BATCH]]
             found = self._tokenizer.encode_batch_fast(own)
             tokens += [each.ids[: self.length] for each in found]
             n_cut += sum(bool(each.overflowing) for each in found)
-        if n_cut or always_say:
-            counts = f"{n_cut:,} of {len(texts):,}"
-            log.info("%s texts were cut at the limit of %d tokens", counts, self.length)
-        return pack(tokens, self.length)
+        return pack(tokens, self.length), n_cut
 
     @cached_property
     def _tokenizer(self) -> Any:

@@ -132,6 +132,9 @@ class EncoderClassifier(ProbabilisticModel):
             copies.append(own)
         return copies
 
+    def _fit(self, X: Matrix, Y: LabelSets, folds: Sequence[Fold] | None) -> None:
+        vars(self).update(vars(self.fit_for(X, Y, folds, [Goal(self.RULES[0])])[0]))
+
     def _freeze(
         self, network: Network, X: Matrix, Y: LabelSets, folds: Any, goals: Any, n_samples: int
     ) -> list[Any]:

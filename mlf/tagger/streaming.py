@@ -14,6 +14,7 @@ from mlf.data.options import ReadOptions
 from mlf.data.tables.label_names import by_number, read_label_names
 from mlf.errors import InputError
 from mlf.estimator import Classifier, as_matrix
+from mlf.features.tokens import Tokens
 from mlf.tagger.tagger import Tagger
 
 log = logging.getLogger("mlf")
@@ -46,7 +47,18 @@ def _for_tagger(
     # Lines of text without labels show no format, and fastText's reader takes them.
     only_text = model.featurizer_.inputs.columns == () and trained.format != "libmultilabel"
     batches = read_batches(spec, layout, "fasttext" if only_text else trained.format)
+    for block in model.featurizer_.blocks:
+        batches = _telling_cuts(block, batches) if isinstance(block, Tokens) else batches
     return model.label_names_, ((batch, model.features(batch)) for batch in batches)
+
+
+def _telling_cuts(tokens: Tokens, batches: Iterator[Dataset]) -> Iterator[Dataset]:
+    n_cut = n_texts = 0
+    for batch in batches:
+        n_cut, n_texts = n_cut + tokens.tokenize(batch)[1], n_texts + len(batch)
+        yield batch
+    if n_cut:
+        tokens.tell(n_cut, n_texts)
 
 
 def _for_bare(

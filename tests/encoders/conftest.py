@@ -29,7 +29,7 @@ def build_encoder(tmp_path_factory):
             "[CLS] $A", special_tokens=[("[CLS]", 0)]
         )
         PreTrainedTokenizerFast(tokenizer_object=tokenizer).save_pretrained(folder)
-        sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+        sizes = {"hidden_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
         sizes |= {"hidden_dim" if kind == "distilbert" else "intermediate_size": 32}
         sizes |= {"vocab_size": len(names), "max_position_embeddings": 24, "pad_token_id": 1}
         torch.manual_seed(0)
@@ -41,7 +41,7 @@ def build_encoder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny(build_encoder):
-    return str(build_encoder(initializer_range=0.1))
+    return str(build_encoder())
 
 
 @pytest.fixture(scope="session")

@@ -22,13 +22,23 @@ def chosen(mlf_cli):
     return json.loads(mlf_cli("inspect", "m.mlf", "--json").out)["chosen"]
 
 
+def assert_explains_and_keeps_a_precision(mlf_cli):
+    Path("one.csv").write_text("text\nfiller1 filler2 then trout filler3\n")
+    explained = json.loads(mlf_cli("predict", "m.mlf", "one.csv", "--explain").out)["explain"]
+    assert explained["fish"][0][0] == "trout"
+    assert instance_f1(mlf_cli, "--precision", 0.9) > 0.8
+
+
 def test_the_model_serves_every_rule_without_its_source(mlf_cli, notes_csv, tiny):
     shutil.copytree(tiny, "mine")
-    options = "--model encoder --encoder mine --max-length 7 --jobs 1 -o m.mlf"
+    options = "--model encoder --encoder mine --max-length 7 --epochs 16 --jobs 1 -o m.mlf"
     said = mlf_cli("train", "train.csv", *options.split()).err
     n_cut = sum(len(text.split()) > 6 for text in mlf.read("train.csv")[0])
     assert n_cut and f"{n_cut} of 300 texts were cut at the limit of 7 tokens" in said
+    mlf_cli("refit", "m.mlf", "train.csv", "--jobs", 1, "-o", "m.mlf")
     shutil.rmtree("mine")
+    assert f"{n_cut} of 300 texts were cut" in mlf_cli("predict", "m.mlf", "train.csv").err
+    assert_explains_and_keeps_a_precision(mlf_cli)
     for rule in RULES:
         assert instance_f1(mlf_cli, "--decode", rule) > 0.9, rule
     with zipfile.ZipFile("m.mlf") as archive:
@@ -37,8 +47,8 @@ def test_the_model_serves_every_rule_without_its_source(mlf_cli, notes_csv, tiny
 
 @pytest.mark.parametrize("fine_tune", [True, False])
 def test_a_seed_and_a_saved_model_give_the_same_scores(tmp_path, notes, tiny, fine_tune):
-    settings = {"epochs": 5} if fine_tune else {"fine_tune": False}
-    untrained = mlf.GFMClassifier(mlf.EncoderClassifier(tiny, **settings))
+    settings = {"epochs": 10} if fine_tune else {"fine_tune": False}
+    untrained = mlf.EncoderClassifier(tiny, **settings)
     first, second = (mlf.Tagger(untrained).fit(*notes) for _ in range(2))
     mlf.save(second, tmp_path / "m.mlf")
     texts = [*notes[0], "", "\ud800 unheard of", "oven " * 500]
@@ -50,7 +60,7 @@ def test_a_seed_and_a_saved_model_give_the_same_scores(tmp_path, notes, tiny, fi
 
 
 def test_auto_blends_and_is_no_worse_than_a_part(mlf_cli, notes_csv, tiny):
-    mlf_cli("auto", "train.csv", "--encoder", tiny, "--epochs", 12, "--jobs", 1, "-o", "m.mlf")
+    mlf_cli("auto", "train.csv", "--encoder", tiny, "--epochs", 16, "--jobs", 1, "-o", "m.mlf")
     found = chosen(mlf_cli)
     assert found["parts"]["encoder"] > found["parts"]["stack"] + 0.02
     assert {"br on embeddings", "fine-tuned encoder"} <= found["models"].keys()
@@ -58,6 +68,10 @@ def test_auto_blends_and_is_no_worse_than_a_part(mlf_cli, notes_csv, tiny):
     assert score > 0.97 and abs(found["estimate"]["score"] - score) < 0.05
     for rule in RULES:
         assert instance_f1(mlf_cli, "--decode", rule) > 0.95, rule
+    assert_explains_and_keeps_a_precision(mlf_cli)
+    mlf_cli("refit", "m.mlf", "train.csv", "--jobs", 1, "-o", "m.mlf")
+    assert chosen(mlf_cli)["models"].keys() == found["models"].keys()
+    assert instance_f1(mlf_cli) > 0.95
 
 
 def test_auto_only_freezes_if_told_or_short_of_time(mlf_cli, notes_csv, tiny, monkeypatch):
