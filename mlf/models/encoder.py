@@ -133,7 +133,7 @@ class EncoderClassifier(ProbabilisticModel):
         return copies
 
     def _fit(self, X: Matrix, Y: LabelSets, folds: Sequence[Fold] | None) -> None:
-        vars(self).update(vars(self.fit_for(X, Y, folds, [Goal(self.RULES[0])])[0]))
+        self.__dict__.update(self.fit_for(X, Y, folds, [Goal(self.RULES[0])])[0].__dict__)
 
     def _freeze(
         self, network: Network, X: Matrix, Y: LabelSets, folds: Any, goals: Any, n_samples: int

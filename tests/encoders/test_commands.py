@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import mlf
+from mlf.encoders.network import Network
 from mlf.errors import InputError
 from mlf.rules import RULES
 
@@ -59,7 +60,9 @@ def test_a_seed_and_a_saved_model_give_the_same_scores(tmp_path, notes, tiny, fi
     assert bread[is_bread].mean() > bread[~is_bread].mean() + 0.3
 
 
-def test_auto_blends_and_is_no_worse_than_a_part(mlf_cli, notes_csv, tiny):
+def test_auto_blends_and_is_no_worse_than_a_part(mlf_cli, notes_csv, tiny, monkeypatch):
+    # With blank embeddings, the stack cannot know the order of the words.
+    monkeypatch.setattr(Network, "embed", lambda _, texts, *__: np.zeros((len(texts), 64), "f"))
     mlf_cli("auto", "train.csv", "--encoder", tiny, "--epochs", 16, "--jobs", 1, "-o", "m.mlf")
     found = chosen(mlf_cli)
     assert found["parts"]["encoder"] > found["parts"]["stack"] + 0.02
@@ -79,6 +82,7 @@ def test_auto_only_freezes_if_told_or_short_of_time(mlf_cli, notes_csv, tiny, mo
     mlf_cli(*command, "--no-fine-tune", "--valid", "test.csv")
     found = chosen(mlf_cli)
     assert "br on embeddings" in found["models"] and "parts" not in found
+    assert instance_f1(mlf_cli) > 0.93  # words alone cannot tell the label `early`
     monkeypatch.setattr("mlf.auto.encoder_training.EPOCH", 1e9)
     assert "stays frozen" in mlf_cli(*command, "--budget", 600).err
     assert chosen(mlf_cli)["cut_short"] and instance_f1(mlf_cli) > 0.7
