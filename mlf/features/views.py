@@ -45,20 +45,23 @@ def column_kinds(X: Matrix, blocks: Mapping[str, Ints] | None) -> Ints:
 class Rescaled:
     """Each column times its weight. Then a row's group g gets the length `lengths[g]`, unless 0.
 
-    With `damped`, values above 1 in those groups first become 1 + their logarithm. Columns past
-    the `weights` are left out.
+    With `damped`, values above 1 in those groups first become 1 + their logarithm. With `binary`,
+    every value first becomes 1 or 0. Columns past the `weights` are left out.
     """
 
     weights: Floats
     groups: Ints
     lengths: Floats
     damped: bool = False
+    binary: bool = False
 
     def __call__(self, X: Matrix) -> Matrix:
         X = X[:, : len(self.weights)] if X.shape[1] > len(self.weights) else X
         X = X if isinstance(X, sparse.csr_array) else sparse.csr_array(X)
         values, groups = X.data.astype(np.float64), self.groups[X.indices]
         lengths = self.lengths[groups]
+        if self.binary:
+            values = 1.0 * (values != 0)
         if self.damped:
             large = (values > 1) & (lengths > 0)
             values[large] = 1 + np.log(values[large])
@@ -107,6 +110,9 @@ def linear_views(X: Matrix, kinds: Ints) -> dict[str, Rescaled]:
     if (kinds == Kind.CHARACTERS).any():
         own = weights * (kinds == Kind.CHARACTERS)
         views["characters"] = Rescaled(own, kinds, _by_kind(CHARACTERS=1))
+    if (kinds == Kind.WORDS).any():  # a telling word counts the same in a text of any length
+        own = _by_kind(WORDS=1, PAIRS=1)[kinds]
+        views["presence"] = Rescaled(own, kinds, _by_kind(), binary=True)
     lengths = np.sqrt(others.astype(float).power(2).sum(axis=1))
     if not (kinds == Kind.WORDS).any() and lengths.std() > 0.05 * lengths.mean():
         views["as given"] = Rescaled(
