@@ -60,11 +60,13 @@ def count_terms(
     *,
     pairs: bool,
     lead: float = 0.0,
+    spellings: dict[str, str] | None = None,
 ) -> tuple[Matrix, list[str]]:
     """Return how often each text holds each term, and the terms.
 
     A term is a stem or, with `pairs`, two stems that are neighbours once stop words are gone.
     A term with k words before it counts 1 + `lead` exp(-k / `LEAD_WORDS`) times.
+    `spellings` is filled with each stem's commonest word.
     """
     numbers: dict[str, int] = defaultdict(count().__next__)
     sequence: list[int] = []
@@ -79,7 +81,12 @@ def count_terms(
     stems = words if language == "none" else Stemmer.Stemmer(language, 0).stemWords(words)
     columns: dict[str, int] = defaultdict(count().__next__)
     column_of = [-1 if w in stop_words else columns[s] for w, s in zip(words, stems, strict=True)]
-    found = np.array(column_of, dtype=np.int32)[np.array(sequence, dtype=np.int32)]
+    met = np.array(sequence, dtype=np.int32)
+    if spellings is not None:
+        rising = np.argsort(np.bincount(met), kind="stable").tolist()
+        spellings |= {stems[k]: words[k] for k in rising if column_of[k] >= 0}
+    found = np.array(column_of, dtype=np.int32)[met]
+    del met
     rows = np.repeat(np.arange(len(texts), dtype=np.int32), np.diff(ends))[found >= 0]
     found = found[found >= 0]
     terms = list(columns)

@@ -18,13 +18,17 @@ from mlf.stored import require, require_shape, stored
 @stored("Words")
 @dataclass(frozen=True)
 class Words:
-    """`terms` holds the words, then the pairs. Without an `idf` the features are counts."""
+    """`terms` holds the words, then the pairs. Without an `idf` the features are counts.
+
+    `spellings` has the commonest word of each stem, or "" if that is the stem. Older files lack it.
+    """
 
     language: str
     stop_words: list[str]
     lead: float
     terms: list[str]
     idf: Floats | None
+    spellings: list[str] | None = None
 
     @classmethod
     def fit(cls, rows: Dataset, settings: FeatureSettings) -> "tuple[Words, Matrix] | None":
@@ -33,8 +37,9 @@ class Words:
         language, lead = settings.language, float(settings.lead)
         check_language(language)
         stop_words = STOP_WORDS if language == "english" and settings.stop_words else frozenset()
+        words: dict[str, str] = {}
         counts, found = count_terms(
-            rows.texts, language, stop_words, pairs=settings.word_pairs, lead=lead
+            rows.texts, language, stop_words, pairs=settings.word_pairs, lead=lead, spellings=words
         )
         held = np.bincount(counts.indices, minlength=len(found)).tolist()
         least = (settings.min_count, settings.min_pair_count)
@@ -43,7 +48,8 @@ class Words:
         counts = align(counts, found, terms)
         weighted = settings.weighting == "tfidf"
         idf = inverse_frequencies(counts).astype(np.float32) if weighted else None
-        return cls(language, sorted(stop_words), lead, terms, idf), tfidf(counts, idf)
+        spellings = ["" if words[term] == term else words[term] for term in terms if term in words]
+        return cls(language, sorted(stop_words), lead, terms, idf, spellings), tfidf(counts, idf)
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
@@ -63,6 +69,11 @@ class Words:
 
     def names(self, inputs: Inputs) -> list[str]:
         return self.terms
+
+    def as_written(self) -> list[str]:
+        """Return the terms with a word in place of each stem."""
+        words = dict(zip(self.terms, self.spellings or (), strict=False))
+        return [" ".join(words.get(s) or s for s in term.split(" ")) for term in self.terms]
 
     def parts(self) -> dict[str, Ints]:
         is_pair = np.array([" " in term for term in self.terms], bool)

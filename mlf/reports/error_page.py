@@ -5,6 +5,7 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from mlf.arrays import LabelSets
@@ -36,7 +37,7 @@ def write_page(
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>What goes wrong</title>\n<style>\n{style}</style>\n<h1>What goes wrong</h1>",
-        f"<p>Predictions of {_text(file.source)} against {_text(true.source)}.</p>",
+        f"<p>Predictions of {_file(file)} against {_file(true)}.</p>",
         *_summary(facts),
         *_plots(error_plots(facts, labels, pairs), has_scores=bool(pairs)),
         *_confusions(mistakes, matched.names),
@@ -137,6 +138,10 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[str
     yield f'<div class="scroll"><table>\n<thead><tr>{"".join(titles)}</tr></thead><tbody>'
     yield from (f"<tr>{''.join(map(cell, row))}</tr>" for row in rows)
     yield "</tbody></table></div>"
+
+
+def _file(rows: Dataset) -> str:
+    return _text(Path(rows.source).name)
 
 
 def _note(words: str) -> str:

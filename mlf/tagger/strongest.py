@@ -13,6 +13,7 @@ from mlf.estimator import Classifier
 from mlf.features.characters import Characters
 from mlf.features.featurizer import Featurizer
 from mlf.features.views import Rescaled
+from mlf.features.words import Words
 from mlf.models.tree.classifier import Tree
 from mlf.tagger.memory import text_rows
 
@@ -28,6 +29,8 @@ def strongest(
         names, shown = [*map(str, columns)], np.arange(weights.shape[1])
     else:
         names = featurizer.names()
+        if isinstance(words := featurizer.blocks[0], Words):
+            names[: len(words.terms)] = words.as_written()
         weights, shown = _by_word(weights, featurizer, names)
     own = weights[np.abs(weights).argmax(axis=0), np.arange(weights.shape[1])][shown]
     best = np.argsort(-np.abs(own), kind="stable")[:top]
@@ -67,7 +70,10 @@ def _by_word(weights: Floats, featurizer: Featurizer, names: Sequence[str]) -> t
     for block in featurizer.blocks:
         if isinstance(block, Characters):
             grams: Matrix = block(text_rows([names[column] for column in columns["words"]]))
-            weights[:, columns["words"]] += weights[:, columns["characters"]] @ grams.T
+            own = weights[:, columns["words"]]
+            # A word without a weight only looks like one that counts, as "hard" does like "card".
+            counts = (own != 0) | ~own.any(axis=1, keepdims=True)
+            weights[:, columns["words"]] += counts * (weights[:, columns["characters"]] @ grams.T)
     named: list[Any] = [
         columns.get(name, []) for name in ("words", "pairs", "numbers", "categories")
     ]

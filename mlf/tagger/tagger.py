@@ -154,7 +154,7 @@ class Tagger(BaseEstimator):
         return explainer(rows, features, self._labels(features, threshold, precision), top)
 
     def strongest(self, label: str, top: int = 10) -> list[tuple[str, float]]:
-        """Return the stems and columns that weigh most for a label, or against it."""
+        """Return the words and columns that weigh most for a label, or against it."""
         check_is_fitted(self)
         if label not in self.label_names_:
             raise InputError(f"no label {shown(label)}{suggestion(label, self.label_names_)}")

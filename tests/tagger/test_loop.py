@@ -71,7 +71,7 @@ def test_the_named_word_is_as_typed_and_its_removal_costs_more_than_that_of_the_
 
 def test_the_strongest_features_are_words_and_no_pieces(tagger):
     features = [feature for feature, _ in tagger.strongest("delivery", 50)]
-    assert set(features[:3]) == {"parcel", "courier", "track"} and "~" not in "".join(features)
+    assert set(features[:3]) == {"parcels", "couriers", "tracking"} and "~" not in "".join(features)
 
 
 def test_a_precision_takes_the_labels_above_its_threshold(tagger):
@@ -170,7 +170,7 @@ def test_many_labels_get_out_of_fold_predictions_in_their_rows_order(monkeypatch
     tagger = mlf.Tagger().fit(texts, labels, out_of_fold=found.append)
     truth = np.array([[name in own for name in tagger.label_names_] for own in labels])
     assert (found[0].labels.toarray() == truth).mean() > 0.95
-    assert tagger.strongest("billing", 1)[0][0] in ("invoic", "charg", "refund")
+    assert tagger.strongest("billing", 1)[0][0] in ("invoices", "charged", "refunding")
 
 
 def test_evaluate_counts_as_by_hand(tmp_path):
