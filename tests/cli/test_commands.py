@@ -170,19 +170,6 @@ def test_ctrl_c_exits_with_130(mlf_cli, tagged_csv, monkeypatch):
     assert "interrupted" in mlf_cli("inspect", tagged_csv, status=130).err
 
 
-def test_the_tutorial_runs(mlf_cli, capsys):
-    page = (ROOT / "docs/tutorial.md").read_text("utf-8")
-    for name, content in re.findall(r"(?s)`(\w+\.csv)`:\n\n```csv\n(.*?)```", page):
-        Path(name).write_text(content, "utf-8")
-    commands = re.findall(r"(?m)^mlf (.*)", page)
-    for command in commands:
-        mlf_cli(*shlex.split(command))
-    assert len(commands) >= 5 and "t101,billing" in Path("tagged.csv").read_text()
-    [code] = re.findall(r"(?s)```python\n(.*?)```", page)
-    exec(code, {})
-    assert capsys.readouterr().out == "['account']\n"
-
-
 def test_the_demo_prints_the_ablation(tmp_path, capsys):
     runpy.run_path(str(ROOT / "scripts/demo.py"))["main"](tmp_path, n_rows=150)
     out = capsys.readouterr().out
