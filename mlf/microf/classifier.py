@@ -31,8 +31,6 @@ from mlf.tuning.penalties import candidates
 
 logger = logging.getLogger("mlf")
 
-FOLDS_FOR_CURVE = 2  # where the costs are known
-
 
 class MicroFClassifier(Classifier):
     """One linear classifier a label, retrained in turn until micro-F stops rising.
@@ -141,10 +139,12 @@ class MicroFClassifier(Classifier):
         folds: Sequence[Fold] | None = None,
         held_out: tuple[Any, Any] | None = None,
         label_costs: Sequence[float | None] | None = None,
+        validate: bool = False,
     ) -> Self:
         """Train. Micro-F is also traced on `held_out`, an X and a y that choose nothing.
 
         `label_costs` holds each label's C from an earlier training, or None for one to tune.
+        Only with `validate` do the learners that retrain make more fits, for a precision curve.
         """
         X, Y = self._training_arrays(X, y)
         held_out = held_out and (as_matrix(held_out[0]), dense(as_labels(held_out[1])))
@@ -170,7 +170,8 @@ class MicroFClassifier(Classifier):
         self.coef_ = sparse.vstack([sparse.csr_array(b.weights[None, :-1]) for b in binaries])
         self.intercept_ = np.array([binary.weights[-1] for binary in binaries])
         self.n_loops_, self.n_updates_ = self.trace_["loops"], len(self.trace_["updated"])
-        self.tuned_, self.curve_ = learner.chosen(), learner.curve(binaries)
+        self.tuned_ = learner.chosen()
+        self.curve_ = learner.curve(binaries) if validate or self.learner == "thresholds" else None
         return self
 
     def settled(self) -> tuple[Self, dict[str, Any]]:
@@ -188,12 +189,8 @@ class MicroFClassifier(Classifier):
         costs = candidates("cost", self.cost)
         shrinkages = candidates("shrinkage", self.shrinkage) or SHRINKAGES
         beta = float(self.beta)
-        if recorded:
-            folds = (folds or make_folds(X, Y, self.cv, seed))[:FOLDS_FOR_CURVE]
-        elif costs and len(costs) == 1:
-            folds = []
-        else:
-            folds = folds or make_folds(X, Y, self.cv, seed)
+        is_settled = costs and len(costs) == 1 and not recorded
+        folds = [] if is_settled else folds or make_folds(X, Y, self.cv, seed)
         if self.learner == "thresholds":
             model = BinaryRelevance(
                 strength=self.strength, l1_ratio=self.l1_ratio, n_jobs=self.n_jobs

@@ -22,6 +22,7 @@ class Binary:
     weights: Floats  # the intercept comes last
     hits: int
     n_predicted: int
+    others: tuple[float, float] = (0.0, 0.0)  # the N_k and D_k that new weights were fitted for
 
     @classmethod
     def counted(cls, weights: Floats, predicted: Labels, truth: Labels) -> "Binary":

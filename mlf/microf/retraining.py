@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -24,6 +25,7 @@ from mlf.tuning.edges import edge, warn_of_edges
 COSTS = (0.1, 1.0, 10.0, 100.0, 1000.0)
 PLANE_BYTES = 2**29  # for the planes that all labels together keep between loops
 EDGE_SHARE = 1 / 3  # of the labels; fewer end at an edge of the grid by chance
+FOLDS_FOR_CURVE = 2
 
 T = TypeVar("T")
 
@@ -33,7 +35,7 @@ class RetrainingLearner:
 
     Given `costs` apply to X as it is. The default ones were made for text, whose rows have length
     1, so for them X is scaled to match. That also keeps SVM-perf's penalised intercept in
-    proportion. A label that has a `recorded` cost keeps it, and the folds only make the curve.
+    proportion. A label that has a `recorded` cost keeps it.
     """
 
     def __init__(
@@ -62,8 +64,7 @@ class RetrainingLearner:
             warm_start,
             n_jobs,
         )
-        self.recorded, self.n_true = recorded, sum(int(fold.Y_valid.sum()) for fold in folds)
-        self.held_out: dict[int, tuple[Floats, Labels]] = {}  # a label's margins, and the truth
+        self.recorded = recorded
         self.costs: list[float] = []
         self.solutions: list[Any] = [None] * Y.shape[1]  # each label's latest, kept or not
         self.unconverged: set[int] = set()
@@ -81,7 +82,7 @@ class RetrainingLearner:
         # A label that validation cannot judge takes the median of the others' costs.
         places = [known[len(known) // 2] if pick is None else pick for pick in picks]
         self.costs = [self.grid[place] for place in places]
-        self.folds = []
+        self.folds = self.folds[:FOLDS_FOR_CURVE]
 
         def train(label: int) -> Binary:
             if self.solutions[label] is None and self.Y[:, label].any():
@@ -98,14 +99,30 @@ class RetrainingLearner:
             start = self.solutions[label] if self.warm_start else None
             truth, cost = self.Y[:, label].copy(), self.costs[label]
             self.solutions[label] = self.solve_again(self.rows, truth, loss, cost, start)
-        return self._binary(label)
+        return replace(self._binary(label), others=(numerator, denominator))
 
     def curve(self, binaries: Sequence[Binary]) -> PrecisionCurve | None:
-        """Return that of the held-out rows in the choice of C, and so of the first pass."""
-        if not self.held_out:
+        """Return that of held-out rows, on which each label's last problem is solved again.
+
+        The margins of the first pass would not do: the loops change their scale.
+        """
+
+        def margins(rows: Rows, fold: Fold, label: int) -> Floats:
+            truth, weights = fold.Y_train[:, label].copy(), binaries[label].weights
+            if not truth.any():
+                return np.full(len(fold.Y_valid), -1.0)
+            if rows is not self.rows:
+                share = len(truth) / len(self.Y)
+                numerator, denominator = (share * each for each in binaries[label].others)
+                loss = self.loss._replace(numerator=numerator, denominator=denominator)
+                weights = rows.widen(self.solve(rows, truth, loss, self.costs[label]).weights(rows))
+            return fold.X_valid @ weights[:-1] + weights[-1]
+
+        if not self.folds:
             return None
-        margins, truth = map(np.concatenate, zip(*self.held_out.values(), strict=True))
-        return PrecisionCurve.of(margins, truth, self.n_true)
+        scores = [self._each_label(partial(margins, *each), "validating") for each in self.folds]
+        Y = np.concatenate([fold.Y_valid.T.ravel() for _, fold in self.folds])
+        return PrecisionCurve.of(np.concatenate([*map(np.ravel, scores)], dtype="f"), Y, Y.sum())
 
     def chosen(self) -> dict[str, Any]:
         return {"cost": self.costs, "feature_scale": self.rows.scale}
@@ -123,13 +140,13 @@ class RetrainingLearner:
 
     def _validate(self, label: int) -> tuple[int | None, str | None]:
         """Return the place of the label's best cost (of equals, the highest), and its edge."""
+        if self.recorded and (cost := self.recorded[label]):
+            return int(np.abs(np.log(np.divide(self.grid, cost))).argmin()), None
         judged = any(f.Y_train[:, label].any() and f.Y_valid[:, label].any() for _, f in self.folds)
-        cost = self.recorded[label] if self.recorded else None
-        kept = None if cost is None else int(np.abs(np.log(np.divide(self.grid, cost))).argmin())
         if not judged:
-            return kept, None
+            return None, None
         totals = np.zeros((len(self.grid), 3), dtype=np.int64)
-        reached, reusable, held_out = len(self.grid) if kept is None else kept + 1, None, []
+        reached, reusable = len(self.grid), None
         for rows, fold in self.folds:
             if not fold.Y_train[:, label].any():
                 continue
@@ -138,19 +155,15 @@ class RetrainingLearner:
                 self.unconverged.add(label)
             reached, reusable = len(path), path if rows is self.rows else reusable
             weights = np.column_stack([rows.widen(solution.weights(rows)) for solution in path])
-            margins = fold.X_valid @ weights[:-1] + weights[-1]
-            held_out.append((margins, fold.Y_valid[:, label]))
-            predicted = margins > 0
+            predicted = fold.X_valid @ weights[:-1] + weights[-1] > 0
             truth = np.broadcast_to(fold.Y_valid[:, [label]], predicted.shape)
             totals[:reached] += np.column_stack(counts(truth, predicted, axis=0))
         hits, n_true, n_predicted = totals[:reached].T
         f = f_from_counts(hits, n_true, n_predicted, self.loss.beta)
-        best = reached - 1 - (int(np.argmax(f[::-1])) if kept is None else 0)
-        own = np.concatenate([margins[:, best] for margins, _ in held_out], dtype=np.float32)
-        self.held_out[label] = own, np.concatenate([truth for _, truth in held_out])
+        best = reached - 1 - int(np.argmax(f[::-1]))
         if reusable is not None:
             self.solutions[label] = reusable[best]
-        is_whole = kept is None and reached == len(self.grid)  # else higher costs did not converge
+        is_whole = reached == len(self.grid)  # else higher costs did not converge
         return best, edge(
             dict(zip(self.grid, f, strict=True)), self.grid[best]
         ) if is_whole else None

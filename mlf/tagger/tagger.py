@@ -21,6 +21,7 @@ from mlf.features.featurizer import Featurizer
 from mlf.features.selection import keep_columns
 from mlf.features.words import Words
 from mlf.measures.precision import OperatingPoint
+from mlf.microf.classifier import MicroFClassifier
 from mlf.stored import require, require_shape, stored
 from mlf.tagger.explanations import N_REASONS, Explainer, Explanation
 from mlf.tagger.memory import rows_like, training_rows
@@ -226,6 +227,8 @@ class Tagger(BaseEstimator):
     def fit_prepared(self, prepared: Prepared, **more: Any) -> Self:
         """Train the classifier, whose `fit` also gets `more`."""
         classifier = clone(self._untrained())
+        if isinstance(classifier, MicroFClassifier):
+            more["validate"] = True
         self.classifier_ = classifier.fit(**prepared.arguments(classifier) | more)
         self.featurizer_, self.kept_ = prepared.featurizer, prepared.kept
         self.label_names_, self.origin_ = list(prepared.label_names), prepared.origin

@@ -1,7 +1,6 @@
 import json
 import re
 import runpy
-import shlex
 import subprocess
 import sys
 from pathlib import Path
