@@ -43,8 +43,9 @@ def audit(
         raise InputError("with --probabilities nothing is trained; leave out --seed and --jobs")
     if output is not None:
         check_output(output, data, probabilities, options["label_names"])
-    from mlf.data.audits import read_scores, write_audit
+    from mlf.data.audits import write_audit
     from mlf.data.load import load_data
+    from mlf.data.probabilities import read_probabilities
     from mlf.tagger.audit import audit_rows, held_out_scores
 
     rows = load_data(data, reading(options))
@@ -53,13 +54,11 @@ def audit(
         n_jobs = -1 if jobs is None else jobs
         scores, names = held_out_scores(rows, n_jobs, seed or 0), rows.label_names
     else:
-        scores, names = read_scores(probabilities, rows)
+        found = read_probabilities(probabilities).with_names(rows.label_names)
+        scores, names = found.values, found.truth(rows)[0]
         if left := sorted(set(rows.label_names) - set(names)):
             log.warning("%s lacks %d labels, such as %r", probabilities, len(left), left[0])
-    try:
-        entries = audit_rows(rows, scores, names)
-    except InputError as error:
-        raise InputError(error.cause, error.file or probabilities) from None
+    entries = audit_rows(rows, scores, names)
     write_audit(output, entries, rows)
 
     n_doubted = sum(entry["doubt"] > 0.5 for entry in entries)

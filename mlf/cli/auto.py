@@ -11,8 +11,6 @@ from mlf.config.options import KEEP_WORDS, LANGUAGE
 from mlf.errors import InputError
 from mlf.files import STANDARD, check_output
 
-_ALL_SCORED = 100  # of more labels, only a row's candidates have their scores written
-
 
 @click.command()
 @training_options(["auto"], features=[LANGUAGE, KEEP_WORDS])
@@ -76,9 +74,10 @@ def auto(out_of_fold: str | None, **options: Any) -> None:
 
 def _write_held_out(path: str, training: Training, decisions: Any) -> None:
     from mlf.data.predictions import write_predictions
+    from mlf.data.probabilities import LEAST_SCORED
 
     names = training.tagger.label_names_
-    if len(names) <= _ALL_SCORED:
+    if len(names) <= LEAST_SCORED:
         decisions.scores = decisions.scores.toarray()
     write_predictions(path, names, [(training.data.ids, decisions)])
     log.info("wrote %s", path)

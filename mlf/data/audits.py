@@ -1,37 +1,16 @@
-"""The files of an audit: the held-out probabilities that it may read, and what it writes."""
+"""The file that an audit writes."""
 
 import csv
 import json
 import sys
 from collections.abc import Sequence
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from typing import Any
 
-from mlf.arrays import Matrix
 from mlf.data.dataset import Dataset
-from mlf.data.lines import content_suffix, read_lines, write_text
-from mlf.data.predictions import check_same_rows, is_csv, label_cell, read_predictions
-from mlf.data.probabilities import read_probabilities
-from mlf.errors import InputError
+from mlf.data.lines import write_text
+from mlf.data.predictions import is_csv, label_cell
 from mlf.files import PathLike, as_spreadsheet_text
-
-
-def read_scores(path: str, data: Dataset) -> tuple[Matrix, Sequence[str]]:
-    """Return probabilities for the rows of `data`, and their columns' names.
-
-    Unlike other files of probabilities, predictions may score only some labels of each row.
-    """
-    if content_suffix(path) in (".jsonl", ".ndjson", ".json"):
-        with closing(read_lines(path)) as lines:
-            is_predicted = '"labels"' in next((line for _, line in lines if line.strip()), "")
-        if is_predicted:
-            predictions = read_predictions(path)
-            check_same_rows(predictions, data)
-            if not predictions.columns:
-                raise InputError("the predictions have no scores", path)
-            return predictions.values, predictions.columns
-    found = read_probabilities(path)
-    return found.values, found.truth(data)[0]
 
 
 def write_audit(path: PathLike | None, entries: Sequence[dict[str, Any]], data: Dataset) -> None:
