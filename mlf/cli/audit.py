@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from mlf.cli.options import flags, read_options
+from mlf.cli.output import in_words
 from mlf.config.options import TRAINING, reading
 from mlf.errors import InputError
 from mlf.files import check_output
@@ -63,8 +64,11 @@ def audit(
 
     n_doubted = sum(entry["doubt"] > 0.5 for entry in entries)
     log.info("%s of %s rows have a doubt above 0.5", f"{n_doubted:,}", f"{len(rows):,}")
-    twins = {(*sorted([e["row"], e["duplicates"][0]]),) for e in entries if "duplicates" in e}
-    if twins:
-        pairs = "; ".join(f"{first} and {second}" for first, second in sorted(twins)[:_LISTED])
-        more = "; ..." * (len(twins) > _LISTED)
-        log.info("duplicates whose labels disagree: rows %s%s", pairs, more)
+    seen, groups = set[int](), []
+    for row, others in sorted((e["row"], e["duplicates"]) for e in entries if "duplicates" in e):
+        if seen.isdisjoint([row, *others]):
+            groups.append(f"row {row} and {in_words(others)}")
+        seen.update([row, *others])
+    if groups:
+        more = f"; ... ({len(groups):,} in all)" * (len(groups) > _LISTED)
+        log.info("duplicates whose labels disagree: %s%s", "; ".join(groups[:_LISTED]), more)

@@ -29,6 +29,8 @@ def auto(out_of_fold: str | None, **options: Any) -> None:
     if out_of_fold is not None:
         if out_of_fold == STANDARD:
             raise InputError("--out-of-fold needs a file, since stdout gets the choices")
+        if options["valid"]:
+            raise InputError("--out-of-fold needs cross-validation; leave out --valid")
         inputs = (options[key] for key in ("output", "config", "label_names"))
         check_output(out_of_fold, *options["data"], *inputs)
     training = Training(model="auto", **options)

@@ -54,6 +54,9 @@ def refit(
         log.warning("no row has these labels, so the new model lacks them: %s", in_words(gone))
     old.classifier_.set_params(n_jobs=-1 if jobs is None else jobs)
     new = old.refit_rows(rows, load_like(valid, rows) if valid else None)
+    members = [each.classifier_.chosen().get("models", {}) for each in (old, new)]
+    if dropped := [name for name in members[0] if name not in members[1]]:
+        log.warning("left out %s, which auto does not train on such rows", in_words(dropped))
     save_model(new, output, started)
 
 

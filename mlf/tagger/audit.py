@@ -17,6 +17,7 @@ from mlf.errors import InputError
 from mlf.estimator import as_labels
 from mlf.tagger.memory import training_rows
 from mlf.tagger.tagger import Tagger
+from mlf.tuning.folds import N_FOLDS
 
 SLIP = 0.1  # the prior odds that a row lacks a label, and that it has one too many
 SUREST, LEAST_LIFT = 0.999, 0.002  # bounds of a probability; the lower as a share of its prior
@@ -48,6 +49,8 @@ def audit(
 
 def held_out_scores(rows: Dataset, n_jobs: int | None, seed: int) -> Matrix:
     """Cross-validate `auto` without its search, which adds much time and little to the ranking."""
+    if len(rows) < N_FOLDS:
+        raise InputError(f"cross-validation needs {N_FOLDS} rows, not {len(rows)}", rows.source)
     found: list[Decisions] = []
     tagger = Tagger(AutoClassifier(n_jobs=n_jobs, random_state=seed))
     tagger.fit_prepared(tagger.prepare(rows), members={}, out_of_fold=found.append)

@@ -28,6 +28,8 @@ from mlf.tagger.memory import rows_like, training_rows
 from mlf.tagger.prepared import Prepared
 from mlf.tagger.strongest import strongest
 
+_OF_THE_SEARCH = ("budget", "valid")  # settings that a refit does not repeat
+
 
 @stored("Tagger")
 class Tagger(BaseEstimator):
@@ -103,11 +105,18 @@ class Tagger(BaseEstimator):
 
     def refit_rows(self, train: Dataset, valid: Dataset | None = None) -> Self:
         """Do the work of `refit` on rows as they were read."""
+        if self.featurizer_.inputs.has_text != (train.texts is not None):
+            having = "with" if self.featurizer_.inputs.has_text else "without"
+            raise InputError(
+                f"the model was made for rows {having} text, unlike these", train.source
+            )
         classifier, more = self.classifier_.settled()
         if "label_costs" in more:
             costs = dict(zip(self.label_names_, more["label_costs"], strict=False))
             more["label_costs"] = [costs.get(name) for name in train.label_names]
         given = self.get_params(deep=False) | self._text_choices() | {"classifier": classifier}
+        if self.settings:
+            given["settings"] = {k: v for k, v in self.settings.items() if k not in _OF_THE_SEARCH}
         new = type(self)(**given)
         return new.fit_prepared(new.prepare(train, valid), **more)
 
