@@ -8,6 +8,7 @@ from scipy import sparse
 
 from mlf.arrays import Floats, Ints, Matrix
 from mlf.auto.classifier import AutoClassifier
+from mlf.auto.encoded import Encoded
 from mlf.errors import InputError
 from mlf.estimator import Classifier
 from mlf.features.characters import Characters
@@ -52,16 +53,19 @@ def _weights(classifier: Any, label: int) -> Floats:
 
 def _of_members(auto: Any, label: int) -> Floats:
     """Return the mean weights of the members that are linear in the features."""
-    vectors = []
-    for member in getattr(auto.model_, "first", auto.model_).members:
+    model, columns, vectors = auto.model_, np.ones(auto.n_features_in_, bool), []
+    if isinstance(model, Encoded):  # its stack takes the other columns, and then embeddings
+        columns[model.tokens], model = False, model.stack
+    for member in getattr(model, "first", model).members:
         view, linear = getattr(member, "view", None), getattr(member.model, "linear", None)
         if isinstance(view, Rescaled) and linear:
             # Where a row is scaled to a fixed length, that undoes the scale of a lone feature.
             scale = np.where(view.lengths[view.groups] > 0, view.lengths[view.groups], view.weights)
-            vectors.append(linear.coef[[label]].toarray() * scale)
-    if not vectors:
-        raise InputError("no model in this one has weights on single features")
-    return np.mean(vectors, axis=0)
+            if (own := (linear.coef[[label]].toarray()[0] * scale)[: columns.sum()]).any():
+                vectors.append(own)
+    weights = np.zeros((1, len(columns)))
+    weights[0, columns] = np.mean(vectors, axis=0) if vectors else 0
+    return weights
 
 
 def _by_word(weights: Floats, featurizer: Featurizer, names: Sequence[str]) -> tuple[Floats, Ints]:

@@ -72,6 +72,7 @@ def test_auto_blends_and_is_no_worse_than_a_part(mlf_cli, notes_csv, tiny, monke
     for rule in RULES:
         assert instance_f1(mlf_cli, "--decode", rule) > 0.95, rule
     assert_explains_and_keeps_a_precision(mlf_cli)
+    assert "trout" in mlf_cli("inspect", "m.mlf", "--label", "fish", "--top", 3).out
     mlf_cli("refit", "m.mlf", "train.csv", "--jobs", 1, "-o", "m.mlf")
     assert chosen(mlf_cli)["models"].keys() == found["models"].keys()
     assert instance_f1(mlf_cli) > 0.95
