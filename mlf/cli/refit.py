@@ -47,13 +47,13 @@ def refit(
     if not isinstance(old, Tagger):
         raise InputError("this is a bare estimator, which knows nothing of data files", model)
     rows = load_several(data, _reading(old, reading(options)), old.label_names_)
+    old.classifier_.set_params(n_jobs=-1 if jobs is None else jobs)
+    new = old.refit_rows(rows, load_like(valid, rows) if valid else None)
     known, found = set(old.label_names_), set(rows.label_names)
     if added := sorted(found - known):
         log.info("new labels: %s", in_words(added))
     if gone := sorted(known - found):
         log.warning("no row has these labels, so the new model lacks them: %s", in_words(gone))
-    old.classifier_.set_params(n_jobs=-1 if jobs is None else jobs)
-    new = old.refit_rows(rows, load_like(valid, rows) if valid else None)
     members = [each.classifier_.chosen().get("models", {}) for each in (old, new)]
     if dropped := [name for name in members[0] if name not in members[1]]:
         log.warning("left out %s, which auto does not train on such rows", in_words(dropped))

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -68,13 +68,11 @@ class Characters:
             require((self.idf > 0).all(), "an idf is not above 0")
 
 
-def grams_of(token: str) -> Iterator[str]:
+def grams_of(token: str) -> list[str]:
     if "\u3040" <= token[0] <= "\u9fff":
-        yield from (token[at : at + n] for n in (1, 2) for at in range(len(token) + 1 - n))
-        return
-    yield from (mark for mark in token if not mark.isalnum())
-    token = f" {token} "
-    yield from (token[at : at + n] for n in SIZES for at in range(len(token) + 1 - n))
+        return [token[at : at + n] for n in (1, 2) for at in range(len(token) + 1 - n)]
+    marks, token = [mark for mark in token if not mark.isalnum()], f" {token} "
+    return marks + [token[at : at + n] for n in SIZES for at in range(len(token) + 1 - n)]
 
 
 def _count(
@@ -85,6 +83,10 @@ def _count(
     folded = (unicodedata.normalize("NFKC", text).casefold() for text in texts)
     by_text = [[tokens[token] for token in _TOKEN.findall(text)] for text in folded]
     by_token = [[j for j in map(number_of, grams_of(token)) if j is not None] for token in tokens]
+    if len(texts) == 1:  # the product would take as long as all the rest
+        counts = _listed([[j for token in by_text[0] for j in by_token[token]]], n_grams())
+        counts.sum_duplicates()
+        return counts
     counts = _listed(by_text, len(tokens)) @ _listed(by_token, n_grams())
     counts.sort_indices()
     return counts

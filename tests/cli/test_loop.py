@@ -69,7 +69,11 @@ def test_a_released_model_explains_and_gets_its_curve_by_a_refit(mlf_cli, name):
     assert "older mlf" in mlf_cli("predict", old, new, "--precision", 0.5, status=2).err
     mlf_cli("refit", old, RELEASED / data.removeprefix("new-"), "-o", "new.mlf")
     mlf_cli("predict", "new.mlf", new, "--precision", 0.5)
-    assert "text" in mlf_cli("refit", old, RELEASED / "numbered.svm", "-o", "x.mlf", status=2).err
+
+
+def test_a_refit_refuses_rows_of_another_kind(mlf_cli, model):
+    refused = mlf_cli("refit", model, RELEASED / "numbered.svm", "-o", "x.mlf", status=2)
+    assert "rows with text" in refused.err
 
 
 def flag_table(tagged_csv):

@@ -142,6 +142,10 @@ class Table:
             ]
             for row in range(len(numbers))
         )
+        if self.categories:
+            features = sparse.hstack([sparse.csr_array(numeric), held], "csr", dtype=np.float64)
+        else:
+            features = sparse.csr_array(numeric) if self.numeric else held.astype(np.float64)
         texts = zip(*(columns[place] for place in self.text), strict=True)
         if self.id is not None and ids is None:
             ids = [cell.strip() for cell in columns[self.id]]
@@ -150,7 +154,7 @@ class Table:
             np.array(numbers),
             sparse.csr_array((len(numbers), 0), dtype=bool),
             (),
-            sparse.hstack([sparse.csr_array(numeric), held], "csr", dtype=np.float64),
+            features,
             (*self._named(self.numeric), *values),
             dense=True,
             texts=["\n".join(row) for row in texts] or None,
