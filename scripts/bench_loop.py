@@ -124,13 +124,17 @@ def precision(arguments):
     print_table(header, table)
 
 
-def milliseconds(answer, texts):
-    seconds = []
-    for text in texts:
-        started = time.perf_counter()
+def milliseconds(answer, texts, cpu_clock):
+    """Return the median time of an answer, on the wall and of the CPU."""
+    clocks = []
+    for text in texts[:301]:
         answer(text)
-        seconds.append(time.perf_counter() - started)
-    return [f"{1000 * each:.1f}" for each in np.quantile(seconds[1:], [0.5, 0.95])]
+        clocks.append((time.perf_counter(), cpu_clock()))
+    return [f"{1000 * each:.1f}" for each in np.median(np.diff(clocks, axis=0), axis=0)]
+
+
+def cpu_seconds(process):
+    return int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[0]) / 1e9  # on Linux
 
 
 def service(arguments):
@@ -145,11 +149,12 @@ def service(arguments):
             mlf.read(f"{name}:test")[0],
         )
         tagger = mlf.load(path) if path.exists() else trained(name, arguments)[1]
-        in_python = milliseconds(lambda text, tag=tagger.tag: tag([text]), texts[:301])
+        in_python = milliseconds(lambda text, tag=tagger.tag: tag([text]), texts, time.process_time)
         command, pipe = [sys.executable, "-m", "mlf", "predict", path, "-"], subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
-            table.append([name, *in_python, *milliseconds(partial(through, process), texts[:301])])
-    print_table(["Data", "Python, median ms", "95%", "Pipe, median ms", "95%"], table)
+            piped = milliseconds(partial(through, process), texts, partial(cpu_seconds, process))
+        table.append([name, *in_python, *piped])
+    print_table(["Data", "Python, ms", "of the CPU", "Pipe, ms", "of the CPU"], table)
 
 
 if __name__ == "__main__":
