@@ -37,6 +37,7 @@ RESULTS = HERE.parent / "results" / "tree"
 COLUMNS = ReadOptions(text=("title", "abstract"), labels=("subjects",))
 TITLES = {
     "command": "`mlf train --model tree`, the whole command",
+    "command-micro": "The same with `--metric micro-f1`",
     "estimator": "`LabelTree.fit`, on the features",
     "omikuji-shallow": "Omikuji, one shallow tree",
     "omikuji": "Omikuji's defaults",
@@ -72,9 +73,9 @@ def children_cpu():
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-def whole_command(folder, work):
+def whole_command(folder, work, *options):
     model, predictions, before = work / "m.mlf", work / "p.jsonl", children_cpu()
-    columns = ["--text", "title", "--text", "abstract", "--labels", "subjects"]
+    columns = ["--text", "title", "--text", "abstract", "--labels", "subjects", *options]
     train, dev = folder / "train.jsonl.xz", folder / "dev.jsonl.xz"
     _, megabytes = run_mlf("train", train, "--model", "tree", "-o", model, "--jobs", 1, *columns)
     trained = children_cpu()
@@ -194,6 +195,7 @@ def main():
         folder, work = given.tib_sid, Path(work)
         ours = {
             "command": lambda: whole_command(folder, work),
+            "command-micro": lambda: whole_command(folder, work, "--metric", "micro-f1"),
             "estimator": lambda: estimator(folder),
         }
         for name, title in TITLES.items():

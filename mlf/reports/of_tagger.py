@@ -9,7 +9,7 @@ from mlf.config.options import BETA
 from mlf.errors import InputError
 from mlf.files import PathLike
 from mlf.reports import evaluation
-from mlf.tagger.memory import rows_like, with_labels
+from mlf.tagger.python_rows import rows_like, with_labels
 from mlf.tagger.tagger import Tagger
 
 

@@ -15,7 +15,7 @@ from mlf.data.dataset import Dataset, align
 from mlf.decisions import Decisions
 from mlf.errors import InputError
 from mlf.estimator import as_labels
-from mlf.tagger.memory import training_rows
+from mlf.tagger.python_rows import training_rows
 from mlf.tagger.tagger import Tagger
 from mlf.tuning.folds import N_FOLDS
 

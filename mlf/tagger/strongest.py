@@ -16,7 +16,7 @@ from mlf.features.featurizer import Featurizer
 from mlf.features.views import Rescaled
 from mlf.features.words import Words
 from mlf.models.tree.classifier import Tree
-from mlf.tagger.memory import text_rows
+from mlf.tagger.python_rows import text_rows
 
 
 def strongest(

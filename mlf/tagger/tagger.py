@@ -24,8 +24,8 @@ from mlf.measures.precision import OperatingPoint
 from mlf.microf.classifier import MicroFClassifier
 from mlf.stored import require, require_shape, stored
 from mlf.tagger.explanations import N_REASONS, Explainer, Explanation
-from mlf.tagger.memory import rows_like, training_rows
 from mlf.tagger.prepared import Prepared
+from mlf.tagger.python_rows import rows_like, training_rows
 from mlf.tagger.strongest import strongest
 
 _OF_THE_SEARCH = ("budget", "valid")  # settings that a refit does not repeat
