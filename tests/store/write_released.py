@@ -49,6 +49,13 @@ COMMANDS = {
     "auto-dense": "auto dense.csv",
     "auto-micro": f"auto mixed.csv {MIXED} --metric micro-f1",
     "auto-macro": "auto numbered.svm --metric macro-f1",
+    "auto-support-off": "auto text.csv --support off",
+    "text-support-off": f"train-br text.csv {FIXED} --support off --no-characters",
+    "cbm-support-off": f"train dense.csv --model cbm {FIXED} --n-components 2 --n-iter 3 "
+    "--blend 0 --no-scale-penalty --support off",
+    "pcc-support-off": f"train dense.csv --model pcc {FIXED} --support off",
+    "tree": "train text.csv --model tree --branching 2",
+    "tree-macro": "train numbered.svm --model tree --metric macro-f1",
 }
 
 
@@ -66,6 +73,7 @@ def estimators():
         "crf": mlf.PairwiseCRF(**fixed, pairs=np.True_),
         "cbm": mlf.BernoulliMixture(**fixed, n_components=range(2, 4), n_iter=2, blend=0, cv=2),
         "lsf": mlf.LabelSquare(**fixed, form=np.array(["direct", "factored"]), cv=2),
+        "auto": mlf.AutoClassifier(),
         "gfm-default": mlf.GFMClassifier(cv=2),
         "gfm-frame": mlf.GFMClassifier(mlf.PairwiseCRF(**lists), beta=np.float64(2)),
         "microf": mlf.MicroFClassifier(**lists, shrinkage=(0, np.inf), random_state=None),
