@@ -1,6 +1,6 @@
 """The label tree beside Omikuji and napkinXC, and how it grows with rows and labels.
 
-python scripts/bench_tree.py [--python PEERS_PYTHON --tib-sid FOLDER] [--growth]
+python scripts/bench_tree.py [--python PEERS_PYTHON --tib-sid FOLDER [--threads]] [--growth]
 
 Results in results/tree/ are not redone. docs/many-labels.md gives the method, and its tables are
 printed. FOLDER holds train.jsonl.xz and dev.jsonl.xz.
@@ -112,9 +112,16 @@ def estimator(folder):
     trained = time.process_time()
     predicted = tree.predict(X_dev) > 0
     speed = X_dev.shape[0] / (time.process_time() - trained)
-    one, two = (timed(tree.set_params(n_jobs=n).predict, X_dev)[0] for n in (1, 2))
-    found = {"train": trained - started, "rows_a_second": speed, "two_threads": one / two}
+    found = {"train": trained - started, "rows_a_second": speed}
     return quality(truth, predicted, tree.predict_proba(X_dev)) | found
+
+
+def threads(folder):
+    """Return the rows predicted in a second of wall time, on one thread and on two."""
+    X, Y, X_dev, _ = features(folder)
+    tree = mlf.LabelTree(n_jobs=2).fit(X, Y, blocks={"words": np.arange(X.shape[1])})
+    seconds = [timed(tree.set_params(n_jobs=n).predict, X_dev)[0] for n in (1, 2, 1, 2)]
+    return [X_dev.shape[0] / min(seconds[first::2]) for first in (0, 1)]
 
 
 def peer(name, python, folder, work):
@@ -187,6 +194,7 @@ def main():
     parser.add_argument("--python", help="the interpreter that has Omikuji and napkinXC")
     parser.add_argument("--tib-sid", type=Path, metavar="FOLDER")
     parser.add_argument("--growth", action="store_true", help="train on the generated data")
+    parser.add_argument("--threads", action="store_true", help="needs an idle machine")
     parser.add_argument("--grow", type=int, nargs=2, help=argparse.SUPPRESS)
     given, rows = parser.parse_args(), []
     if given.grow:
@@ -203,6 +211,8 @@ def main():
             if result := kept(name, folder and ours.get(name, theirs)):
                 keys = "instance", "micro", "p_at_1", "train", "rows_a_second", "memory", "file"
                 rows.append([title, *entries(result, *keys)])
+    if speeds := kept("threads", given.threads and (lambda: threads(folder))):
+        print("Rows a second on one thread and on two: {:,.0f} and {:,.0f}\n".format(*speeds))
     costs = ["Training, CPU s", "Rows a second", "Memory, MB"]
     print_table(["", "Instance-F1", "Micro-F1", "P@1", *costs, "File, MB"], rows)
     rows = []

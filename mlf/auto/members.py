@@ -14,6 +14,7 @@ from mlf.auto.viewed import Viewed
 from mlf.config.registry import METHODS
 from mlf.decode.candidates import Window
 from mlf.estimator import Fold
+from mlf.features.selection import divergences
 from mlf.features.views import KernelMap, Kind, Standardised, linear_views
 from mlf.models.forest import Forest
 from mlf.models.neighbours import Neighbours
@@ -33,6 +34,7 @@ FITS_TO_FINISH = 4  # fitting to the tuning rows and to all rows, and pooling, i
 LEAST_FITS, PROBE_ROWS = 20, 1500  # a search takes the time of so many fits; rows to time one on
 LEAST_WEIGHT = 0.04  # a member with a smaller share of the pool's weight is dropped
 NEARLY_ALL = 0.8  # with this share of known label sets, models are tuned over the support
+SUPERVISED = "supervised tf-idf"
 
 View = Any
 
@@ -91,13 +93,22 @@ class MemberTrainer:
     def possible(self, members: Sequence[Member]) -> list[Member]:
         """Return the members whose view these features have, or else a BR on the first view."""
         views = [*self._views, *(("table", "kernel") if self.table else ())]
+        views += [SUPERVISED] * ("tf-idf" in views)
         kept = [each for each in members if each.view in views and each.model in COSTS]
         if any(each.model != "neighbours" for each in kept):
             return kept
         grid = PenaltyGrid.of(self._first_view(self.X), None, 0.7, ())
         return [Member("br", views[0], {"strength": grid.first_strength(0.7) / 4, "l1_ratio": 0.7})]
 
-    def view(self, name: str) -> View:
+    def view(self, name: str, X: Matrix, Y: LabelSets) -> View:
+        """Return the view for a model of these rows. One that sees labels is fitted to them."""
+        if name == SUPERVISED:
+            plain = self.linear["tf-idf"]
+            told = divergences(X, Y)[: len(plain.weights)]
+            return replace(plain, weights=plain.weights * np.sqrt(told))
+        return self._shared_view(name)
+
+    def _shared_view(self, name: str) -> View:
         if name not in self._views:
             assert self.table
             is_kernel = name == "kernel"
@@ -107,7 +118,7 @@ class MemberTrainer:
         return self._views[name]
 
     def train(self, member: Member, X: Matrix, Y: LabelSets, n_jobs: int) -> Viewed:
-        view, model = self.view(member.view), member.model
+        view, model = self.view(member.view, X, Y), member.model
         if model == "neighbours":
             return Viewed(view, Neighbours.fit(view(X), Y, self.seed))
         if model == "forest":
@@ -117,7 +128,8 @@ class MemberTrainer:
 
     def train_folds(self, member: Member, folds: Sequence[Fold]) -> list[Viewed]:
         """Threads take folds. Where the folds do not divide evenly, the last ones share them."""
-        self.view(member.view)
+        if member.view != SUPERVISED:
+            self._shared_view(member.view)  # once, and not in each thread
         n_whole = len(folds) - len(folds) % self.n_jobs
 
         def train(fold: Fold, n_jobs: int = 1) -> Viewed:
@@ -176,6 +188,9 @@ class MemberSearch:
             self._regression("embeddings", (0.0,))
             self._add(Member("neighbours", "embeddings", {}))
         tuned += [self._regression(view, (0.7,)) for view in linear[1:]]
+        if sparse_rows:
+            self._add(Member("neighbours", SUPERVISED, {}))
+            self._regression(SUPERVISED, (0.2,))
         if trainer.table:
             self._add(Member("forest", "table", {}))
             tuned.append(self._regression("kernel", (0.0,)))
@@ -187,13 +202,14 @@ class MemberSearch:
             self._crf(ranked[1][1], (1,))
 
     def useful(self) -> tuple[list[Member], list[list[Viewed]]]:
-        """Return the members and their models, less the dear ones that the pool does not want."""
+        """Return the members and their models, less the extra ones that the pool does not want."""
         kept = list(range(len(self.members)))
         if self.is_pooled:
             by_fold = list(zip(*self.models, strict=True))
             weights = PoolLikelihood.of(by_fold, self.tuning_folds, self.trainer.n_jobs).weights()
             is_wanted = weights >= LEAST_WEIGHT * weights[: len(kept)].sum()
-            kept = [m for m in kept if is_wanted[m] or self.members[m].model == "br"]
+            is_plain = [each.model == "br" and each.view != SUPERVISED for each in self.members]
+            kept = [m for m in kept if is_wanted[m] or is_plain[m]]
         return [self.members[m] for m in kept], [self.models[m] for m in kept]
 
     def _affords(self, model: str, view: str, n_steps: int) -> bool:
@@ -204,7 +220,8 @@ class MemberSearch:
     def _regression(self, view: str, ratios: Sequence[float]) -> tuple[float, Member] | None:
         if not self._affords("br", view, 4):
             return None
-        grid = PenaltyGrid.of(self.trainer.view(view)(self.folds[0].X_train), None, None, ratios)
+        X, Y = self.folds[0].X_train, self.folds[0].Y_train
+        grid = PenaltyGrid.of(self.trainer.view(view, X, Y)(X), None, None, ratios)
         outcome = self._tune("br", view, grid.search)
         self._add(Member("br", view, outcome.settings), always=True)
         return outcome.score, self.members[-1]
@@ -219,10 +236,10 @@ class MemberSearch:
 
     def _tune(self, model: str, view: str, plan: Callable[[Attempt], Outcome]) -> Outcome:
         trainer, estimator = self.trainer, METHODS[model].load()(random_state=self.trainer.seed)
-        seen = trainer.view(view)
-        folds = [
-            Fold(seen(f.X_train), f.Y_train, seen(f.X_valid), f.Y_valid) for f in self.tuning_folds
-        ]
+        folds = []
+        for f in self.tuning_folds:
+            seen = trainer.view(view, f.X_train, f.Y_train)
+            folds.append(Fold(seen(f.X_train), f.Y_train, seen(f.X_valid), f.Y_valid))
 
         def walk(fold: Fold, path: SettingsPath, n_jobs: int) -> Any:
             return estimator.walk(fold.X_train, fold.Y_train, path, n_jobs)

@@ -180,7 +180,7 @@ METHODS = {
         "the search over models",
         (METRIC, BETA, SUPPORT, _BUDGET, *ENCODING),
         stored="AutoClassifier",
-        revision=2,
+        revision=3,
         command="auto",
         effort=8,
     ),

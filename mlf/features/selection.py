@@ -1,10 +1,12 @@
-"""Choosing words by information gain."""
+"""Choosing and weighting features by what they tell of the labels."""
 
 import numpy as np
 from scipy import sparse
-from scipy.special import xlogy
+from scipy.special import rel_entr, xlogy
 
 from mlf.arrays import Floats, Labels, LabelSets, Matrix, row_batches
+
+PRIOR_ROWS = 10  # a feature's rows are joined by so many average ones
 
 
 def information_gain(X: Matrix, Y: LabelSets) -> Floats:
@@ -23,6 +25,27 @@ def information_gain(X: Matrix, Y: LabelSets) -> Floats:
 
 def _sum_x_log_x(*tallies: np.ndarray) -> Floats:
     return np.sum([xlogy(tally, tally) for tally in tallies], axis=0)
+
+
+def divergences(X: Matrix, Y: LabelSets) -> Floats:
+    """Return, summed over labels, KL(p(label | the column is non-zero) || p(label)).
+
+    Unlike the information gain, it does not grow with how common a feature is.
+    """
+    held = sparse.csr_array(sparse.csr_array(X != 0, dtype=np.float32).T)
+    both, n_held = (held @ sparse.csr_array(Y, dtype=np.float32)).tocoo(), np.diff(held.indptr)
+    priors = (Y.sum(axis=0) + 0.01) / (Y.shape[0] + 0.02)
+
+    def divergence(n_both: Floats | int, n_rows: np.ndarray, prior: Floats) -> Floats:
+        share = (n_both + PRIOR_ROWS * prior) / (n_rows + PRIOR_ROWS)
+        return rel_entr(share, prior) + rel_entr(1 - share, 1 - prior)
+
+    # First as if no row of a column had any label, which depends on their number alone.
+    counts, which = np.unique(n_held, return_inverse=True)
+    sums = divergence(0, counts[:, None], priors).sum(axis=1)[which]
+    own = n_held[both.row], priors[both.col]
+    more = divergence(both.data, *own) - divergence(0, *own)
+    return (sums + np.bincount(both.row, more, len(sums))).clip(0)
 
 
 def select_words(X: Matrix, Y: LabelSets, is_word: Labels, n_kept: int) -> Labels:

@@ -13,16 +13,18 @@ from sklearn.preprocessing import normalize
 
 import mlf
 from mlf.auto.classifier import AutoClassifier
+from mlf.auto.members import SUPERVISED, Member, MemberTrainer
 from mlf.auto.pool import Pool, PoolLikelihood
 from mlf.auto.viewed import Viewed
 from mlf.decode.rescoring import Rescorer
 from mlf.decode.support import Support
 from mlf.estimator import Fold
-from mlf.features.views import KernelMap, Kind, Standardised, linear_views
+from mlf.features.selection import divergences
+from mlf.features.views import KernelMap, Kind, Standardised, column_kinds, linear_views
 from mlf.measures import sets as metrics
 from mlf.models import forest, neighbours
 from mlf.models.external import ExternalProbabilities
-from mlf.tuning.folds import audit_rows
+from mlf.tuning.folds import audit_rows, make_folds
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(1200, 4)).astype(np.float32)
@@ -162,3 +164,14 @@ def test_measures_that_share_a_search_get_what_each_gets_alone():
     alone = AutoClassifier(metric="macro-f1").fit(X[:120], Y[:120])
     assert np.array_equal(group[1].predict(X), alone.predict(X))
     assert group[1].chosen() == alone.chosen() != group[0].chosen()
+
+
+def test_a_supervised_view_knows_only_the_labels_of_its_own_rows():
+    rng = np.random.default_rng(0)
+    X = sparse.csr_array(rng.random((200, 600)) < 0.05, dtype=np.float32)
+    folds = make_folds(X, sparse.csr_array(rng.random((200, 1)) < 0.5))
+    trainer = MemberTrainer(X, column_kinds(X, None), 0, 1)
+    models = trainer.train_folds(Member("neighbours", SUPERVISED, {}), folds)
+    for fold, model in zip(folds, models, strict=True):
+        told = divergences(fold.X_train, fold.Y_train)
+        np.testing.assert_allclose(model.view.weights, trainer.nearness.weights * np.sqrt(told))

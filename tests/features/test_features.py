@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import sparse, stats
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.metrics import mutual_info_score
 from sklearn.preprocessing import StandardScaler
@@ -11,7 +12,7 @@ from mlf.errors import InputError
 from mlf.features.block import FeatureSettings
 from mlf.features.characters import grams_of
 from mlf.features.featurizer import Featurizer
-from mlf.features.selection import information_gain
+from mlf.features.selection import divergences, information_gain
 
 
 def fit(rows, **settings):
@@ -112,3 +113,15 @@ def test_character_grams_agree_with_scikit_learn(tagged_csv):
 def test_chinese_gets_single_characters_and_pairs_and_marks_stand_alone():
     assert set(grams_of("不高兴")) == {"不", "高", "兴", "不高", "高兴"}
     assert "?" in grams_of("why?")
+
+
+def test_a_features_divergence_is_that_of_its_smoothed_rows():
+    rng = np.random.default_rng(0)
+    X = rng.random((60, 9)) * (rng.random((60, 9)) < np.linspace(0, 1, 9))
+    Y = rng.random((60, 4)) < [0, 0.1, 0.5, 1]
+    priors, expected = (Y.sum(axis=0) + 0.01) / 60.02, []
+    for held in X.T != 0:
+        shares = (Y[held].sum(axis=0) + 10 * priors) / (held.sum() + 10)
+        expected.append(stats.entropy([shares, 1 - shares], [priors, 1 - priors]).sum())
+    found = divergences(sparse.csr_array(X), sparse.csr_array(Y))
+    np.testing.assert_allclose(found, expected, atol=1e-7)
