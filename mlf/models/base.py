@@ -23,6 +23,7 @@ from mlf.tuning.penalties import PenaltyGrid, best_of
 from mlf.tuning.search import Attempt, Outcome, Search, Settings, SettingsPath
 
 WORTH_TUNING = 0.01  # a gain in F, without the support or with it, that calls for a new search
+ENOUGH_LABELS = 75_000  # true ones in the held-out rows
 
 Walker = Callable[[Fold, SettingsPath, int], Iterator[Conditional]]
 
@@ -155,17 +156,21 @@ class ProbabilisticModel(Classifier):
         seed: int,
     ) -> dict[Goal, Outcome]:
         """Where the support is open, tune for the likelier answer, and then try the other one."""
+        known = known_share(folds[0]) if any(goal.support != "on" for goal in goals) else 1
+        used = {"on": folds, "off": folds}
+        if known <= RARELY_KNOWN:  # else the two are compared, and need the same rows
+            used["off"] = folds[: -(-ENOUGH_LABELS // max(1, int(folds[0].Y_valid.sum())))]
 
         @cache
         def judge(support: str) -> Judge:
-            return Judge(folds, n_samples, seed, self.n_jobs, window if support == "off" else None)
+            own = window if support == "off" else None
+            return Judge(used[support], n_samples, seed, self.n_jobs, own)
 
         def search(support: str, askers: list[Goal]) -> dict[Goal, Outcome]:
             if not askers:
                 return {}
-            return self.search(X, folds, judge(support), askers, self.n_jobs, walker)
+            return self.search(X, used[support], judge(support), askers, self.n_jobs, walker)
 
-        known = known_share(folds[0]) if any(goal.support == "auto" for goal in goals) else 1
         first, second = ("on", "off") if known > MOSTLY_KNOWN else ("off", "on")
         best = search(first, [goal for goal in goals if goal.support != second])
         best |= search(second, [goal for goal in goals if goal.support == second])

@@ -79,3 +79,21 @@ def test_validation_drops_the_support_where_label_sets_are_new(model, rule):
 def test_a_model_that_needs_its_support_says_so():
     with pytest.raises(InputError, match="support cannot be off"):
         mlf.GFMClassifier(mlf.PairwiseCRF(), support="off").fit(SETS, SETS)
+
+
+def test_rows_of_many_labels_get_sets_of_their_size_from_fewer_folds(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(700, 8))
+    Y = X @ rng.normal(size=(8, 150)) + 2 * rng.logistic(size=(700, 150)) > 5
+    walk, sizes = mlf.BinaryRelevance.walk, []
+
+    def counted(self, X, *rest):
+        sizes.append(X.shape[0])
+        return walk(self, X, *rest)
+
+    monkeypatch.setattr(mlf.BinaryRelevance, "walk", counted)
+    monkeypatch.setattr("mlf.models.base.ENOUGH_LABELS", int(0.3 * Y[:500].sum()))
+    model = mlf.GFMClassifier(mlf.BinaryRelevance(strength=0.01, l1_ratio=0.5))
+    predicted = model.fit(X[:500], Y[:500]).predict(X[500:])
+    assert len(sizes) == 3 and sizes[-1] == 500  # two folds, and then all rows
+    assert Y.sum(axis=1).mean() > 19 and 0.7 < predicted.sum() / Y[500:].sum() < 1.7
