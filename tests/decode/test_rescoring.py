@@ -93,7 +93,7 @@ def test_a_held_out_logit_does_not_depend_on_its_rows_labels():
     assert np.abs(before - after)[part].mean() < np.abs(before - after)[~part].mean() / 5
 
 
-@pytest.mark.parametrize(("metric", "beta"), itertools.product(sets.METRICS, (1.0, 2.0)))
+@pytest.mark.parametrize(("metric", "beta"), [*itertools.product(sets.METRICS, (1.0, 2.0))])
 def test_pairs_are_scored_as_their_matrices_are(metric, beta):
     rng = np.random.default_rng(3)
     proba = rng.random((60, 9)).astype(np.float32) ** 3

@@ -109,7 +109,7 @@ def test_a_useless_encoder_does_not_decide():
 
 
 def test_run_takes_both_models(mlf_cli, notes_csv, tiny):
-    own = f"encoder: {json.dumps(tiny)}, epochs: 4"
+    own = f"encoder: {json.dumps(tiny)}, epochs: 16"
     Path("e.yaml").write_text(
         "datasets: [{name: notes, train: train.csv, test: test.csv}]\nmethods:\n"
         f"  GFM: {{model: encoder, {own}}}\n  Half: {{model: encoder, decode: mode, {own}}}\n"
@@ -118,7 +118,7 @@ def test_run_takes_both_models(mlf_cli, notes_csv, tiny):
     mlf_cli("run", "e.yaml", "-o", "runs", "--jobs", 1)
     cells = [json.loads(path.read_text()) for path in Path("runs/cells").glob("*.json")]
     assert [cell["time"]["shared_by"] for cell in cells] == [2] * 4
-    assert min(cell["scores"]["instance_f1"] for cell in cells) > 0.4
+    assert min(cell["scores"]["instance_f1"] for cell in cells) > 0.8
 
 
 @pytest.mark.parametrize(

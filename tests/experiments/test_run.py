@@ -34,7 +34,8 @@ def test_a_cell_scores_what_the_commands_score(run, mlf_cli, stored, tmp_path):
         mlf_cli("predict", "m.mlf", "test.csv", "-o", "p.jsonl", "--scores")
         evaluated = mlf_cli("evaluate", "p.jsonl", "test.csv", "--train", "train.csv", "--json")
         scores = json.loads(evaluated.out)
-        assert scores.keys() - cell["scores"].keys() == {"rows", "labels", "beta", "unseen_labels"}
+        counts = {"rows", "labels", "unseen_labels", "unpredicted_labels"}
+        assert scores.keys() - cell["scores"].keys() == {"beta", *counts}
         # A file of predictions rounds its scores, which makes ties.
         assert cell["scores"] == pytest.approx({k: scores[k] for k in cell["scores"]}, abs=0.01)
         assert cell["scores"]["macro_f1"] == pytest.approx(scores["macro_f1"])
@@ -221,8 +222,8 @@ def test_the_papers_tables_share_their_cells(datasets, tmp_path):
     assert [job.turn for job in jobs] == sorted(job.turn for job in jobs)
     assert cells["wang-2"]["Plain CBM L"] == cells["wang-3"]["Plain CBM L1L2"]
     assert cells["wang-2"]["Plain CBM LSCG"] == cells["wang-5"]["Plain CBM+LSCG"]
-    # One job for each penalty, and the further seeds of the column that samples.
-    assert [job.seed for job in jobs if job.tasks[0].settings["model"] == "br"] == [0, 0, 1, 2]
+    # One job for each penalty, one for today's defaults, and further seeds of the sampling column.
+    assert [job.seed for job in jobs if job.tasks[0].settings["model"] == "br"] == [0, 0, 0, 1, 2]
 
 
 @pytest.mark.parametrize("name", ["wang-2", "wang-5", "pillai-2"])
