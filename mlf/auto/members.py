@@ -32,6 +32,7 @@ FEW_COLUMNS = 200  # so few columns are a table, even if sparse
 COSTS = {"br": 1.5, "neighbours": 3.0, "forest": 20.0, "kernel": 20.0, "crf": 12.0}
 FITS_TO_FINISH = 4  # fitting to the tuning rows and to all rows, and pooling, in fits to one fold
 LEAST_FITS, PROBE_ROWS = 20, 1500  # a search takes the time of so many fits; rows to time one on
+ASKED_ROWS = 100  # to time a prediction on
 LEAST_WEIGHT = 0.04  # a member with a smaller share of the pool's weight is dropped
 NEARLY_ALL = 0.8  # with this share of known label sets, models are tuned over the support
 SUPERVISED = "supervised tf-idf"
@@ -259,10 +260,24 @@ class MemberSearch:
         if not always and not self._affords(member.model, member.view, 0):
             return
         started = time.monotonic()
-        self.models.append(self.trainer.train_folds(member, self.folds))
+        models = self.trainer.train_folds(member, self.folds)
         seconds = (time.monotonic() - started) / len(self.folds) + self.unit / 2
+        asking = self._seconds_to_ask(models[0]) if member.model == "neighbours" else 0.0
+        if asking and not self.budget.allows(2 * asking):  # it may take half of what is left
+            return
+        self.models.append(models)
         self.members.append(replace(member, seconds=seconds))
-        self.budget.reserved += FITS_TO_FINISH * seconds
+        self.budget.reserved += FITS_TO_FINISH * seconds + asking
+
+    def _seconds_to_ask(self, model: Viewed) -> float:
+        """Return what its predictions will cost a budget. Neighbours cost nothing else."""
+        if not np.isfinite(self.budget.left):
+            return 0.0
+        X, started = self.folds[0].X_valid, time.monotonic()
+        model.given(few := X[:ASKED_ROWS])
+        # Each fold is read for the pool and for the rescorer; then come `useful` and the estimate.
+        n_folds = 2 * len(self.folds) + len(self.tuning_folds) + 1.5
+        return (time.monotonic() - started) / few.shape[0] * X.shape[0] * n_folds
 
 
 def _time_one_fit(trainer: MemberTrainer, fold: Fold, window: Window | None) -> float:

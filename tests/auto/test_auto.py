@@ -63,6 +63,22 @@ def test_a_budget_leaves_models_out(monkeypatch):
     assert (long["cut_short"], long["models_tried"]) == (False, 5)
 
 
+@pytest.mark.parametrize("seconds_a_row", [0.001, 10])
+def test_a_budget_counts_what_neighbours_cost_to_predict(monkeypatch, seconds_a_row):
+    clock, given = [0.0], neighbours.Neighbours.given
+
+    def slowly(self, X):
+        clock[0] += seconds_a_row * X.shape[0]
+        return given(self, X)
+
+    monkeypatch.setattr("time.monotonic", lambda: clock[0])
+    monkeypatch.setattr(neighbours.Neighbours, "given", slowly)
+    words = sparse.csr_array(np.random.default_rng(0).random((200, 300)) < 0.2, dtype="f")
+    model = AutoClassifier(budget=3000, support="off").fit(words, words[:, :3].toarray())
+    assert any("neighbours" in name for name in model.members_) == (seconds_a_row < 1)
+    assert clock[0] < 3000
+
+
 def test_the_command_reads_text_and_numbers_and_says_what_it_chose(mlf_cli, tagged_csv, tmp_path):
     lines = tagged_csv.read_text().splitlines()
     rows = [f"{line},{1990 + number % 7}" for number, line in enumerate(lines[1:])]
