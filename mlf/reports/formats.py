@@ -24,6 +24,12 @@ _LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {
     "±": r"$\pm$",
     "–": "--",
 }
+_MATH = (  # pdfLaTeX stops at these as they are
+    "αalpha βbeta γgamma δdelta εvarepsilon ζzeta ηeta θtheta ιiota κkappa λlambda μmu νnu ξxi πpi "
+    "ρrho σsigma τtau υupsilon φphi χchi ψpsi ωomega ΓGamma ΔDelta ΘTheta ΛLambda ΞXi ΠPi ΣSigma "
+    "ΦPhi ΨPsi ΩOmega ℓell ≤leq ≥geq ≠neq ≈approx ∞infty ★star"
+)
+_LATEX |= {each[0]: f"$\\{each[1:]}$" for each in _MATH.split()} | {"−": "$-$"}
 _CSV_HEADER = (
     *("experiment", "dataset", "method", "measure", "mean", "std", "runs", "planned_runs"),
     *("published", "published_std", "difference_from_published", "best_in_row", "best_in_dataset"),

@@ -96,6 +96,11 @@ def test_the_table_of_data_sets_has_the_papers_counts(mlf_cli, datasets):
     assert [row["difference_from_published"] for row in rows] == ["0"] * 6
 
 
+def test_latex_spells_out_the_signs_that_pdflatex_lacks(report):
+    text = report("latex", ("micro:", "'λ ≤ −1':"))
+    assert text.isascii() and r"$\lambda$ $\leq$ $-$1 &" in text
+
+
 def test_names_stay_text(report):
     name = r"=_a&b|<i>$\x$"
     edits = [("micro:", f"'{name}':"), ("BR mode", "'_[x]'"), ("notes", "'@n<b>'")]
