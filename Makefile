@@ -16,8 +16,9 @@ demo: $(VENV)/.base
 	$(BIN)/python scripts/demo.py demo
 
 # Needs a C++ compiler, for the LIBLINEAR baselines.
+# The tests of one file go to one process, so that its fixtures are trained once.
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
 # Build the wheel, and use it outside the checkout.
 wheel: $(VENV)/.base
