@@ -142,7 +142,7 @@ ARFF = "@relation 'r: -C 1'\n@attribute y {0,1}\n@attribute x numeric\n@data\n"
         ("a.csv", "", "the file is empty"),
         ("a.csv", "text,labels\n", "has no rows"),
         ("a.csv", "text,labels\ncafé,a\n".encode("cp1252"), "not UTF-8"),
-        ("a.svm.gz", gzip.compress(b"1 1:1\n" * 99)[:-9], "damaged or cut off"),
+        ("a.svm.gz", gzip.compress(b"1 1:1\n" * 99, mtime=0)[:-9], "damaged or cut off"),
         ("a.svm", "1 1:1\n1 2:nan\n", "line 2: value nan of feature 2 is not a finite"),
         ("a.svm", "1 1:1e300\n", "past the limit"),
         ("a.svm", "1 1000000000000:1\n", "line 1: feature index 1000000000000 is past the limit"),
