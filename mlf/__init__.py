@@ -15,7 +15,7 @@ _HOMES = {
     "BinaryRelevance": "mlf.models.br",
     "ClassifierChain": "mlf.models.pcc",
     "EncoderClassifier": "mlf.models.encoder",
-    "GFMClassifier": "mlf.tagger.gfm",
+    "GFMClassifier": "mlf.models.gfm",
     "LabelSquare": "mlf.models.lsf",
     "LabelTree": "mlf.models.tree.classifier",
     "MicroFClassifier": "mlf.microf.classifier",

@@ -18,11 +18,11 @@ from sklearn.base import clone
 
 from mlf import AutoClassifier, Tagger, progress
 from mlf.config.options import METRICS
+from mlf.core.plain import plain
 from mlf.data.load import load_data, load_like
 from mlf.encoders.network import Tuned
-from mlf.files import atomic_write
 from mlf.measures.sets import score
-from mlf.plain import plain
+from mlf.system.files import atomic_write
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

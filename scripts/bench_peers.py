@@ -27,11 +27,11 @@ from sklearn.preprocessing import normalize
 from mlf.baselines.base import mean_row_square
 from mlf.baselines.liblinear import fit_labels
 from mlf.config.training import TrainingConfig
+from mlf.core.arrays import as_matrix
 from mlf.data.load import load_data, load_like
 from mlf.decode.thresholds import instance_threshold, shared_threshold
-from mlf.estimator import as_matrix
-from mlf.files import atomic_write
 from mlf.measures.sets import score
+from mlf.system.files import atomic_write
 from mlf.tagger.build import build_tagger
 from mlf.tuning.folds import make_folds
 

@@ -22,15 +22,15 @@ from bench_common import print_table, run_mlf, timed
 from scipy import sparse
 
 import mlf
+from mlf.core.decisions import Decisions
 from mlf.data.dataset import align
 from mlf.data.load import load_data, load_like
 from mlf.data.options import ReadOptions
-from mlf.decisions import Decisions
 from mlf.decode.candidates import Candidates
 from mlf.decode.scored_pairs import ScoredPairs
 from mlf.features.views import column_kinds, plain_view
-from mlf.files import atomic_write
 from mlf.measures import sets
+from mlf.system.files import atomic_write
 
 HERE = Path(__file__).resolve().parent
 RESULTS = HERE.parent / "results" / "tree"

@@ -15,7 +15,7 @@ from mlf.data.load import load_data, load_like
 from mlf.features.featurizer import Featurizer
 from mlf.measures.sets import instance_f
 from mlf.models.br import BinaryRelevance
-from mlf.tagger.gfm import GFMClassifier
+from mlf.models.gfm import GFMClassifier
 
 TOPICS = {
     "baking": "flour yeast oven dough crust",

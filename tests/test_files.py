@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlf.errors import InputError
-from mlf.files import (
+from mlf.system.files import (
     as_spreadsheet_text,
     atomic_write,
     check_output,
@@ -49,7 +49,7 @@ def test_bad_outputs_are_refused(tmp_path, name, cause):
 def test_writing_to_stdout_appends_to_a_log(tmp_path, name):
     (tmp_path / "link").symlink_to("/dev/stdout")
     (tmp_path / "log").write_text("old\n")
-    code = f"""from mlf.files import atomic_write
+    code = f"""from mlf.system.files import atomic_write
 import zipfile
 with atomic_write({name!r}) as file: file.write("new\\n")
 with atomic_write({name!r}, binary=True) as file, zipfile.ZipFile(file, "w") as archive:
@@ -62,7 +62,7 @@ with atomic_write({name!r}, binary=True) as file, zipfile.ZipFile(file, "w") as 
 
 def test_the_next_write_removes_what_a_killed_one_left_and_no_more(tmp_path):
     code = """import sys
-from mlf.files import atomic_write
+from mlf.system.files import atomic_write
 with atomic_write(sys.argv[1]): print(flush=True); sys.stdin.read()"""
 
     def start(name):
@@ -88,7 +88,7 @@ def test_a_signal_inside_a_kernel_ends_a_command_cleanly(tmp_path, number, messa
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 import mlf.cli.fetch
 from mlf.cli.main import main
-from mlf.files import atomic_write
+from mlf.system.files import atomic_write
 send = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int)(("raise", ctypes.CDLL(None)))
 @numba.njit(nogil=True)
 def kernel():

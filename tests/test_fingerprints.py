@@ -13,11 +13,11 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
-from mlf.arrays import dense
 from mlf.config.registry import METHODS, all_options, revision
 from mlf.config.training import TrainingConfig
+from mlf.core.arrays import dense
+from mlf.core.rules import RULES
 from mlf.errors import InputError
-from mlf.rules import RULES
 from mlf.tagger.build import build_tagger
 
 FILE = Path(__file__).with_name("fingerprints.json")

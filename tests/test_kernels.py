@@ -10,7 +10,7 @@ import mlf
 
 PACKAGE = Path(mlf.__file__).parent
 INNER = "import numba\n@numba.njit(inline='always')\ndef step(x): return x + {}\n"
-OUTER = """from mlf.kernels import compiled
+OUTER = """from mlf.system.kernels import compiled
 from mlf.inner import step
 @compiled()
 def kernel(x): return step(x)
@@ -24,6 +24,8 @@ def run(tmp_path):
     (tmp_path / "mlf").mkdir()
     for file in PACKAGE.glob("*.py"):
         shutil.copy(file, tmp_path / "mlf")
+    unbuilt = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(PACKAGE / "system", tmp_path / "mlf/system", ignore=unbuilt)
     (tmp_path / "mlf/inner.py").write_text(INNER.format(1))
     (tmp_path / "mlf/outer.py").write_text(OUTER)
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from mlf.arrays import Floats, Ints, LabelSets, row_batches
 from mlf.auto.stack import mix
+from mlf.core.arrays import Floats, Ints, LabelSets, row_batches
+from mlf.core.stored import require, require_shape, stored
 from mlf.decode.candidates import Window
 from mlf.decode.joints.independent import Independent
 from mlf.decode.marginals import Marginals
@@ -18,7 +19,6 @@ from mlf.measures.sets import score
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Penalty
 from mlf.solvers.logistic import fit_logistic
-from mlf.stored import require, require_shape, stored
 
 FARTHEST = 12.0
 # From the regression's terms to each part's. A mean is cheap in the penalty, a difference dear.

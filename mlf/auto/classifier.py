@@ -7,22 +7,23 @@ from typing import Any, Self
 
 import numpy as np
 
-from mlf.arrays import Floats, Ints, LabelSets, Matrix
 from mlf.auto.encoded import Encoded
 from mlf.auto.encoder_training import EncoderTraining
 from mlf.auto.pool import Pool
 from mlf.auto.stack import Stack
 from mlf.auto.training import Training, shuffled
+from mlf.core.arrays import Floats, Ints, LabelSets, Matrix
+from mlf.core.decisions import Decisions
+from mlf.core.rules import RULES
+from mlf.core.stored import require
 from mlf.decode.decoder import Decoder
 from mlf.decode.support import Support
 from mlf.encoders.settings import check_encoding, token_settings
 from mlf.errors import InputError
-from mlf.estimator import Classifier, Decisions, Fold
+from mlf.estimator import Classifier, Fold
 from mlf.features.views import column_kinds
 from mlf.models.tree.classifier import LabelTree, Tree
-from mlf.parallel import single_threaded_blas
-from mlf.rules import RULES
-from mlf.stored import require
+from mlf.system.parallel import single_threaded_blas
 from mlf.tuning.budget import Budget
 from mlf.tuning.folds import cross_decide
 

@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Matrix, dense
 from mlf.auto.blend import Blend
 from mlf.auto.stack import Stack
+from mlf.core.arrays import Floats, Ints, Matrix, as_matrix, dense, log_odds
+from mlf.core.stored import require, require_indices, stored
 from mlf.decode.candidates import Window
 from mlf.decode.decoder import Decoder
-from mlf.decode.pairs import log_odds
 from mlf.encoders.network import Network, Tuned
-from mlf.estimator import as_matrix
 from mlf.models.encoder import WIDTH
-from mlf.stored import require, require_indices, stored
 
 
 @stored("Encoded")

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, LabelSets, Matrix
 from mlf.auto.blend import Blending, Choice
 from mlf.auto.encoded import Encoded, part_logits, split, with_embeddings
 from mlf.auto.training import Training, shuffled
+from mlf.core.arrays import Floats, Ints, LabelSets, Matrix
 from mlf.encoders.network import Network, Tuned
 from mlf.encoders.tokens import NEEDS_TEXT
 from mlf.errors import InputError
@@ -22,7 +22,7 @@ from mlf.estimator import Fold, as_seed
 from mlf.features.views import Kind, column_kinds
 from mlf.measures.resampling import estimate
 from mlf.models.encoder import MOST_TO_STOP
-from mlf.parallel import n_threads
+from mlf.system.parallel import n_threads
 from mlf.tuning.budget import Budget
 from mlf.tuning.folds import audit_rows
 

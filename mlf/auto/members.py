@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from mlf.arrays import Ints, LabelSets, Matrix
 from mlf.auto.pool import PoolLikelihood
 from mlf.auto.second_stage import is_pooled
 from mlf.auto.viewed import Viewed
 from mlf.config.registry import METHODS
+from mlf.core.arrays import Ints, LabelSets, Matrix
 from mlf.decode.candidates import Window
 from mlf.estimator import Fold
 from mlf.features.selection import divergences
 from mlf.features.views import KernelMap, Kind, Standardised, linear_views
 from mlf.models.forest import Forest
 from mlf.models.neighbours import Neighbours
-from mlf.parallel import thread_map
+from mlf.system.parallel import thread_map
 from mlf.tuning.budget import Budget
 from mlf.tuning.folds import make_folds
 from mlf.tuning.goals import Goal, Judge, known_share

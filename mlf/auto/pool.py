@@ -17,13 +17,13 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
-from mlf.arrays import Floats, LabelSets, Matrix, row_batches
+from mlf.core.arrays import Floats, LabelSets, Matrix, row_batches
+from mlf.core.stored import require, require_shape, stored
 from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
 from mlf.estimator import Fold
 from mlf.models.crf import OverSupport
-from mlf.parallel import thread_map
-from mlf.stored import require, require_shape, stored
+from mlf.system.parallel import thread_map
 
 N_SIZES = 7  # larger sets share the last size's term
 # In the fit, a row's true set competes with its likeliest sets, and with a sample that stands for

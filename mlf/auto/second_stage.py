@@ -9,20 +9,20 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from mlf.arrays import Floats, LabelSets, row_batches
 from mlf.auto.pool import PoolLikelihood
 from mlf.auto.stack import FirstStage, mix
-from mlf.decisions import Decisions
+from mlf.core.arrays import Floats, LabelSets, row_batches
+from mlf.core.decisions import Decisions
 from mlf.decode.calibration import UNCALIBRATED
 from mlf.decode.candidates import Window
 from mlf.decode.marginals import Marginals
-from mlf.decode.pairs import Pairs
 from mlf.decode.policy import Policy, choose_policy
-from mlf.decode.rescoring import Rescored, Rescorer
 from mlf.decode.scored_pairs import ScoredPairs
 from mlf.decode.validation import HeldOut
 from mlf.estimator import Fold
-from mlf.parallel import thread_map
+from mlf.second_stage.pairs import Pairs
+from mlf.second_stage.rescoring import Rescored, Rescorer
+from mlf.system.parallel import thread_map
 from mlf.tuning.goals import RARELY_KNOWN, known_share
 
 SHARES = {"auto": (0.0, 0.5, 1.0), "on": (1.0,), "off": (0.0,)}  # of the pool, by `support`

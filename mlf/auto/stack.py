@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from mlf.arrays import Floats, LabelSets, Matrix
 from mlf.auto.pool import N_SET_TERMS, pooled
 from mlf.auto.viewed import Viewed
+from mlf.core.arrays import Floats, LabelSets, Matrix, log_odds
+from mlf.core.stored import require, require_shape, stored
 from mlf.decode.candidates import Candidates, Window
 from mlf.decode.joints.independent import Independent
 from mlf.decode.marginals import Marginals
-from mlf.decode.pairs import Context, Pairs, log_odds
-from mlf.decode.rescoring import Rescored, Rescorer
 from mlf.decode.support import Support
 from mlf.features.views import Rescaled, Standardised
 from mlf.models.crf import OverSupport
-from mlf.stored import require, require_shape, stored
+from mlf.second_stage.pairs import Context, Pairs
+from mlf.second_stage.rescoring import Rescored, Rescorer
 
 
 @stored("FirstStage")

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlf.arrays import Ints, LabelSets, Matrix
 from mlf.auto.members import Member, MemberSearch, MemberTrainer
 from mlf.auto.second_stage import SecondStage
 from mlf.auto.stack import FirstStage, Stack
-from mlf.decode.rescoring import MOST_PAIRS
+from mlf.core.arrays import Ints, LabelSets, Matrix
 from mlf.errors import InputError
 from mlf.estimator import Fold, as_seed
 from mlf.measures.resampling import estimate
-from mlf.parallel import n_threads
-from mlf.progress import progress
+from mlf.second_stage.rescoring import MOST_PAIRS
+from mlf.system.parallel import n_threads
+from mlf.system.progress import progress
 from mlf.tuning.budget import Budget
 from mlf.tuning.folds import N_FOLDS, audit_rows, fold_numbers, make_folds
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from mlf.arrays import Matrix
+from mlf.core.arrays import Matrix
+from mlf.core.stored import stored
 from mlf.decode.marginals import Marginals
 from mlf.decode.protocols import Joint
 from mlf.features.views import MOST_LANDMARKS, KernelMap, Rescaled, Standardised
-from mlf.stored import stored
 
 
 @stored("Viewed")

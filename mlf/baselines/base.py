@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Labels, Matrix, dense, row_batches
+from mlf.core.arrays import Floats, Labels, Matrix, dense, row_batches
+from mlf.core.decisions import Decisions
 from mlf.errors import InputError
-from mlf.estimator import Classifier, Decisions, Fold
-from mlf.parallel import single_threaded_blas
+from mlf.estimator import Classifier, Fold
+from mlf.system.parallel import single_threaded_blas
 from mlf.tuning.folds import N_FOLDS, make_folds
 
 

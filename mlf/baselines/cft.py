@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Labels, Matrix
 from mlf.baselines.base import Baseline
+from mlf.core.arrays import Floats, Labels, Matrix
 from mlf.estimator import Fold
 from mlf.measures.sets import counts, f_from_counts
 from mlf.solvers.columns import to_columns

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from mlf.arrays import Floats, Ints, Labels, Matrix, row_batches
 from mlf.baselines.base import Baseline, mean_row_square
+from mlf.core.arrays import Floats, Ints, Labels, Matrix, row_batches
 from mlf.estimator import Fold
 from mlf.measures.sets import f_from_counts
 from mlf.tuning.search import LADDER_STEP, SettingsPath, ladder, tune_scores

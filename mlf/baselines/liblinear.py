@@ -13,8 +13,8 @@ from liblinear.liblinearutil import parameter, problem, train
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from mlf.arrays import Floats, Labels, Matrix
 from mlf.baselines.base import Baseline, mean_row_square, row_squares
+from mlf.core.arrays import Floats, Labels, Matrix
 from mlf.estimator import Fold
 from mlf.solvers.linear import Linear
 from mlf.tuning.penalties import best_of

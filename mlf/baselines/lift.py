@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Labels, Matrix
 from mlf.baselines.base import Baseline, mean_row_square, row_squares
+from mlf.core.arrays import Floats, Labels, Matrix
 from mlf.estimator import Fold
-from mlf.parallel import thread_map
 from mlf.solvers import svmperf
 from mlf.solvers.rows import Rows
 from mlf.solvers.svmperf_oracle import Loss
+from mlf.system.parallel import thread_map
 from mlf.tuning.search import SettingsPath, tune_scores
 
 COSTS = (10.0, 100.0, 1000.0, 10000.0)  # for rows of length 1

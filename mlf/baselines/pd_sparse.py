@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Labels, Matrix
 from mlf.baselines.base import Baseline, row_squares
+from mlf.core.arrays import Floats, Ints, Labels, Matrix
 from mlf.estimator import Fold
-from mlf.kernels import compiled
 from mlf.solvers.columns import csr_parts
+from mlf.system.kernels import compiled
 from mlf.tuning.penalties import best_of
 from mlf.tuning.search import Attempt, Outcome, SettingsPath, tune_scores
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from math import ceil
 from typing import Any, NamedTuple
 
-from mlf.arrays import Floats, Labels, Matrix
 from mlf.baselines.base import Baseline
 from mlf.baselines.spen_training import BATCH, Network, Stage
+from mlf.core.arrays import Floats, Labels, Matrix
 from mlf.estimator import Fold
-from mlf.parallel import thread_map
+from mlf.system.parallel import thread_map
 from mlf.tuning.edges import edges, warn_of_edges
 from mlf.tuning.search import judge_scores
 

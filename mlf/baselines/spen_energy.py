@@ -10,8 +10,8 @@ from typing import TypeAlias
 import autograd.numpy as anp
 import numpy as np
 
-from mlf.arrays import Floats
-from mlf.kernels import compiled
+from mlf.core.arrays import Floats
+from mlf.system.kernels import compiled
 
 Parameters: TypeAlias = dict[str, Floats]
 

@@ -8,10 +8,10 @@ from autograd.tracer import getval
 from scipy import sparse
 from scipy.special import expit, logit
 
-from mlf.arrays import Floats, Ints, Labels, Matrix
 from mlf.baselines import spen_energy as net
+from mlf.core.arrays import Floats, Ints, Labels, Matrix
 from mlf.decode.joints.independent import smoothed_frequencies
-from mlf.kernels import compiled
+from mlf.system.kernels import compiled
 
 BATCH = 32
 MEASUREMENTS = 16  # rows of G

@@ -10,7 +10,7 @@ from mlf.cli.options import flags, read_options
 from mlf.cli.output import in_words
 from mlf.config.options import TRAINING, reading
 from mlf.errors import InputError
-from mlf.files import check_output
+from mlf.system.files import check_output
 
 log = logging.getLogger("mlf")
 

@@ -9,7 +9,7 @@ from mlf.cli.output import in_words, print_table
 from mlf.cli.training import Training, log, training_options
 from mlf.config.options import KEEP_WORDS, LANGUAGE
 from mlf.errors import InputError
-from mlf.files import STANDARD, check_output
+from mlf.system.files import STANDARD, check_output
 
 
 @click.command()

@@ -10,7 +10,7 @@ from mlf.cli.options import beta_option, metric_option, read_options
 from mlf.cli.output import in_words
 from mlf.config.options import reading
 from mlf.errors import InputError
-from mlf.files import check_output
+from mlf.system.files import check_output
 
 log = logging.getLogger("mlf")
 

@@ -8,7 +8,7 @@ from mlf.cli.options import beta_option, json_option, read_options, skip_option
 from mlf.cli.output import in_words, print_json, print_table
 from mlf.config.options import reading
 from mlf.errors import InputError
-from mlf.files import check_output, is_stdout
+from mlf.system.files import check_output, is_stdout
 
 _RANKING_LINES = (
     {

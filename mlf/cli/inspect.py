@@ -11,7 +11,7 @@ import click
 from mlf.cli.options import json_option, read_options
 from mlf.cli.output import in_words, print_json, print_table
 from mlf.config.options import reading
-from mlf.files import STANDARD, as_file
+from mlf.system.files import STANDARD, as_file
 
 _ZIP = b"PK\x03\x04"
 

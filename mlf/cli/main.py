@@ -20,7 +20,7 @@ import click
 
 from mlf import __version__
 from mlf.errors import InputError
-from mlf.temporaries import remove_temporaries
+from mlf.system.temporaries import remove_temporaries
 
 # In the order that --help shows them; each is module:function within mlf.cli.
 COMMANDS = {
@@ -65,7 +65,7 @@ class _Commands(click.Group):
 @click.version_option(__version__, message="mlf %(version)s")
 def cli() -> None:
     """Train multi-label classifiers to the highest F-measure."""
-    from mlf import progress
+    from mlf.system import progress
 
     progress.enable()
 

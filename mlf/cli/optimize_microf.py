@@ -8,7 +8,7 @@ import click
 
 from mlf.cli.training import Training, training_options
 from mlf.errors import InputError
-from mlf.files import atomic_write, check_output
+from mlf.system.files import atomic_write, check_output
 
 log = logging.getLogger("mlf")
 

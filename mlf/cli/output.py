@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from mlf.plain import plain
+from mlf.core.plain import plain
 
 
 def print_json(facts: dict[str, Any]) -> None:

@@ -8,9 +8,9 @@ import click
 
 from mlf.cli.options import beta_option, choice, read_options, together
 from mlf.config.options import reading
+from mlf.core.rules import RULES
 from mlf.errors import InputError
-from mlf.files import STANDARD, check_output
-from mlf.rules import RULES
+from mlf.system.files import STANDARD, check_output
 
 log = logging.getLogger("mlf")
 
@@ -82,8 +82,8 @@ def _predict(
         check_output(output, model, data)
     from mlf.data.arrivals import as_they_arrive
     from mlf.data.predictions import write_predictions
-    from mlf.progress import progress
     from mlf.store.model_file import load
+    from mlf.system.progress import progress
     from mlf.tagger.explanations import Explainer
     from mlf.tagger.streaming import stream_features
     from mlf.tagger.tagger import Tagger

@@ -12,7 +12,7 @@ from mlf.cli.training import data_argument, log, model_option, save_model
 from mlf.config.options import TRAINING, reading
 from mlf.data.options import LabelHints, ReadOptions
 from mlf.errors import InputError
-from mlf.files import check_output
+from mlf.system.files import check_output
 
 if TYPE_CHECKING:
     from mlf.tagger.tagger import Tagger

@@ -6,7 +6,7 @@ import click
 
 from mlf.cli.options import choice
 from mlf.errors import InputError
-from mlf.files import atomic_write, check_output
+from mlf.system.files import atomic_write, check_output
 
 _SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".html": "html", ".htm": "html"}
 

@@ -9,7 +9,7 @@ from mlf.cli.options import read_options
 from mlf.config.options import reading
 from mlf.data.options import ReadOptions
 from mlf.errors import InputError
-from mlf.files import STANDARD, as_file, check_output
+from mlf.system.files import STANDARD, as_file, check_output
 
 log = logging.getLogger("mlf")
 
@@ -37,8 +37,8 @@ def split(data: str, train: str, test: str, test_size: float, seed: int, **optio
 
 
 def _split(data: str, train: str, test: str, share: float, seed: int, options: ReadOptions) -> None:
+    from mlf.data.copying import choose_test_rows, write_split
     from mlf.data.load import load_data, locate
-    from mlf.data.split import choose_test_rows, write_split
 
     if not (source := locate(data)).is_file() and not source.is_dir():
         raise InputError("is a pipe, but split reads its data twice; give a file, or -", data)

@@ -17,7 +17,7 @@ from mlf.config.option import Option
 from mlf.config.options import FEATURES, READING, TRAINING
 from mlf.config.registry import METHODS, all_options
 from mlf.errors import InputError
-from mlf.files import check_output, is_stdout
+from mlf.system.files import check_output, is_stdout
 
 if TYPE_CHECKING:
     from mlf.tagger.tagger import Tagger

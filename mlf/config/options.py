@@ -3,8 +3,8 @@
 from typing import Any
 
 from mlf.config.option import Option
+from mlf.core.rules import RULES
 from mlf.data.options import FORMATS, ReadOptions
-from mlf.rules import RULES
 
 METRICS = ("instance-f1", "micro-f1", "macro-f1")
 

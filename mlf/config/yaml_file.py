@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from mlf.data.lines import read_lines
 from mlf.data.tables.cells import shown, suggestion
 from mlf.errors import InputError
-from mlf.files import PathLike
+from mlf.system.files import PathLike
 
 Schema = TypeVar("Schema", bound=BaseModel)
 Place: TypeAlias = tuple[str | int, ...]

@@ -10,7 +10,7 @@ from typing import Any
 from mlf.data.dataset import Dataset
 from mlf.data.lines import write_text
 from mlf.data.predictions import is_csv, label_cell
-from mlf.files import PathLike, as_spreadsheet_text
+from mlf.system.files import PathLike, as_spreadsheet_text
 
 
 def write_audit(path: PathLike | None, entries: Sequence[dict[str, Any]], data: Dataset) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Ints, Labels, Matrix
+from mlf.core.arrays import Ints, Labels, Matrix
 from mlf.data.options import ReadOptions
 from mlf.errors import InputError
 

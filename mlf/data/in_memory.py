@@ -10,7 +10,7 @@ import numpy as np
 from mlf.data.dataset import Dataset, move_columns
 from mlf.data.load import load_data
 from mlf.data.options import ReadOptions
-from mlf.files import PathLike
+from mlf.system.files import PathLike
 
 
 class LabelLists(list[list[str]]):

@@ -16,7 +16,7 @@ from typing import IO, Any, TypeAlias, TypeVar
 from mlf.data.arrivals import is_idle, watched
 from mlf.data.limits import MAX_LINE, MAX_ROWS
 from mlf.errors import InputError
-from mlf.files import STANDARD, PathLike, atomic_write
+from mlf.system.files import STANDARD, PathLike, atomic_write
 
 T = TypeVar("T")
 Lines: TypeAlias = Iterator[tuple[int, str]]

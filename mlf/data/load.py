@@ -26,7 +26,7 @@ from mlf.data.tables.label_forms import clean
 from mlf.data.tables.label_names import name_labels, read_label_names
 from mlf.data.tables.row_doubts import warn_of_repeated_rows, warn_of_totals
 from mlf.errors import InputError
-from mlf.files import STANDARD, PathLike
+from mlf.system.files import STANDARD, PathLike
 
 _HEAD_LINES = 30
 

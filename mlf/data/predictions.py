@@ -24,10 +24,10 @@ from mlf.data.tables.cells import find_columns, folded, shown
 from mlf.data.tables.label_forms import clean
 from mlf.data.tables.literals import literal
 from mlf.errors import InputError
-from mlf.files import STANDARD, PathLike, as_spreadsheet_text, from_spreadsheet_text
+from mlf.system.files import STANDARD, PathLike, as_spreadsheet_text, from_spreadsheet_text
 
 if TYPE_CHECKING:
-    from mlf.decisions import Decisions
+    from mlf.core.decisions import Decisions
 
 # A name that a spreadsheet would not turn into a number, date or truth value, nor we divide.
 _PLAIN_NAME = re.compile(

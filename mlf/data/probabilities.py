@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Matrix
+from mlf.core.arrays import Matrix
 from mlf.data.dataset import Dataset, align
 from mlf.data.limits import MAX_LABEL_CELLS
 from mlf.data.lines import Lines, plain_name, read_lines
@@ -23,7 +23,7 @@ from mlf.data.scores import ScoreRows
 from mlf.data.tables.cells import folded, shown, suggestion
 from mlf.data.tables.numerals import Numerals, looks_numeric
 from mlf.errors import InputError
-from mlf.files import from_spreadsheet_text
+from mlf.system.files import from_spreadsheet_text
 
 log = logging.getLogger("mlf")
 

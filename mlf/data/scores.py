@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Matrix
+from mlf.core.arrays import Matrix
 from mlf.data.tables.label_forms import clean
 from mlf.data.tables.numerals import Numerals
 from mlf.errors import InputError

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlf.arrays import Floats
+from mlf.core.arrays import Floats
 from mlf.decode.candidates import Candidates, Window
 from mlf.decode.marginals import Marginals
 from mlf.solvers.lanes import kernel

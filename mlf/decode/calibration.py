@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from mlf.arrays import Floats, Ints, Labels, LabelSets
+from mlf.core.arrays import Floats, Ints, Labels, LabelSets
+from mlf.core.stored import require, require_probabilities, stored
 from mlf.decode.marginals import Marginals
 from mlf.solvers.lanes import kernel
-from mlf.stored import require, require_probabilities, stored
 
 CALIBRATIONS = ("none", "pooled", "per-size")
 UNNORMALISED = "per-size, unnormalised"  # fitted to marginals not renormalised over the support

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Labels, LabelSets, Matrix, Sparse
+from mlf.core.arrays import Floats, Ints, Labels, LabelSets, Matrix, Sparse
+from mlf.core.stored import require, stored
 from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import kernel
-from mlf.stored import require, stored
 
 
 @stored("Window")

@@ -5,20 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from mlf.arrays import Floats, Ints, Matrix, dense, row_batches
-from mlf.decisions import Decisions
+from mlf.core.arrays import Floats, Ints, Matrix, dense, log_odds, row_batches
+from mlf.core.decisions import Decisions
+from mlf.core.stored import require, stored
 from mlf.decode.calibration import Calibrator
 from mlf.decode.candidates import Window
 from mlf.decode.gfm import gfm
 from mlf.decode.joints.independent import Independent
 from mlf.decode.marginals import Marginals
-from mlf.decode.pairs import log_odds
 from mlf.decode.protocols import Conditional
 from mlf.decode.sampling import sample_marginals
 from mlf.decode.support import Support
 from mlf.measures.precision import PrecisionCurve
-from mlf.parallel import thread_map
-from mlf.stored import require, stored
+from mlf.system.parallel import thread_map
 
 MARGINAL_RULES = ("gfm-support", "gfm", "threshold")  # all that a model without a `Joint` serves
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlf.arrays import Floats, Ints, Labels
+from mlf.core.arrays import Floats, Ints, Labels
 from mlf.decode.marginals import Marginals
 from mlf.solvers.lanes import kernel
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Labels, LabelSets, dense
+from mlf.core.arrays import Floats, Ints, Labels, LabelSets, dense
 from mlf.decode.candidates import Candidates
 from mlf.solvers.lanes import kernel
 

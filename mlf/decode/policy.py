@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlf.arrays import Floats
+from mlf.core.arrays import Floats
 from mlf.decode import thresholds
 from mlf.decode.calibration import CALIBRATIONS, UNCALIBRATED, Calibrator
 from mlf.decode.candidates import Window

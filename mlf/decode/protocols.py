@@ -8,7 +8,7 @@ label from those. A joint that has marginals over all label sets, seen in traini
 
 from typing import Protocol, runtime_checkable
 
-from mlf.arrays import Floats, Labels, Matrix
+from mlf.core.arrays import Floats, Labels, Matrix
 from mlf.decode.marginals import Marginals
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Matrix
+from mlf.core.arrays import Floats, Ints, Matrix
 from mlf.decode.marginals import Marginals, pairs_of
 from mlf.solvers.lanes import LANES, any_less, kernel, load
 

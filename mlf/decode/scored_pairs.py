@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlf.arrays import Floats, Ints, Labels, LabelSets
+from mlf.core.arrays import Floats, Ints, Labels, LabelSets
 from mlf.decode.candidates import Candidates
 from mlf.measures.precision import PrecisionCurve
 from mlf.measures.sets import f_from_counts

@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Labels, LabelSets, Matrix, Sparse
+from mlf.core.arrays import Floats, Ints, Labels, LabelSets, Matrix, Sparse
+from mlf.core.stored import require, require_shape, stored
 from mlf.decode.marginals import Marginals, pairs_of
-from mlf.stored import require, require_shape, stored
 
 
 @stored("Support")

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from mlf.arrays import Floats, Ints, Labels
+from mlf.core.arrays import Floats, Ints, Labels
 from mlf.measures import sets as metrics
 
 SHRINKAGES = (np.inf, 1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 0.0)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Labels, LabelSets
+from mlf.core.arrays import Floats, Labels, LabelSets
 from mlf.decode.calibration import CALIBRATIONS, UNNORMALISED, Calibrator, Tally
 from mlf.decode.candidates import Candidates
 from mlf.decode.gfm import gfm
@@ -13,7 +13,7 @@ from mlf.decode.marginals import Marginals
 from mlf.decode.scored_pairs import LEAST_PROBA, ScoredPairs
 from mlf.measures.precision import PrecisionCurve
 from mlf.measures.sets import f_from_counts
-from mlf.parallel import thread_map
+from mlf.system.parallel import thread_map
 
 THRESHOLDS = np.linspace(0.02, 0.8, 40)
 

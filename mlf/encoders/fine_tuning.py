@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from scipy.special import logit
 
-from mlf.arrays import Floats, Ints, LabelSets
+from mlf.core.arrays import Floats, Ints, LabelSets
 from mlf.encoders.modules import Tagging, halved, torch_threads
 from mlf.encoders.network import Network, Tuned
 from mlf.encoders.tokens import Texts
-from mlf.progress import progress
+from mlf.system.progress import progress
 
 RATE, HEAD_RATE, WARM_UP = 1.2e-4, 2e-3, 0.1  # `RATE` suits 6 layers of 384 dimensions
 MANY_ROWS, SHORT = 10_000, 64  # so many texts of so few tokens come in batches of 32, not 16

@@ -11,12 +11,12 @@ import torch
 from transformers import AutoConfig, AutoModel, PreTrainedConfig
 from transformers.initialization import no_init_weights
 
-from mlf.arrays import Floats, Ints
+from mlf.core.arrays import Floats, Ints
 from mlf.encoders.pretrained import first_line, locate, read_config, reading
 from mlf.encoders.tokens import Texts
 from mlf.errors import InputError
-from mlf.parallel import thread_map
-from mlf.progress import progress
+from mlf.system.parallel import thread_map
+from mlf.system.progress import progress
 
 BATCH_TOKENS = 1024  # more would outgrow a core's cache
 GPU_BATCH_TOKENS = 16_384

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlf.arrays import Floats, Matrix
+from mlf.core.arrays import Floats, Matrix
+from mlf.core.stored import require, require_shape, stored
 from mlf.encoders.pretrained import ARCHITECTURES, n_positions, require_extra
 from mlf.encoders.tokens import Texts, unpack
-from mlf.stored import require, require_shape, stored
 
 if TYPE_CHECKING:
     from mlf.encoders.modules import Reader

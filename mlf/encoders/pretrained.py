@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from mlf.errors import InputError
-from mlf.progress import bar_settings
+from mlf.system.progress import bar_settings
 
 # Text encoders whose code is part of transformers. Nothing else is built from a file's word.
 ARCHITECTURES = (

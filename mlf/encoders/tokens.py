@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Ints, Matrix
+from mlf.core.arrays import Ints, Matrix
 from mlf.errors import InputError
 
 Texts = Sequence[Ints]  # each text's tokens

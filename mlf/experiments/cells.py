@@ -10,11 +10,11 @@ import numpy as np
 from pydantic import BaseModel, Field, model_validator
 from scipy import sparse
 
-from mlf.arrays import Ints, Matrix
+from mlf.core.arrays import Ints, Matrix
+from mlf.core.plain import plain
 from mlf.data.limits import MAX_ROWS
 from mlf.experiments.plan import FORMAT_VERSION
 from mlf.measures.sets import counts
-from mlf.plain import plain
 
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]

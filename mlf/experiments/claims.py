@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from mlf.locks import try_lock, unlock
+from mlf.system.locks import try_lock, unlock
 
 
 class Claims:

@@ -6,7 +6,7 @@ from mlf import __version__
 from mlf.config.registry import METHODS
 from mlf.experiments.compute import Outcome, compute
 from mlf.experiments.jobs import Job
-from mlf.workers import connect
+from mlf.system.workers import connect
 
 
 def run_on_cluster(jobs: Iterator[Job], address: str) -> Generator[tuple[Job, Outcome], None, None]:

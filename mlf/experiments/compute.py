@@ -17,9 +17,10 @@ from typing import Any, NamedTuple
 from threadpoolctl import threadpool_limits
 
 from mlf import __version__
-from mlf.arrays import Matrix
 from mlf.config.registry import FACTS, METHODS, revision
 from mlf.config.training import TrainingConfig
+from mlf.core.arrays import Matrix
+from mlf.core.plain import plain
 from mlf.data.dataset import Dataset, align, concatenate
 from mlf.data.load import load_data, load_like
 from mlf.data.options import ReadOptions
@@ -31,8 +32,7 @@ from mlf.experiments.jobs import Job, Task, files_digest
 from mlf.experiments.outside import PROBABILITIES, Outside, outside_arrays
 from mlf.experiments.plugged import build_plugged
 from mlf.experiments.sources import file_digest
-from mlf.parallel import allocated_cpus
-from mlf.plain import plain
+from mlf.system.parallel import allocated_cpus
 from mlf.tagger.build import build_tagger
 from mlf.tagger.prepared import Prepared
 from mlf.tagger.tagger import Tagger

@@ -12,6 +12,7 @@ from mlf.config.options import DECODING, FEATURES, READING
 from mlf.config.registry import FACTS, METHODS, all_options
 from mlf.config.training import OneOrMore, TrainingConfig
 from mlf.config.yaml_file import MAX_DEPTH, Document, Place
+from mlf.core.rules import RULES
 from mlf.data.catalogue.entries import CATALOGUE
 from mlf.data.load import locate
 from mlf.data.tables.cells import shown, suggestion
@@ -20,7 +21,6 @@ from mlf.experiments.outside import PROBABILITIES, outside_settings
 from mlf.experiments.plan import Layout
 from mlf.experiments.plugins import Plugin, own_settings
 from mlf.experiments.sources import Source
-from mlf.rules import RULES
 
 MAX_CELLS = 100_000
 DATA_OPTIONS = (*READING, *FEATURES)

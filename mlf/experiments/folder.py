@@ -11,7 +11,7 @@ from mlf.errors import InputError
 from mlf.experiments.cells import Cell
 from mlf.experiments.claims import Claims
 from mlf.experiments.plan import FORMAT_VERSION, Plan
-from mlf.files import PathLike, atomic_write, check_output
+from mlf.system.files import PathLike, atomic_write, check_output
 
 Stored = TypeVar("Stored", bound=BaseModel)
 

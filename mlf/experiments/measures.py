@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Matrix, row_batches
+from mlf.core.arrays import Matrix, row_batches
+from mlf.core.plain import plain
 from mlf.decode.support import Support
 from mlf.experiments.cells import Reliability, Rows, Size, Trace
 from mlf.measures import ranking
 from mlf.measures.sets import summary
-from mlf.plain import plain
+from mlf.models.gfm import GFMClassifier
 from mlf.store.summary import count_weights
-from mlf.tagger.gfm import GFMClassifier
 
 N_BINS = 10
 

@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from scipy import sparse
 
-from mlf.arrays import Floats, Matrix
 from mlf.config.options import METRICS
 from mlf.config.yaml_file import Document, Place
+from mlf.core.arrays import Floats, Matrix
+from mlf.core.decisions import Decisions
 from mlf.data.dataset import Dataset, align
 from mlf.data.probabilities import Probabilities, alike, read_probabilities
-from mlf.decisions import Decisions
 from mlf.errors import InputError
 
 PROBABILITIES = "probabilities"

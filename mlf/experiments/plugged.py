@@ -11,10 +11,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import get_tags
 
-from mlf.arrays import Floats, LabelSets, Matrix, dense
 from mlf.config.options import CV, DECODING
 from mlf.config.training import TrainingConfig
-from mlf.decisions import Decisions
+from mlf.core.arrays import Floats, LabelSets, Matrix, dense
+from mlf.core.decisions import Decisions
 from mlf.errors import InputError
 from mlf.estimator import Classifier, Fold
 from mlf.experiments.plugins import Plugin, keys_of_mlf

@@ -12,7 +12,7 @@ from mlf.experiments.compute import Outcome
 from mlf.experiments.folder import RunFolder
 from mlf.experiments.jobs import Job
 from mlf.experiments.workers import run_locally
-from mlf.parallel import n_threads
+from mlf.system.parallel import n_threads
 
 log = logging.getLogger("mlf")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from mlf.arrays import Ints, Matrix
+from mlf.core.arrays import Ints, Matrix
 from mlf.data.dataset import Dataset
 from mlf.features.inputs import Inputs
 

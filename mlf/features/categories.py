@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlf.arrays import Ints, Matrix
+from mlf.core.arrays import Ints, Matrix
+from mlf.core.stored import require_indices, stored
 from mlf.data.dataset import Dataset, move_columns
 from mlf.features.block import FeatureSettings
 from mlf.features.inputs import Inputs
 from mlf.features.numbers import numeric_columns
-from mlf.stored import require_indices, stored
 
 
 @stored("Categories")

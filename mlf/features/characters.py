@@ -11,12 +11,12 @@ from itertools import count
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Matrix
+from mlf.core.arrays import Floats, Ints, Matrix
+from mlf.core.stored import require, require_shape, stored
 from mlf.data.dataset import Dataset, align
 from mlf.features.block import FeatureSettings
 from mlf.features.inputs import Inputs
 from mlf.features.tfidf import inverse_frequencies, tfidf
-from mlf.stored import require, require_shape, stored
 
 SIZES = range(2, 6)
 LEAST_TEXTS = 2

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Ints, Matrix
+from mlf.core.arrays import Ints, Matrix, as_matrix
+from mlf.core.stored import require, stored
 from mlf.data.dataset import Dataset, move_columns
 from mlf.errors import InputError
-from mlf.estimator import as_matrix
 from mlf.features.block import Block, FeatureSettings
 from mlf.features.categories import Categories
 from mlf.features.characters import Characters
@@ -17,7 +17,6 @@ from mlf.features.inputs import Inputs
 from mlf.features.numbers import Numbers, is_mostly_filled
 from mlf.features.tokens import Tokens
 from mlf.features.words import Words
-from mlf.stored import require, stored
 
 BLOCKS: tuple[Any, ...] = (Words, Characters, Tokens, Numbers, Categories)
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Ints, Matrix
+from mlf.core.arrays import Ints, Matrix
+from mlf.core.stored import require, stored
 from mlf.data.dataset import Dataset, align, move_columns
 from mlf.data.options import ReadOptions
 from mlf.data.tables.cells import folded, shown
 from mlf.errors import InputError
-from mlf.stored import require, stored
 
 # Past this many numbered features, only those that the training rows use get a column.
 MAX_UNUSED_WIDTH = 2**20

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Matrix
+from mlf.core.arrays import Floats, Ints, Matrix
+from mlf.core.stored import require, require_indices, require_shape, stored
 from mlf.data.dataset import Dataset
 from mlf.data.limits import MAX_VALUE
 from mlf.features.block import FeatureSettings
 from mlf.features.inputs import Inputs
-from mlf.stored import require, require_indices, require_shape, stored
 
 
 def is_mostly_filled(values: Matrix) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import rel_entr, xlogy
 
-from mlf.arrays import Floats, Labels, LabelSets, Matrix, row_batches
+from mlf.core.arrays import Floats, Labels, LabelSets, Matrix, row_batches
 
 PRIOR_ROWS = 10  # a feature's rows are joined by so many average ones
 

@@ -11,7 +11,7 @@ import Stemmer
 from scipy import sparse
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from mlf.arrays import Floats, Ints, Matrix
+from mlf.core.arrays import Floats, Ints, Matrix
 
 # scikit-learn's list, less the words in it that can be what a text is about.
 _TOPICAL = "amount back bill bottom call cry describe detail empty fill find fire found front full"

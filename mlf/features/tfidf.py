@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlf.arrays import Floats, Matrix
+from mlf.core.arrays import Floats, Matrix
 
 
 def inverse_frequencies(counts: Matrix) -> Floats:

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlf.arrays import Ints, Matrix
+from mlf.core.arrays import Ints, Matrix
+from mlf.core.stored import require, stored
 from mlf.data.dataset import Dataset
 from mlf.encoders.pretrained import read_tokenizer, reading, require_extra
 from mlf.encoders.tokens import pack
 from mlf.errors import InputError
 from mlf.features.block import FeatureSettings
 from mlf.features.inputs import Inputs
-from mlf.stored import require, stored
 
 BATCH = 2000  # texts; the tokenizer keeps much beside their tokens
 

@@ -7,11 +7,10 @@ from enum import IntEnum
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Labels, Matrix, row_batches
-from mlf.estimator import as_matrix
+from mlf.core.arrays import Floats, Ints, Labels, Matrix, as_matrix, row_batches
+from mlf.core.stored import require, require_indices, require_shape, stored
 from mlf.features.tfidf import inverse_frequencies
 from mlf.solvers.lanes import LANES, kernel, load, magnitude, spread, store
-from mlf.stored import require, require_indices, require_shape, stored
 
 MOST_LANDMARKS, LEAST_LANDMARKS = 1500, 200
 MOST_CELLS = 12_000_000  # rows times landmarks

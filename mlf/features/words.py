@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from mlf.arrays import Floats, Ints, Matrix
 from mlf.config.training import check_language
+from mlf.core.arrays import Floats, Ints, Matrix
+from mlf.core.stored import require, require_shape, stored
 from mlf.data.dataset import Dataset, align, move_columns
 from mlf.features.block import FeatureSettings
 from mlf.features.inputs import Inputs
 from mlf.features.terms import STOP_WORDS, count_terms
 from mlf.features.tfidf import inverse_frequencies, tfidf
-from mlf.stored import require, require_shape, stored
 
 
 @stored("Words")

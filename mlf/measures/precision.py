@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlf.arrays import Floats, Ints, Labels
+from mlf.core.arrays import Floats, Ints, Labels
+from mlf.core.stored import require, require_shape, stored
 from mlf.errors import InputError
-from mlf.stored import require, require_shape, stored
 
 N_POINTS = 1000
 LEAST_PREDICTED = 10  # a precision of fewer labels is no evidence

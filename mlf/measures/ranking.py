@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Matrix
+from mlf.core.arrays import Floats, Ints, Matrix
 
 KS = (1, 3, 5)
 PROPENSITY_A, PROPENSITY_B = 0.55, 1.5  # Jain, Prabhu and Varma (2016)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Matrix, row_batches
+from mlf.core.arrays import Floats, Ints, Matrix, row_batches
 from mlf.measures.sets import rates, score
 
 N_RESAMPLES = 2000

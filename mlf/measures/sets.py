@@ -7,7 +7,7 @@ never made dense.
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Matrix
+from mlf.core.arrays import Floats, Ints, Matrix
 
 METRICS = ("instance-f1", "micro-f1", "macro-f1")
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from mlf.arrays import Floats
+from mlf.core.arrays import Floats
 
 LEVEL = 0.05
 _DECIMALS = 9  # what differs only past them is a tie

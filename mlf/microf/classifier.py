@@ -7,17 +7,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Labels, Matrix, Sparse, dense
+from mlf.core.arrays import Floats, Labels, Matrix, Sparse, as_labels, as_matrix, dense
+from mlf.core.decisions import Decisions
 from mlf.decode.thresholds import SHRINKAGES
 from mlf.errors import InputError
-from mlf.estimator import (
-    Classifier,
-    Decisions,
-    Fold,
-    as_labels,
-    as_matrix,
-    as_seed,
-)
+from mlf.estimator import Classifier, Fold, as_seed
 from mlf.measures.precision import PrecisionCurve
 from mlf.microf.loop import climb
 from mlf.microf.retraining import RetrainingLearner

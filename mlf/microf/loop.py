@@ -8,9 +8,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from mlf.arrays import Floats, Ints, Labels, Matrix
+from mlf.core.arrays import Floats, Ints, Labels, Matrix
 from mlf.measures.sets import f_from_counts
-from mlf.progress import progress
+from mlf.system.progress import progress
 
 logger = logging.getLogger("mlf")
 

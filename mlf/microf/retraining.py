@@ -10,16 +10,16 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from mlf.arrays import Floats, Labels, Matrix
+from mlf.core.arrays import Floats, Labels, Matrix
 from mlf.estimator import Fold
 from mlf.measures.precision import PrecisionCurve
 from mlf.measures.sets import counts, f_from_counts
 from mlf.microf.loop import Binary
-from mlf.parallel import thread_map
-from mlf.progress import progress
 from mlf.solvers import expected_f, svmperf
 from mlf.solvers.rows import Rows
 from mlf.solvers.svmperf_oracle import Loss
+from mlf.system.parallel import thread_map
+from mlf.system.progress import progress
 from mlf.tuning.edges import edge, warn_of_edges
 
 COSTS = (0.1, 1.0, 10.0, 100.0, 1000.0)

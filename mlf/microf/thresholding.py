@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from mlf.arrays import Floats, Labels, Matrix
+from mlf.core.arrays import Floats, Labels, Matrix
 from mlf.decode.thresholds import cross_validate_shrinkage, label_cuts, shrink
 from mlf.estimator import Fold
 from mlf.measures.precision import PrecisionCurve
 from mlf.microf.loop import Binary
 from mlf.models.br import BinaryRelevance, Regressions
-from mlf.parallel import n_threads
+from mlf.system.parallel import n_threads
 from mlf.tuning.edges import warn_of_edges
 
 

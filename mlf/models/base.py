@@ -8,14 +8,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from mlf.arrays import Floats, LabelSets, Matrix
+from mlf.core.arrays import Floats, LabelSets, Matrix
+from mlf.core.decisions import Decisions
+from mlf.core.rules import RULES
 from mlf.decode.candidates import Window
 from mlf.decode.decoder import Decoder
 from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
-from mlf.estimator import Classifier, Decisions, Fold, as_seed
-from mlf.parallel import n_threads, single_threaded_blas
-from mlf.rules import RULES
+from mlf.estimator import Classifier, Fold, as_seed
+from mlf.system.parallel import n_threads, single_threaded_blas
 from mlf.tuning.edges import warn_of_edges
 from mlf.tuning.folds import N_FOLDS, make_folds
 from mlf.tuning.goals import MOSTLY_KNOWN, RARELY_KNOWN, Goal, Judge, Learned, known_share

@@ -9,19 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from mlf.arrays import Floats, Ints, Labels, LabelSets, Matrix
+from mlf.core.arrays import Floats, Ints, Labels, LabelSets, Matrix
+from mlf.core.stored import stored
 from mlf.decode.joints.independent import Independent
 from mlf.estimator import Fold
 from mlf.models.base import ProbabilisticModel, Walker
-from mlf.parallel import single_threaded_blas
 from mlf.solvers.columns import Columns, keep_rows
 from mlf.solvers.dense import arrange
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import Block, fit_logistic
-from mlf.stored import stored
+from mlf.system.parallel import single_threaded_blas
+from mlf.system.workers import Workers
 from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.search import SettingsPath
-from mlf.workers import Workers
 
 BLOCKS_A_TASK = 2  # they share the turning of the rows into columns
 

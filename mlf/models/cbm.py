@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 
-from mlf.arrays import LabelSets, Matrix, dense
+from mlf.core.arrays import LabelSets, Matrix, dense
+from mlf.core.stored import require, stored
 from mlf.decode.joints.mixture import Mixed, blend_logits
 from mlf.estimator import as_seed
 from mlf.models.base import ProbabilisticModel
 from mlf.models.em import label_clusters, run_em
-from mlf.progress import progress
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import fit_logistic
-from mlf.stored import require, stored
+from mlf.system.progress import progress
 from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.penalties import PenaltyGrid, best_of, candidates
 from mlf.tuning.search import Attempt, Outcome, Settings, SettingsPath

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Labels, LabelSets, Matrix, Sparse, dense
+from mlf.core.arrays import Floats, Ints, Labels, LabelSets, Matrix, Sparse, dense
+from mlf.core.stored import require_shape, stored
 from mlf.decode.joints.independent import set_sums
 from mlf.decode.sampling import choose
 from mlf.decode.support import Support, normalise
@@ -17,7 +18,6 @@ from mlf.models.base import ProbabilisticModel
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.softmax import PairTerms, fit_softmax
-from mlf.stored import require_shape, stored
 from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.search import SettingsPath
 

@@ -6,14 +6,14 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
-from mlf.arrays import Floats, Labels, Matrix
+from mlf.core.arrays import Floats, Labels, Matrix
 from mlf.decode.joints.independent import smoothed_frequencies, softplus
 from mlf.decode.support import Support, normalise
-from mlf.parallel import thread_map
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import fit_logistic
 from mlf.solvers.softmax import fit_softmax
+from mlf.system.parallel import thread_map
 
 SKIP = 0.01  # a component ignores rows with less responsibility
 LEAST_POSITIVES = 0.5  # it gives a label with less weight than this a constant probability

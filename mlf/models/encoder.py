@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
-from mlf.arrays import BATCH_CELLS, Floats, LabelSets, Matrix, row_batches
+from mlf.core.arrays import BATCH_CELLS, Floats, LabelSets, Matrix, row_batches
+from mlf.core.stored import stored
 from mlf.decode.candidates import Window
 from mlf.decode.decoder import Decoder
 from mlf.decode.joints.independent import Independent
@@ -19,8 +20,7 @@ from mlf.errors import InputError
 from mlf.estimator import Fold, as_seed
 from mlf.models.base import ProbabilisticModel
 from mlf.models.br import BinaryRelevance, Regressions
-from mlf.parallel import n_threads, single_threaded_blas
-from mlf.stored import stored
+from mlf.system.parallel import n_threads, single_threaded_blas
 from mlf.tuning.folds import N_FOLDS, fold_numbers
 from mlf.tuning.goals import RARELY_KNOWN, Goal, Judge, known_share
 

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from mlf.arrays import Floats, Labels, LabelSets, Matrix, Sparse
+from mlf.core.arrays import Floats, Labels, LabelSets, Matrix, Sparse, log_odds
 from mlf.decode.by_size import by_size
 from mlf.decode.candidates import Candidates, Window
 from mlf.decode.joints.independent import Independent
 from mlf.decode.marginals import Marginals
-from mlf.decode.pairs import log_odds
 from mlf.models.foreign import from_probabilities
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Penalty

@@ -9,11 +9,11 @@ from scipy.special import logit
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from mlf.arrays import Floats, Labels, LabelSets, Matrix, dense
+from mlf.core.arrays import Floats, Labels, LabelSets, Matrix, dense
 from mlf.decode.joints.independent import Independent, smoothed_frequencies
 from mlf.errors import InputError
 from mlf.models.base import ProbabilisticModel
-from mlf.parallel import thread_map
+from mlf.system.parallel import thread_map
 from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.penalties import PenaltyGrid
 from mlf.tuning.search import Attempt, Outcome, Settings, SettingsPath

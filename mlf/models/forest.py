@@ -7,9 +7,9 @@ from scipy import sparse
 from scipy.special import logit
 from sklearn.ensemble import ExtraTreesRegressor
 
-from mlf.arrays import Floats, Ints, LabelSets, Matrix, Sparse, dense
+from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, Sparse, dense
+from mlf.core.stored import require_indices, require_probabilities, require_shape, stored
 from mlf.decode.joints.independent import Independent, smoothed_frequencies
-from mlf.stored import require_indices, require_probabilities, require_shape, stored
 
 N_TREES = 200
 MOST_LEAVES = 2000  # about, in one tree: larger data get larger leaves

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit
 
-from mlf.arrays import Ints, LabelSets, Matrix
+from mlf.core.arrays import Ints, LabelSets, Matrix
+from mlf.core.stored import require, require_indices, stored
 from mlf.decode.marginals import Marginals, pairs_of
 from mlf.decode.support import normalise
 from mlf.models.base import ProbabilisticModel
-from mlf.parallel import thread_map
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import fit_logistic
 from mlf.solvers.softmax import fit_softmax
-from mlf.stored import require, require_indices, stored
+from mlf.system.parallel import thread_map
 from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.penalties import PenaltyGrid, best_of, candidates
 from mlf.tuning.search import Attempt, Outcome, Settings, SettingsPath

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
-from mlf.arrays import Floats, LabelSets, Matrix, Sparse, dense
+from mlf.core.arrays import Floats, LabelSets, Matrix, Sparse, dense
+from mlf.core.stored import require, require_probabilities, require_shape, stored
 from mlf.decode.joints.independent import Independent, smoothed_frequencies
-from mlf.stored import require, require_probabilities, require_shape, stored
 
 N_NEIGHBOURS = 30
 MOST_ROWS = 20_000  # the model holds its rows, and every prediction passes over them

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlf.arrays import Ints, LabelSets
+from mlf.core.arrays import Ints, LabelSets
 
 ORDERS = ("given", "frequency", "random")
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from mlf.arrays import Ints, LabelSets, Matrix, Sparse
+from mlf.core.arrays import Ints, LabelSets, Matrix, Sparse
+from mlf.core.stored import require, require_shape, stored
 from mlf.decode.joints.chain import Chained
 from mlf.decode.sampling import N_SAMPLES
 from mlf.estimator import as_seed
@@ -17,7 +18,6 @@ from mlf.models.order import label_order
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import fit_logistic
-from mlf.stored import require, require_shape, stored
 from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.search import SettingsPath
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlf.arrays import Floats
+from mlf.core.arrays import Floats
 from mlf.experiments.plan import SCORES, SET_SCORES
 from mlf.measures import significance
 from mlf.measures.resampling import N_RESAMPLES

@@ -8,12 +8,12 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from mlf.arrays import LabelSets
+from mlf.core.arrays import LabelSets
 from mlf.data.dataset import Dataset
-from mlf.files import PathLike, atomic_write
 from mlf.reports.error_plots import error_plots
 from mlf.reports.evaluation import Matched, per_label
 from mlf.reports.mistakes import Mistakes, scored_pairs
+from mlf.system.files import PathLike, atomic_write
 
 MOST_LABELS, MOST_CONFUSIONS, MOST_ROWS, MOST_NAMES, MOST_CHARACTERS = 5000, 25, 50, 30, 1000
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from mlf.arrays import Floats, Labels
+from mlf.core.arrays import Floats, Labels
 from mlf.measures.precision import PrecisionCurve
 from mlf.reports.drawing import COLOURS, drawing, image_of
 from mlf.reports.mistakes import reliability

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mlf.arrays import Ints, Labels, Matrix
+from mlf.core.arrays import Ints, Labels, Matrix
 from mlf.data.dataset import Dataset, align
 from mlf.data.load import load_data
 from mlf.data.options import LabelHints, ReadOptions

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 
-from mlf.files import as_spreadsheet_text
 from mlf.reports.entries import Entry, Table
+from mlf.system.files import as_spreadsheet_text
 
 _LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlf.arrays import Floats
+from mlf.core.arrays import Floats
 from mlf.experiments.cells import Cell
 from mlf.measures.resampling import Tally, bootstrap, interval, label_tally, row_tally
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Labels, LabelSets, Matrix
+from mlf.core.arrays import Floats, Ints, Labels, LabelSets, Matrix
 from mlf.measures.sets import row_f
 
 N_BINS = 10

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from mlf.config.options import BETA
 from mlf.errors import InputError
-from mlf.files import PathLike
 from mlf.reports import evaluation
+from mlf.system.files import PathLike
 from mlf.tagger.python_rows import rows_like, with_labels
 from mlf.tagger.tagger import Tagger
 

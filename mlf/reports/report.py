@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mlf.errors import InputError
-from mlf.files import atomic_write
 from mlf.reports import formats
 from mlf.reports.results import Results
 from mlf.reports.tables import make_tables
+from mlf.system.files import atomic_write
 
 _WRITERS = {
     "markdown": formats.markdown,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Labels, Matrix
+from mlf.core.arrays import Floats, Ints, Labels, Matrix
 from mlf.errors import InputError
 from mlf.solvers.lanes import kernel
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlf.arrays import Floats, Ints, Matrix
+from mlf.core.arrays import Floats, Ints, Matrix
 from mlf.solvers.columns import Columns, check_size, to_columns
 from mlf.solvers.lanes import LANES, any_less, at, kernel, larger, load, smaller, spread, store
 from mlf.solvers.linear import Penalty

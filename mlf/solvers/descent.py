@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlf.arrays import Floats, Ints
+from mlf.core.arrays import Floats, Ints
 from mlf.solvers.columns import Columns
 from mlf.solvers.lanes import (
     LANES,

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlf.arrays import Floats, Labels
-from mlf.kernels import compiled
+from mlf.core.arrays import Floats, Labels
 from mlf.solvers.rows import Rows, add_multiple, dot, score_rows, sum_rows
 from mlf.solvers.svmperf_oracle import Loss
+from mlf.system.kernels import compiled
 
 TOLERANCE = 1e-4
 MAX_ITERATIONS = 1000

@@ -16,7 +16,7 @@ from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin, models, register_model
 
-from mlf.kernels import compiled
+from mlf.system.kernels import compiled
 
 LANES = 8
 Lanes: TypeAlias = Any

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Matrix, Sparse
+from mlf.core.arrays import Floats, Ints, Matrix, Sparse
+from mlf.core.stored import require_shape, stored
 from mlf.solvers.columns import Columns, csr_parts
 from mlf.solvers.lanes import LANES, kernel, sparse_dot, store
-from mlf.stored import require_shape, stored
 
 FEW_ROWS = 4  # for these it is quicker to look up their features' weights than to lay out all
 

@@ -16,8 +16,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from mlf.arrays import Floats, Ints, Labels, LabelSets, dense
-from mlf.parallel import thread_map
+from mlf.core.arrays import Floats, Ints, Labels, LabelSets, dense
 from mlf.solvers.columns import Columns, keep_rows
 from mlf.solvers.dense import WIDTH, Dense, solve
 from mlf.solvers.descent import MAX_SWEEPS, Step, block_scores, descend, new_step
@@ -38,6 +37,7 @@ from mlf.solvers.lanes import (
     store,
 )
 from mlf.solvers.linear import Linear, Penalty, from_block, to_block
+from mlf.system.parallel import thread_map
 
 TOLERANCE = 3e-4
 MAX_STEPS = 200

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from mlf.arrays import Floats, Ints
-from mlf.parallel import thread_map
+from mlf.core.arrays import Floats, Ints
 from mlf.solvers.lanes import (
     LANES,
     Lanes,
@@ -16,6 +15,7 @@ from mlf.solvers.lanes import (
     spread,
     store,
 )
+from mlf.system.parallel import thread_map
 
 _ROWS_PER_TASK = 1024  # fixed, so that sums round alike with any number of threads
 

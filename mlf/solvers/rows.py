@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Matrix
-from mlf.kernels import compiled
+from mlf.core.arrays import Floats, Ints, Matrix
+from mlf.system.kernels import compiled
 
 
 class Rows(NamedTuple):

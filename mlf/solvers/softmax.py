@@ -16,13 +16,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from mlf.arrays import Floats, Ints, Labels, Matrix
-from mlf.parallel import thread_map
+from mlf.core.arrays import Floats, Ints, Labels, Matrix
 from mlf.solvers.columns import Columns, csr_parts, to_columns
 from mlf.solvers.descent import Step, block_scores, descend, new_step
 from mlf.solvers.lanes import LANES, at, kernel, larger, load, magnitude, spread, store
 from mlf.solvers.linear import Linear, Penalty, from_block, to_block
 from mlf.solvers.partition import partition
+from mlf.system.parallel import thread_map
 
 TOLERANCE = 1e-3
 MAX_STEPS = 1000

@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlf.arrays import Floats, Ints, Labels
-from mlf.kernels import compiled
+from mlf.core.arrays import Floats, Ints, Labels
 from mlf.solvers.rows import Rows, add_multiple, dot, score_rows, sum_rows
 from mlf.solvers.svmperf_dual import activate, optimise
 from mlf.solvers.svmperf_oracle import Loss, loss_of, most_violated
+from mlf.system.kernels import compiled
 
 TOLERANCE = 1e-3
 MAX_ITERATIONS = 5000

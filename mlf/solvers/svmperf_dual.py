@@ -7,9 +7,9 @@ for affinely independent planes; a tiny ridge covers the rest. A new plane costs
 
 import numpy as np
 
-from mlf.arrays import Floats, Ints
-from mlf.kernels import compiled
+from mlf.core.arrays import Floats, Ints
 from mlf.solvers.rows import add_multiple, dot
+from mlf.system.kernels import compiled
 
 _RIDGE = 1e-10
 _RELATIVE_RIDGE = 1e-14

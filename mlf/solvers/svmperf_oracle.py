@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlf.arrays import Floats, Labels
-from mlf.kernels import compiled
+from mlf.core.arrays import Floats, Labels
+from mlf.system.kernels import compiled
 
 
 class Loss(NamedTuple):

@@ -17,10 +17,10 @@ from numpy.lib import format as npy
 from mlf import __version__
 from mlf.errors import InputError
 from mlf.estimator import Classifier
-from mlf.files import STANDARD, PathLike, atomic_write
 from mlf.store.encoding import NUMERIC_KINDS, Encoder, decode
 from mlf.store.migrations import MIGRATIONS, migrate
 from mlf.store.parts import build, map_parts
+from mlf.system.files import STANDARD, PathLike, atomic_write
 from mlf.tagger.tagger import Tagger
 
 FORMAT_VERSION = len(MIGRATIONS) + 1

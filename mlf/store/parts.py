@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from mlf.config.registry import METHODS
-from mlf.stored import PARTS, require
+from mlf.core.stored import PARTS, require
 
 
 @dataclass
@@ -69,7 +69,7 @@ def _class_of(name: str) -> Any:
     for method in methods:
         if method.stored == name:
             return method.load()
-    for module in ("mlf.tagger.gfm", *(method.path.partition(":")[0] for method in methods)):
+    for module in ("mlf.models.gfm", *(method.path.partition(":")[0] for method in methods)):
         if name not in PARTS:
             import_module(module)
     require(name in PARTS, f"this version of mlf has no class {name!r}")

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from mlf.arrays import Matrix
+from mlf.core.arrays import Matrix
 from mlf.data.tables.cells import shown, suggestion
 from mlf.errors import InputError
 from mlf.estimator import Classifier
-from mlf.files import PathLike
 from mlf.store.model_file import load_with_header
+from mlf.system.files import PathLike
 from mlf.tagger.strongest import strongest
 from mlf.tagger.tagger import Tagger
 

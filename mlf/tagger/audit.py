@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, LabelSets, Matrix
 from mlf.auto.classifier import AutoClassifier
+from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, as_labels
+from mlf.core.decisions import Decisions
 from mlf.data.dataset import Dataset, align
-from mlf.decisions import Decisions
 from mlf.errors import InputError
-from mlf.estimator import as_labels
 from mlf.tagger.python_rows import training_rows
 from mlf.tagger.tagger import Tagger
 from mlf.tuning.folds import N_FOLDS

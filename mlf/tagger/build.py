@@ -5,7 +5,7 @@ from typing import Any
 from mlf.config.options import CV, DECODING, FEATURES
 from mlf.config.registry import METHODS, all_options
 from mlf.estimator import Classifier
-from mlf.tagger.gfm import GFMClassifier
+from mlf.models.gfm import GFMClassifier
 from mlf.tagger.tagger import Tagger
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from scipy import sparse
 
-from mlf.arrays import Matrix
-from mlf.decisions import Decisions
+from mlf.core.arrays import Matrix
+from mlf.core.decisions import Decisions
 from mlf.decode.candidates import Window
 from mlf.decode.decoder import Decoder
 from mlf.decode.policy import Policy, choose_policy

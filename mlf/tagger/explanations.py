@@ -12,9 +12,9 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, LabelSets, Matrix, dense
+from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, as_matrix, dense
 from mlf.data.dataset import Dataset
-from mlf.estimator import Classifier, as_matrix
+from mlf.estimator import Classifier
 from mlf.features.featurizer import Featurizer
 from mlf.features.numbers import Numbers
 from mlf.features.terms import word_spans

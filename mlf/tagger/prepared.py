@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from mlf.arrays import LabelSets, Matrix
+from mlf.core.arrays import LabelSets, Matrix, as_labels
 from mlf.data.dataset import Dataset, align
 from mlf.errors import InputError
-from mlf.estimator import Classifier, Fold, as_labels, as_seed
+from mlf.estimator import Classifier, Fold, as_seed
 from mlf.features.block import FeatureSettings
 from mlf.features.featurizer import Featurizer
 from mlf.features.selection import keep_columns, select_words

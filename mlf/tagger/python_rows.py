@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from mlf.core.arrays import as_labels
 from mlf.data.dataset import Dataset, align, indicators, move_columns
 from mlf.data.in_memory import LabelLists
 from mlf.data.options import ReadOptions
@@ -16,7 +17,6 @@ from mlf.data.tables.label_cells import sort_labels
 from mlf.data.tables.label_forms import clean
 from mlf.data.tables.table import Table
 from mlf.errors import InputError
-from mlf.estimator import as_labels
 from mlf.features.inputs import Inputs
 
 SOURCE = "X"

@@ -4,7 +4,7 @@ from typing import Any
 
 from mlf.config.options import READING, reading
 from mlf.data.in_memory import read_rows
-from mlf.files import PathLike
+from mlf.system.files import PathLike
 
 
 def read(data: PathLike, **options: Any) -> tuple[Any, Any]:

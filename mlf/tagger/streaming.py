@@ -7,13 +7,13 @@ from itertools import chain
 
 import numpy as np
 
-from mlf.arrays import Matrix
+from mlf.core.arrays import Matrix, as_matrix
 from mlf.data.dataset import Dataset, align, move_columns
 from mlf.data.load import locate, read_batches
 from mlf.data.options import ReadOptions
 from mlf.data.tables.label_names import by_number, read_label_names
 from mlf.errors import InputError
-from mlf.estimator import Classifier, as_matrix
+from mlf.estimator import Classifier
 from mlf.features.tokens import Tokens
 from mlf.tagger.tagger import Tagger
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Matrix
 from mlf.auto.classifier import AutoClassifier
 from mlf.auto.encoded import Encoded
+from mlf.core.arrays import Floats, Ints, Matrix
 from mlf.errors import InputError
 from mlf.estimator import Classifier
 from mlf.features.characters import Characters

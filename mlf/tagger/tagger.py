@@ -10,19 +10,20 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from mlf.arrays import Floats, Matrix
 from mlf.config.options import FEATURES
 from mlf.config.registry import METHODS
+from mlf.core.arrays import Floats, Matrix
+from mlf.core.decisions import Decisions
+from mlf.core.stored import require, require_shape, stored
 from mlf.data.dataset import Dataset
 from mlf.data.tables.cells import shown, suggestion
 from mlf.errors import InputError
-from mlf.estimator import Classifier, Decisions, check_parameters
+from mlf.estimator import Classifier, check_parameters
 from mlf.features.featurizer import Featurizer
 from mlf.features.selection import keep_columns
 from mlf.features.words import Words
 from mlf.measures.precision import OperatingPoint
 from mlf.microf.classifier import MicroFClassifier
-from mlf.stored import require, require_shape, stored
 from mlf.tagger.explanations import N_REASONS, Explainer, Explanation
 from mlf.tagger.prepared import Prepared
 from mlf.tagger.python_rows import rows_like, training_rows

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from mlf.core.arrays import as_labels
 from mlf.data.dataset import Dataset
 from mlf.decode.candidates import Window
-from mlf.estimator import as_labels
 from mlf.features.block import FeatureSettings
 from mlf.features.featurizer import Featurizer
 from mlf.features.terms import STOP_WORDS
 from mlf.models.br import BinaryRelevance
-from mlf.parallel import single_threaded_blas
+from mlf.system.parallel import single_threaded_blas
 from mlf.tuning.budget import Budget
 from mlf.tuning.folds import N_FOLDS, audit_rows, make_folds
 from mlf.tuning.goals import MOSTLY_KNOWN, Goal, Judge, known_share

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from mlf.arrays import Ints, Labels, LabelSets, Matrix
-from mlf.decisions import Decisions
+from mlf.core.arrays import Ints, Labels, LabelSets, Matrix
+from mlf.core.decisions import Decisions
 from mlf.errors import InputError
 from mlf.estimator import Classifier, Fold, as_seed
 

@@ -16,7 +16,7 @@ from mlf.decode.validation import HeldOut
 from mlf.estimator import Fold
 from mlf.measures.precision import PrecisionCurve
 from mlf.measures.sets import instance_f
-from mlf.parallel import thread_map
+from mlf.system.parallel import thread_map
 
 # More held-out rows than this change no choice, and cost time and memory.
 MOST_ROWS = 30_000

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Matrix, Sparse
 from mlf.config.registry import all_options
+from mlf.core.arrays import Matrix, Sparse
 from mlf.tuning.search import Attempt, Outcome, Settings
 
 PATH_LENGTH = 14

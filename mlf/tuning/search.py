@@ -12,12 +12,12 @@ from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from mlf.arrays import Floats, Labels
+from mlf.core.arrays import Floats, Labels
 from mlf.decode.thresholds import instance_threshold
 from mlf.estimator import Fold
 from mlf.measures.sets import instance_f
-from mlf.parallel import n_threads, thread_map
-from mlf.progress import progress
+from mlf.system.parallel import n_threads, thread_map
+from mlf.system.progress import progress
 from mlf.tuning.edges import edges, warn_of_edges
 
 Settings: TypeAlias = dict[str, Any]

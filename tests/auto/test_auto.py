@@ -16,7 +16,6 @@ from mlf.auto.classifier import AutoClassifier
 from mlf.auto.members import SUPERVISED, Member, MemberTrainer
 from mlf.auto.pool import Pool, PoolLikelihood
 from mlf.auto.viewed import Viewed
-from mlf.decode.rescoring import Rescorer
 from mlf.decode.support import Support
 from mlf.estimator import Fold
 from mlf.features.selection import divergences
@@ -24,6 +23,7 @@ from mlf.features.views import KernelMap, Kind, Standardised, column_kinds, line
 from mlf.measures import sets as metrics
 from mlf.models import forest, neighbours
 from mlf.models.external import ExternalProbabilities
+from mlf.second_stage.rescoring import Rescorer
 from mlf.tuning.folds import audit_rows, make_folds
 
 rng = np.random.default_rng(0)

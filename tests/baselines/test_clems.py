@@ -4,8 +4,8 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
-from mlf import arrays
 from mlf.baselines.clems import dissimilarities, embed, ridge, smacof_step
+from mlf.core import arrays
 
 rng = np.random.default_rng(0)
 SETS = np.unique(rng.random((25, 5)) < 0.4, axis=0)

@@ -11,8 +11,8 @@ from sklearn.datasets import dump_svmlight_file
 
 import mlf
 from mlf.cli.main import COMMANDS
+from mlf.core.rules import RULES
 from mlf.data import lines, load
-from mlf.rules import RULES
 from mlf.tagger.tagger import Tagger
 
 ROOT = Path(__file__).parents[2]

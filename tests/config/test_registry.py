@@ -12,10 +12,10 @@ import mlf
 TOY = """
 import numpy as np
 
-from mlf.arrays import Floats
-from mlf.decisions import Decisions
+from mlf.core.arrays import Floats
+from mlf.core.decisions import Decisions
 from mlf.estimator import Classifier
-from mlf.stored import require_shape
+from mlf.core.stored import require_shape
 
 
 class Frequent(Classifier):

@@ -3,8 +3,8 @@ import csv
 import numpy as np
 import pytest
 
+from mlf.core.decisions import Decisions
 from mlf.data.predictions import read_predictions, write_predictions
-from mlf.estimator import Decisions
 
 PREDICTED = np.array([[1, 0, 0], [0, 0, 0], [1, 1, 1], [0, 1, 0]], dtype=bool)
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from mlf.data.copying import choose_test_rows
 from mlf.data.load import load_data, load_like
-from mlf.data.split import choose_test_rows
 
 INPUTS = Path(__file__).parent / "inputs"
 CASES = json.loads((INPUTS / "expected.json").read_text())

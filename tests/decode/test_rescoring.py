@@ -8,13 +8,13 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
 from sklearn.neighbors import NearestNeighbors
 
-from mlf.decode import votes
-from mlf.decode.boosting import SETTINGS, BoostedTrees
 from mlf.decode.candidates import Candidates
-from mlf.decode.pairs import N_CONTEXT, Context, Pairs
-from mlf.decode.rescoring import N_PARTS, Rescorer
 from mlf.decode.scored_pairs import ScoredPairs
 from mlf.measures import sets
+from mlf.second_stage import votes
+from mlf.second_stage.boosting import SETTINGS, BoostedTrees
+from mlf.second_stage.pairs import N_CONTEXT, Context, Pairs
+from mlf.second_stage.rescoring import N_PARTS, Rescorer
 
 
 def test_trees_in_arrays_predict_as_scikit_learn_does():

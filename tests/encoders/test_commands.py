@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import mlf
+from mlf.core.rules import RULES
 from mlf.encoders.network import Network
 from mlf.errors import InputError
-from mlf.rules import RULES
 
 
 def instance_f1(mlf_cli, *options):

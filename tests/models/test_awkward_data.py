@@ -6,8 +6,8 @@ from scipy import sparse
 from sklearn.base import clone
 
 import mlf
-from mlf.arrays import dense
 from mlf.auto.classifier import AutoClassifier
+from mlf.core.arrays import dense
 from mlf.errors import InputError
 from mlf.measures.sets import instance_f
 

@@ -10,13 +10,13 @@ from scipy.special import expit
 from sklearn.preprocessing import normalize
 
 import mlf
-from mlf import memory
 from mlf.errors import InputError
 from mlf.measures import sets
 from mlf.models.tree import nodes
 from mlf.models.tree.shape import Shape
 from mlf.solvers.linear import Penalty
-from mlf.workers import Workers
+from mlf.system import memory
+from mlf.system.workers import Workers
 
 
 def topical(n_rows, n_labels, seed=0):
@@ -91,8 +91,8 @@ def write_libsvm(path, X, Y):
 
 
 def test_no_command_holds_rows_by_labels(mlf_cli, monkeypatch):
-    monkeypatch.setattr("mlf.arrays.BATCH_CELLS", 2**17)
-    monkeypatch.setattr("mlf.decode.boosting.SETTINGS", {"max_iter": 3})
+    monkeypatch.setattr("mlf.core.arrays.BATCH_CELLS", 2**17)
+    monkeypatch.setattr("mlf.second_stage.boosting.SETTINGS", {"max_iter": 3})
     n = 9000
     X_all, Y_all = topical(n + 600, 2 * n)
     write_libsvm("train.svm", X_all[:n], Y_all[:n])

@@ -10,9 +10,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import mlf
+from mlf.core.rules import RULES
 from mlf.errors import InputError
 from mlf.measures.sets import instance_f
-from mlf.rules import RULES
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(700, 6))

@@ -13,9 +13,9 @@ from typing import IO, TypeAlias
 
 import numpy as np
 
+from mlf.data.copying import divide_lines, random_fifth
 from mlf.data.lines import read_lines, write_text
 from mlf.data.readers.arff_header import read_header
-from mlf.data.split import divide_lines, random_fifth
 from mlf.errors import InputError
 
 Row: TypeAlias = tuple[str, str, list[str]]  # id, text, labels

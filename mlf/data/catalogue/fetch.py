@@ -18,7 +18,7 @@ from mlf.data.options import ReadOptions
 from mlf.data.readers.libsvm import read_libsvm
 from mlf.data.tables.cells import suggestion
 from mlf.errors import InputError
-from mlf.temporaries import temporary
+from mlf.system.temporaries import temporary
 
 log = logging.getLogger("mlf")
 

@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, Matrix
+from mlf.core.arrays import Floats, Ints, Matrix
 from mlf.data.dataset import Dataset, align, indicators, unknown_rows
 from mlf.data.lines import Lines, batched
 from mlf.data.options import ReadOptions

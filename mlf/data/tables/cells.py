@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from mlf.arrays import Floats
+from mlf.core.arrays import Floats
 from mlf.data.limits import MAX_VALUE
 from mlf.errors import InputError
 

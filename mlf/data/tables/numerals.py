@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from mlf.arrays import Floats
+from mlf.core.arrays import Floats
 from mlf.data.tables.cells import MISSING, shown, to_numbers
 from mlf.errors import InputError
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlf.arrays import Floats, Ints, Labels, Matrix
+from mlf.core.arrays import Floats, Ints, Labels, Matrix
 from mlf.decode.candidates import Candidates, Window
 from mlf.decode.marginals import Marginals
 from mlf.decode.sampling import N_SAMPLES, sample_labels, sample_marginals

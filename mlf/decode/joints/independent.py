@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from mlf.arrays import Floats, Labels, LabelSets, Matrix
+from mlf.core.arrays import Floats, Labels, LabelSets, Matrix
 from mlf.decode.by_size import by_size
 from mlf.decode.candidates import Candidates, Window
 from mlf.decode.marginals import Marginals

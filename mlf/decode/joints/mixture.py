@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from mlf.arrays import Floats, Ints, Labels, Matrix
+from mlf.core.arrays import Floats, Ints, Labels, Matrix
 from mlf.decode.by_size import by_size
 from mlf.decode.candidates import Candidates, Window
 from mlf.decode.marginals import Marginals

@@ -8,25 +8,25 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from mlf.arrays import Ints, LabelSets, Matrix, Sparse, row_batches
-from mlf.decisions import Decisions
+from mlf.core.arrays import Ints, LabelSets, Matrix, Sparse, row_batches
+from mlf.core.decisions import Decisions
+from mlf.core.stored import require, stored
 from mlf.decode.candidates import Candidates, Window
 from mlf.decode.decoder import Decoder
-from mlf.decode.pairs import Context, Pairs
 from mlf.decode.policy import choose_policy
-from mlf.decode.rescoring import MOST_PAIRS, N_PARTS, Rescored, Rescorer
 from mlf.decode.validation import HeldOut
 from mlf.estimator import Classifier, Fold, as_seed
 from mlf.features.views import Rescaled, column_kinds, plain_view
 from mlf.measures.resampling import estimate
 from mlf.models.tree.nodes import Nodes
 from mlf.models.tree.shape import Shape
-from mlf.parallel import n_threads, single_threaded_blas, thread_map
+from mlf.second_stage.pairs import Context, Pairs
+from mlf.second_stage.rescoring import MOST_PAIRS, N_PARTS, Rescored, Rescorer
 from mlf.solvers.linear import Penalty
-from mlf.stored import require, stored
+from mlf.system.parallel import n_threads, single_threaded_blas, thread_map
+from mlf.system.workers import Workers
 from mlf.tuning.folds import holdout_fold
 from mlf.tuning.penalties import row_variance
-from mlf.workers import Workers
 
 RULES = ("gfm", "threshold", "mode")
 HELD_OUT, MOST_HELD_OUT = 0.2, 10_000  # the share of the rows, and their number

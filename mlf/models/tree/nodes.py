@@ -6,15 +6,15 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, LabelSets, Matrix, Sparse
+from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, Sparse
+from mlf.core.stored import require, require_shape, stored
 from mlf.decode.candidates import Candidates, highest
 from mlf.models.tree.shape import Shape
 from mlf.solvers.columns import Columns, csr_parts, to_columns
 from mlf.solvers.lanes import LANES, kernel
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import fit_logistic
-from mlf.stored import require, require_shape, stored
-from mlf.workers import Workers
+from mlf.system.workers import Workers
 
 TOLERANCE, MAX_STEPS = 1e-2, 20
 # Labels are clustered by the very rows that then train the inner nodes, which makes those too sure.

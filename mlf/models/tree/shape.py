@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, LabelSets, Matrix, Sparse
-from mlf.parallel import thread_map
+from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, Sparse
+from mlf.core.stored import require, require_shape, stored
 from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import kernel
-from mlf.stored import require, require_shape, stored
+from mlf.system.parallel import thread_map
 
 PROFILE_SIZE = 96  # the features that describe a label
 MOST_FEATURES = 60_000  # that a node clusters by

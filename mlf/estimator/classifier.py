@@ -12,13 +12,13 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from mlf.arrays import Floats, Ints, LabelSets, Matrix, dense
 from mlf.config.options import BETA
 from mlf.config.registry import all_options
-from mlf.decisions import Decisions
+from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, as_labels, as_matrix, dense
+from mlf.core.decisions import Decisions
+from mlf.core.stored import require, require_shape
 from mlf.errors import InputError
-from mlf.memory import require_memory
-from mlf.stored import require, require_shape
+from mlf.system.memory import require_memory
 
 
 @dataclass(frozen=True)
@@ -173,7 +173,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_parameters(self)
 
     def check(self) -> None:
-        """Test a loaded model, as mlf.stored describes. Subclasses add their own fields."""
+        """Test a loaded model, as mlf.core.stored describes. Subclasses add their own fields."""
         self.check_settings()
         require_shape("the labels", self.classes_, None)
         require((self.classes_ == np.arange(len(self.classes_))).all(), "labels are out of order")
@@ -210,33 +210,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_class = False
         tags.classifier_tags.multi_label = True
         return tags
-
-
-def as_matrix(X: Any) -> Matrix:
-    """Return `X` as the layers expect it, copying only what has to change."""
-    if not sparse.issparse(X):
-        return np.ascontiguousarray(X, dtype=np.float32)
-    X = sparse.csr_array(X, dtype=np.float32)
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return X
-
-
-def as_labels(y: Any) -> LabelSets:
-    """Return a 0/1 matrix as sparse booleans. A vector is a single label."""
-    Y = y if sparse.issparse(y) else np.asarray(y)
-    if Y.ndim == 1:
-        Y = Y.reshape(-1, 1)
-    if Y.ndim != 2 or Y.shape[1] == 0:
-        raise InputError(f"labels must be a 0/1 matrix of rows by labels, not of shape {Y.shape}")
-    if sparse.issparse(Y):
-        Y = sparse.csr_array(Y, copy=True)
-        Y.sum_duplicates()
-    values: Any = Y.data if sparse.issparse(Y) else Y
-    for wrong in values[(values != 0) & (values != 1)][:1]:
-        raise InputError(f"Unknown label type: labels must be 0 or 1, but one is {wrong}")
-    return sparse.csr_array(Y == 1)
 
 
 def as_seed(random_state: Any) -> int:

@@ -8,8 +8,8 @@ from typing import Any, Self, TypeVar
 
 from mlf import __version__
 from mlf.errors import InputError
-from mlf.parallel import n_threads, thread_map
-from mlf.progress import progress
+from mlf.system.parallel import n_threads, thread_map
+from mlf.system.progress import progress
 
 R = TypeVar("R")
 

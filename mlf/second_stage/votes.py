@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, LabelSets, Matrix, Sparse
+from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, Sparse
+from mlf.core.stored import require, require_shape, stored
 from mlf.decode.candidates import Candidates, highest
 from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import kernel
-from mlf.stored import require, require_shape, stored
 
 FEW, MANY = 10, 50  # neighbours
 MOST_ENTRIES = 4_000_000  # past this, the index keeps each row's largest values only

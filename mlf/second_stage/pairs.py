@@ -5,22 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, logit
 
-from mlf.arrays import Floats, Ints, LabelSets, Matrix, Sparse
+from mlf.core.arrays import FARTHEST, Floats, Ints, LabelSets, Matrix, Sparse, log_odds
+from mlf.core.stored import require, require_shape, stored
 from mlf.decode.candidates import Candidates
-from mlf.decode.votes import N_VOTES, Voters
+from mlf.second_stage.votes import N_VOTES, Voters
 from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import kernel
-from mlf.stored import require, require_shape, stored
 
 N_COMPANIONS = 10  # a pair is set beside so many of the row's likeliest labels
 N_CONTEXT = N_VOTES + 11  # the features beside the models' logits
-FARTHEST = 16.0
-
-
-def log_odds(proba: Floats) -> Floats:
-    return logit(np.clip(proba, expit(-FARTHEST), 1 - 1e-6)).astype(np.float32)
 
 
 @dataclass(frozen=True)

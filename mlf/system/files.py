@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from mlf.errors import InputError
-from mlf.temporaries import temporary
+from mlf.system.temporaries import temporary
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

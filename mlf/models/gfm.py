@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from mlf.arrays import Floats, LabelSets, Matrix
+from mlf.core.arrays import Floats, LabelSets, Matrix
+from mlf.core.decisions import Decisions
+from mlf.core.stored import require, stored
 from mlf.decode.calibration import UNNORMALISED
 from mlf.errors import InputError
-from mlf.estimator import Classifier, Decisions, Fold
+from mlf.estimator import Classifier, Fold
 from mlf.models.base import ProbabilisticModel
 from mlf.models.br import BinaryRelevance
 from mlf.models.foreign import ForeignModel
-from mlf.stored import require, stored
 from mlf.tuning.goals import Goal
 
 

@@ -10,18 +10,18 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from mlf.arrays import Floats, Ints, Labels, LabelSets, Matrix
-from mlf.decode.boosting import BoostedTrees
+from mlf.core.arrays import FARTHEST, Floats, Ints, Labels, LabelSets, Matrix, log_odds
+from mlf.core.stored import require, require_shape, stored
 from mlf.decode.by_size import by_size
 from mlf.decode.candidates import Window
 from mlf.decode.joints.independent import Independent
 from mlf.decode.marginals import Marginals
-from mlf.decode.pairs import FARTHEST, N_CONTEXT, Pairs, log_odds
-from mlf.parallel import thread_map
+from mlf.second_stage.boosting import BoostedTrees
+from mlf.second_stage.pairs import N_CONTEXT, Pairs
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Penalty
 from mlf.solvers.logistic import fit_logistic
-from mlf.stored import require, require_shape, stored
+from mlf.system.parallel import thread_map
 
 N_PARTS = 4
 MOST_PAIRS = 250_000

@@ -25,9 +25,9 @@ from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
 from mlf.errors import InputError
-from mlf.files import atomic_write
+from mlf.system.files import atomic_write
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parent.parent
 _COMPILES = re.compile(rb"^(?:from|import) .*\b(?:numba|kernels|lanes)\b", re.M)
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from mlf.arrays import Floats, Ints, Labels
-from mlf.parallel import single_threaded_openmp
+from mlf.core.arrays import Floats, Ints, Labels
+from mlf.core.stored import require, require_indices, require_shape, stored
 from mlf.solvers.lanes import kernel
-from mlf.stored import require, require_indices, require_shape, stored
+from mlf.system.parallel import single_threaded_openmp
 
 SETTINGS = {
     "learning_rate": 0.1,

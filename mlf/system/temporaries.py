@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from mlf.locks import try_lock
+from mlf.system.locks import try_lock
 
 STALE = 7 * 24 * 3600  # seconds; for those of other machines, whose locks we may not see
 

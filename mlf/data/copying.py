@@ -9,13 +9,13 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from mlf.arrays import Matrix
+from mlf.core.arrays import Matrix
 from mlf.data.dataset import Dataset
 from mlf.data.formats import READERS, function, with_suffix
 from mlf.data.lines import open_bytes, plain_name, read_lines, write_bytes, write_text
 from mlf.data.readers.arff_header import label_file
 from mlf.errors import InputError
-from mlf.files import atomic_write
+from mlf.system.files import atomic_write
 
 
 def choose_test_rows(labels: Matrix, share: float, seed: int) -> NDArray[np.bool_]:

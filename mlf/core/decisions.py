@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.arrays import Floats, Ints, LabelSets, Matrix
+from mlf.core.arrays import Floats, Ints, LabelSets, Matrix
 
 
 @dataclass

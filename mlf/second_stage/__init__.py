@@ -1,0 +1,1 @@
+"""From evidence about (row, label) pairs to label sets. docs/architecture.md has the plan."""

@@ -1,0 +1,1 @@
+"""Which rows are held out from which."""

@@ -1,0 +1,1 @@
+"""Files, threads, workers, memory and compiled code. Nothing here knows of labels."""
