@@ -1,6 +1,8 @@
 """The error that the commands report in one line."""
 
+import traceback
 from os import PathLike
+from pathlib import Path
 
 
 class InputError(ValueError):
@@ -17,3 +19,9 @@ class InputError(ValueError):
             return self.cause
         place = f"{self.file}" if self.line is None else f"{self.file}, line {self.line}"
         return f"{place}: {self.cause}"
+
+
+def located(error: Exception) -> str:
+    """Return an unforeseen error's type and message, and the place that raised it."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"

@@ -14,6 +14,10 @@ T = TypeVar("T", bound=type)
 PARTS: dict[str, type] = {}
 
 
+class DamageError(ValueError):
+    """A model file holds what no sound one does."""
+
+
 def stored(name: str) -> Callable[[T], T]:
     """Let model files hold a class under `name`, which must never change."""
 
@@ -26,7 +30,7 @@ def stored(name: str) -> Callable[[T], T]:
 
 def require(condition: Any, fault: str) -> None:
     if not condition:
-        raise ValueError(fault)
+        raise DamageError(fault)
 
 
 def require_shape(what: str, array: Any, *shape: int | None) -> None:

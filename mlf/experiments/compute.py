@@ -6,7 +6,6 @@ import platform
 import re
 import threading
 import time
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -24,7 +23,7 @@ from mlf.core.plain import plain
 from mlf.data.dataset import Dataset, align, concatenate
 from mlf.data.load import load_data, load_like
 from mlf.data.options import ReadOptions
-from mlf.errors import InputError
+from mlf.errors import InputError, located
 from mlf.experiments import measures
 from mlf.experiments.cells import Cell, Cost
 from mlf.experiments.config import DATA_KEYS
@@ -88,7 +87,8 @@ def compute(job: Job, threads: int = 1) -> Outcome:
             _compute(job, threads, outcome)
     except Exception as error:
         unfinished = (task.key for task in job.tasks if task.key not in outcome.cells)
-        outcome.failures = dict.fromkeys(unfinished, _cause(error))
+        cause = str(error) if isinstance(error, InputError) else located(error)
+        outcome.failures = dict.fromkeys(unfinished, cause)
     outcome.seconds = time.perf_counter() - started
     return outcome
 
@@ -218,13 +218,6 @@ def _rows(job: Job) -> tuple[Dataset, Dataset | None, Dataset]:
         raise InputError(f"{len(rows)} rows are too few for {n_folds} folds", rows.source)
     is_test = stratified_fold_numbers(rows.labels, n_folds, job.seed) == number - 1
     return rows.take(~is_test), None, rows.take(is_test)
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, InputError):
-        return str(error)
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"
 
 
 @cache

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from mlf.core.stored import require
 from mlf.errors import InputError
 from mlf.store.parts import Part, stored_name
 
@@ -95,7 +96,9 @@ def decode(node: Any, read_array: Callable[[int], np.ndarray]) -> Any:
         case "csr":
             return _checked_csr(*node["parts"], shape=node["shape"])
         case "object":
-            return Part(node["class"], dict(node["state"]))
+            name, state = node["class"], dict(node["state"])
+            require(all(isinstance(each, str) for each in (name, *state)), "a name is no text")
+            return Part(name, state)
     raise ValueError(f"unknown kind of value {node['$']!r}")
 
 

@@ -8,6 +8,8 @@ import os
 import sys
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from tokenize import TokenError
 from typing import Any
 
@@ -15,11 +17,12 @@ import numpy as np
 from numpy.lib import format as npy
 
 from mlf import __version__
-from mlf.errors import InputError
+from mlf.core.stored import DamageError, require
+from mlf.errors import InputError, located
 from mlf.estimator import Classifier
 from mlf.store.encoding import NUMERIC_KINDS, Encoder, decode
 from mlf.store.migrations import MIGRATIONS, migrate
-from mlf.store.parts import build, map_parts
+from mlf.store.parts import Part, build, map_parts
 from mlf.system.files import STANDARD, PathLike, atomic_write
 from mlf.tagger.tagger import Tagger
 
@@ -29,7 +32,8 @@ MAX_METADATA = 2**24  # bytes
 # A file may unpack to this many bytes, or to this many times its size if that is more.
 FREE_SIZE, MAX_RATIO = 2**28, 50
 
-_DAMAGE = (
+# What zipfile, json, NumPy and SciPy raise on bytes that they cannot make sense of.
+_UNREADABLE = (
     *(ValueError, TypeError, LookupError, AttributeError, OverflowError, RuntimeError),
     *(EOFError, OSError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error),
 )
@@ -76,17 +80,54 @@ def load_with_header(path: PathLike) -> tuple[Tagger | Classifier, dict[str, Any
         raise InputError(error.strerror or "cannot be read", path) from None
     if start != b"PK\x03\x04":
         raise InputError("not an mlf model file" if start else "the file is empty", path)
+    size = os.path.getsize(path) if content is None else len(content)
     try:
-        with zipfile.ZipFile(path if content is None else io.BytesIO(content)) as archive:
-            return _read(archive, os.path.getsize(path) if content is None else len(content))
+        parts, header = _unpack(path if content is None else io.BytesIO(content), size)
+        return _restore(parts, header["format_version"]), header
     except InputError as error:
-        raise InputError(error.cause, path) from None
-    except _DAMAGE as error:
+        raise InputError(error.cause, path) from error.__cause__
+    except DamageError as error:
         detail = " ".join(str(error).split())[:100]
         raise InputError(f"the model file is damaged or cut off ({detail})", path) from None
 
 
-def _read(archive: zipfile.ZipFile, size: int) -> tuple[Tagger | Classifier, dict[str, Any]]:
+def _unpack(file: PathLike | io.BytesIO, size: int) -> tuple[Part, dict[str, Any]]:
+    """Return the file's parts and header. No class of a model takes part, so a fault is damage."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            return _read(archive, size)
+    except InputError:
+        raise
+    except _UNREADABLE as error:
+        raise DamageError(str(error)) from None
+
+
+def _restore(parts: Part, version: int) -> Tagger | Classifier:
+    with _on_unchecked_values():
+        parts = migrate(parts, version)
+    model = map_parts(build, parts)
+    require(isinstance(model, Tagger | Classifier), "it holds no estimator")
+    with _on_unchecked_values():
+        model.check()
+        if isinstance(model, Tagger):
+            model.classifier = model.classifier_
+        (model.classifier if isinstance(model, Tagger) else model).chosen()  # reads its records
+    return model
+
+
+@contextmanager
+def _on_unchecked_values() -> Iterator[None]:
+    """Here an error that no check foresaw may come of an edited field or of mlf: say so."""
+    try:
+        yield
+    except (InputError, DamageError):
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+        cause = "mlf failed on this model, which is a fault in mlf unless the file was edited"
+        raise InputError(f"{cause}: {' '.join(located(error).split())}") from error
+
+
+def _read(archive: zipfile.ZipFile, size: int) -> tuple[Part, dict[str, Any]]:
     unread = {member.filename: member for member in archive.infolist()}
     if METADATA not in unread:
         raise InputError("not an mlf model file")
@@ -105,17 +146,11 @@ def _read(archive: zipfile.ZipFile, size: int) -> tuple[Tagger | Classifier, dic
     if header["format_version"] > FORMAT_VERSION:
         versions = f"format {header['format_version']}; this mlf reads up to {FORMAT_VERSION}"
         raise InputError(f"written by a newer version of mlf ({versions}); upgrade mlf")
-    if header["format_version"] < 1:
+    if not isinstance(header["format_version"], int) or header["format_version"] < 1:
         raise ValueError("an unknown version of the format")
     parts = decode(header.pop("model"), lambda n: _array(archive, unread.pop(f"arrays/{n}.npy")))
-    model = map_parts(build, migrate(parts, header["format_version"]))
-    if not isinstance(model, Tagger | Classifier):
-        raise ValueError("it holds no estimator")
-    model.check()
-    if isinstance(model, Tagger):
-        model.classifier = model.classifier_
-    (model.classifier if isinstance(model, Tagger) else model).chosen()  # which reads its records
-    return model, header
+    require(isinstance(parts, Part), "it holds no estimator")
+    return parts, header
 
 
 def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:

@@ -1,10 +1,11 @@
 """Building the parts of a model from their stored fields, and checking each field's type."""
 
-import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
+from inspect import signature
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
@@ -13,7 +14,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from mlf.config.registry import METHODS
-from mlf.core.stored import PARTS, require
+from mlf.core.stored import PARTS, DamageError, require
 
 
 @dataclass
@@ -47,7 +48,7 @@ def build(part: Part) -> Any:
     fields = _fields(kind)
     if issubclass(kind, BaseEstimator):
         fitted = {key: state.pop(key) for key in list(state) if key.endswith("_")}
-        built = kind(**state)
+        built = _construct(kind, part.name, state)
         require(set(state) == set(built.get_params(deep=False)), f"{part.name} lacks a setting")
         if not fitted:
             return built
@@ -55,12 +56,20 @@ def build(part: Part) -> Any:
             require(key in (*fields, "feature_names_in_"), f"{part.name} has no field {key!r}")
             setattr(built, key, value)
     else:
-        built = kind(**state)
+        built = _construct(kind, part.name, state)
     for key, annotation in fields.items():
         require(hasattr(built, key), f"{part.name} lacks its {key}")
         wrong = f"{part.name}'s {key} is of the wrong type, or not finite"
         require(_is_of(getattr(built, key), annotation), wrong)
     return built
+
+
+def _construct(kind: type, name: str, state: dict[str, Any]) -> Any:
+    try:
+        signature(kind).bind(**state)
+    except TypeError as error:
+        raise DamageError(f"{name}: {error}") from None
+    return kind(**state)
 
 
 def _class_of(name: str) -> Any:
@@ -85,12 +94,14 @@ def _fields(kind: type) -> dict[str, Any]:
 
 def _is_of(value: Any, annotation: Any) -> bool:
     kind, inner = get_origin(annotation) or annotation, get_args(annotation)
+    if hasattr(kind, "__value__"):  # made by a `type` statement, as NDArray is from NumPy 2.5
+        return _is_of(value, kind.__value__[inner] if inner else kind.__value__)
     if kind is Any:
         return True
     if kind in (Union, UnionType):
         return any(_is_of(value, each) for each in inner)
     if kind in (int, float):
-        return type(value) in (int, kind) and math.isfinite(value)
+        return type(value) in (int, kind) and abs(value) <= sys.float_info.max
     if not isinstance(value, kind):
         return False
     if kind is np.ndarray:

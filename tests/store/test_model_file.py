@@ -2,15 +2,17 @@ import io
 import json
 import random
 import zipfile
+from typing import Any, TypeVar
 
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
+from typing_extensions import TypeAliasType
 
 import mlf
 from mlf.errors import InputError
-from mlf.store import model_file
+from mlf.store import model_file, parts
 from mlf.store.encoding import Encoder, decode
 
 X = np.random.default_rng(0).normal(size=(60, 5))
@@ -80,6 +82,32 @@ def test_altered_files_are_refused(path, old, new, cause):
     rewrite(path, lambda name, data: data.replace(old, new))
     with pytest.raises(InputError, match=cause):
         mlf.load(path)
+
+
+def test_a_field_is_checked_through_a_type_alias():
+    scalar = TypeVar("scalar")
+    array = TypeAliasType("array", np.ndarray[Any, np.dtype[scalar]], type_params=(scalar,))
+    for floats in (array[np.floating], TypeAliasType("floats", array[np.floating]) | None):
+        assert parts._is_of(np.ones(2), floats)
+        assert not any(parts._is_of(v, floats) for v in (np.arange(2), np.array([np.nan]), [1.0]))
+
+
+def faulty(*_):
+    raise TypeError("a slip of ours")
+
+
+def test_a_fault_in_building_is_not_laid_on_the_file(path, monkeypatch):
+    monkeypatch.setattr(parts, "_is_of", faulty)
+    with pytest.raises(TypeError, match="a slip of ours"):
+        mlf.load(path)
+
+
+def test_a_fault_in_checking_is_named_and_not_called_damage(path, monkeypatch):
+    monkeypatch.setattr(mlf.GFMClassifier, "check", faulty)
+    with pytest.raises(InputError, match=r"fault in mlf.* of ours \(test_model_file.py") as caught:
+        mlf.load(path)
+    assert "is damaged" not in str(caught.value)
+    assert isinstance(caught.value.__cause__, TypeError)
 
 
 def test_pickles_are_never_opened(path):
