@@ -28,8 +28,8 @@ from mlf.experiments import measures
 from mlf.experiments.cells import Cell, Cost
 from mlf.experiments.config import DATA_KEYS
 from mlf.experiments.jobs import Job, Task, files_digest
-from mlf.experiments.outside import PROBABILITIES, Outside, outside_arrays
-from mlf.experiments.plugged import build_plugged
+from mlf.experiments.plugin_classifier import build_plugin
+from mlf.experiments.probabilities import PROBABILITIES, ProbabilitiesMethod, probabilities_arrays
 from mlf.experiments.sources import file_digest
 from mlf.system.parallel import allocated_cpus
 from mlf.tagger.build import build_tagger
@@ -112,7 +112,7 @@ def _named_warnings(job: Job) -> Iterator[None]:
 
 def _compute(job: Job, threads: int, outcome: Outcome) -> None:
     model = job.tasks[0].settings["model"]
-    trial = _outside_trial(job) if model == PROBABILITIES else _trial(job, threads)
+    trial = _probabilities_trial(job) if model == PROBABILITIES else _trial(job, threads)
     first, *others = trial.classifiers
 
     # With one thread, its own clock leaves out the other jobs of a threaded worker.
@@ -176,15 +176,15 @@ def _trial(job: Job, threads: int) -> Trial:
     return Trial(classifiers, arguments, X, prepared.Y, truth, n_features, chosen)
 
 
-def _outside_trial(job: Job) -> Trial:
+def _probabilities_trial(job: Job) -> Trial:
     (task,), (train, valid, test) = job.tasks, _rows(job)
-    arguments, X, names = outside_arrays(task.files, train, valid, test)
+    arguments, X, names = probabilities_arrays(task.files, train, valid, test)
     if files_digest(task.files) != task.inputs_digest:
         raise InputError("the probabilities differ from those that the run began with")
     names = list(dict.fromkeys([*names, *train.label_names, *test.label_names]))
     trained, truth = (align(rows.labels, rows.label_names, names) for rows in (train, test))
     own = {key: value for key, value in task.settings.items() if key not in ("model", *DATA_KEYS)}
-    return Trial([Outside(job.seed, **own)], arguments, X, trained, truth, 0, {})
+    return Trial([ProbabilitiesMethod(job.seed, **own)], arguments, X, trained, truth, 0, {})
 
 
 def _tagger(task: Task, seed: int, threads: int) -> Tagger:
@@ -192,7 +192,7 @@ def _tagger(task: Task, seed: int, threads: int) -> Tagger:
         return build_tagger(TrainingConfig(**task.settings, seed=seed, jobs=threads))
     tagger = build_tagger(_data_config(task, jobs=threads))
     if task.plugin:
-        tagger.classifier = build_plugged(task.plugin, task.settings, seed, threads)
+        tagger.classifier = build_plugin(task.plugin, task.settings, seed, threads)
     return tagger
 
 

@@ -17,9 +17,9 @@ from mlf.data.catalogue.entries import CATALOGUE
 from mlf.data.load import locate
 from mlf.data.tables.cells import shown, suggestion
 from mlf.errors import InputError
-from mlf.experiments.outside import PROBABILITIES, outside_settings
 from mlf.experiments.plan import Layout
 from mlf.experiments.plugins import Plugin, own_settings
+from mlf.experiments.probabilities import PROBABILITIES, probabilities_settings
 from mlf.experiments.sources import Source
 
 MAX_CELLS = 100_000
@@ -266,7 +266,7 @@ def _methods(
 
     files: dict[str, str] = {}
     if model == PROBABILITIES:
-        settings, files = outside_settings(document, rest, place)
+        settings, files = probabilities_settings(document, rest, place)
     elif model in plugins:
         rest |= {"decode": entry.rules[0]} if entry.rules else {}
         keywords = own_settings(document, plugins[model].methods[model], rest, place)

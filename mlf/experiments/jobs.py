@@ -20,9 +20,9 @@ from mlf.errors import InputError
 from mlf.experiments.cells import cell_key
 from mlf.experiments.config import Data, Experiment, Method
 from mlf.experiments.folder import RunFolder, read
-from mlf.experiments.outside import PROBABILITIES, outside_path
 from mlf.experiments.plan import Plan, PlannedData
 from mlf.experiments.plugins import Plugin
+from mlf.experiments.probabilities import PROBABILITIES, probabilities_path
 from mlf.experiments.sources import Source, file_digest
 
 # Cells that differ only in these share one walk through the hyperparameters.
@@ -183,7 +183,7 @@ def _runs(data: Data, digests: list[str | None], method: Method) -> Iterator[Job
         name = data.name if len(data.sources) == 1 else source.train.partition(":")[0]
         for (turn, seed), fold in product(enumerate(seeds), folds):
             files = {
-                role: outside_path(pattern, method.config, name, seed)
+                role: probabilities_path(pattern, method.config, name, seed)
                 for role, pattern in method.files.items()
             }
             inputs = method.plugin.digest if method.plugin else files_digest(files)

@@ -17,7 +17,7 @@ from mlf.config.registry import FACTS, METHODS
 from mlf.config.yaml_file import Document, Place
 from mlf.data.tables.cells import shown, suggestion
 from mlf.errors import InputError
-from mlf.experiments.outside import PROBABILITIES
+from mlf.experiments.probabilities import PROBABILITIES
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 

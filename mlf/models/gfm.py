@@ -15,7 +15,7 @@ from mlf.errors import InputError
 from mlf.estimator import Classifier, Fold
 from mlf.models.base import ProbabilisticModel
 from mlf.models.br import BinaryRelevance
-from mlf.models.foreign import ForeignModel
+from mlf.models.wrapped import WrappedModel
 from mlf.tuning.goals import Goal
 
 
@@ -73,7 +73,7 @@ class GFMClassifier(Classifier):
     def _model(self) -> ProbabilisticModel:
         model = BinaryRelevance() if self.estimator is None else clone(self.estimator)
         if not isinstance(model, ProbabilisticModel):
-            model = ForeignModel(model)
+            model = WrappedModel(model)
         shared = {"cv": self.cv, "n_jobs": self.n_jobs, "random_state": self.random_state}
         return model.set_params(
             **{key: value for key, value in shared.items() if value is not None}

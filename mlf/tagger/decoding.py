@@ -11,7 +11,7 @@ from mlf.decode.decoder import Decoder
 from mlf.decode.policy import Policy, choose_policy
 from mlf.decode.support import Support
 from mlf.decode.validation import HeldOut
-from mlf.models.external import ExternalCandidates, ExternalProbabilities
+from mlf.models.probabilities import RescaledCandidates, RescaledProbabilities
 from mlf.tuning.folds import make_folds
 from mlf.tuning.goals import Judge
 
@@ -22,7 +22,7 @@ N_FOLDS = 10  # nothing is trained, so many folds are cheap, and their supports 
 class Decoding:
     """The way from probabilities to label sets that cross-validated best."""
 
-    model: ExternalProbabilities | ExternalCandidates
+    model: RescaledProbabilities | RescaledCandidates
     policy: Policy
     support: Support | None
     window: Window | None
@@ -36,12 +36,12 @@ class Decoding:
         """
         Y = sparse.csr_array(Y)
         if sparse.issparse(proba):
-            own = ExternalCandidates.fit(proba, Y)
+            own = RescaledCandidates.fit(proba, Y)
             marginals = Decoder(None, window=own.window).marginals(own, proba)
             policy = choose_policy(HeldOut([(marginals, Y)], beta), metric, seed)
             return cls(own, policy, None, own.window, beta)
         judge, tried = Judge(make_folds(proba, Y, N_FOLDS, seed), 0, seed, None), []
-        rescored, support = ExternalProbabilities.fit(proba, Y.toarray()), Support.of(Y)
+        rescored, support = RescaledProbabilities.fit(proba, Y.toarray()), Support.of(Y)
         for model in (replace(rescored, largest_size=max(1, int(support.sizes.max()))), rescored):
             policy = choose_policy(judge.held_out([model] * len(judge.folds), beta), metric, seed)
             tried.append(cls(model, policy, None if model.largest_size else support, None, beta))

@@ -22,7 +22,7 @@ from mlf.features.selection import divergences
 from mlf.features.views import KernelMap, Kind, Standardised, column_kinds, linear_views
 from mlf.measures import sets as metrics
 from mlf.models import forest, neighbours
-from mlf.models.external import ExternalProbabilities
+from mlf.models.probabilities import RescaledProbabilities
 from mlf.second_stage.rescoring import Rescorer
 from mlf.tuning.folds import audit_rows, make_folds
 
@@ -101,7 +101,7 @@ def test_a_pool_recovers_the_weights_that_made_the_data():
     drawn = sets[(scores + rng.gumbel(size=scores.shape)).argmax(axis=1)]
     proba = np.hstack(expit(logits))
     members = [
-        Viewed(lambda X, k=k: X[:, 4 * k : 4 * k + 4], ExternalProbabilities(1, 0, 4))
+        Viewed(lambda X, k=k: X[:, 4 * k : 4 * k + 4], RescaledProbabilities(1, 0, 4))
         for k in range(3)
     ]
 
@@ -147,7 +147,7 @@ def test_true_sets_that_rank_low_do_not_take_the_members_weight_away():
     sets = np.array(list(itertools.product([False, True], repeat=12)))
     proba = expit(rng.normal(size=(1500, 12)) / 2)  # so flat that the truth is seldom in the top
     fold = Fold(None, sets, proba, rng.random(proba.shape) < proba)
-    weights = PoolLikelihood.of([[ExternalProbabilities(1, 0, 12)]], [fold], 1).weights()
+    weights = PoolLikelihood.of([[RescaledProbabilities(1, 0, 12)]], [fold], 1).weights()
     assert weights[0] == pytest.approx(1, abs=0.2)
 
 

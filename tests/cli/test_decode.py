@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from mlf.decode.support import Support
 from mlf.measures import sets as metrics
-from mlf.models.external import ExternalProbabilities
+from mlf.models.probabilities import RescaledProbabilities
 
 NAMES = ["ant", "bee", "cat", "dog", "eel"]
 rng = np.random.default_rng(0)
@@ -102,9 +102,9 @@ def test_the_marginals_of_independent_labels_match_the_enumeration(largest):
     sets = np.array(list(product([False, True], repeat=5)))
     support = Support.of(sets)
     expected = support.marginals(
-        ExternalProbabilities(1, 0, 5).given(PROBA[:30]).log_proba(support.sets)
+        RescaledProbabilities(1, 0, 5).given(PROBA[:30]).log_proba(support.sets)
     )
-    found = ExternalProbabilities(1, 0, 5, largest).given(PROBA[:30])
+    found = RescaledProbabilities(1, 0, 5, largest).given(PROBA[:30])
     table = expected.values.reshape(30, 5, 5)
     table = np.add.reduceat(table, np.arange(largest), axis=2)  # the last takes all larger sizes
     assert found.values == pytest.approx(table.reshape(30, -1), abs=1e-5)

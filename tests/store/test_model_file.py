@@ -60,10 +60,10 @@ def test_every_kind_of_value_survives():
     assert values == plain and matrix.nnz == matrix.trace() == 10**5
 
 
-def test_foreign_and_unfitted_estimators_are_refused(tmp_path):
-    for foreign in (LogisticRegression(), mlf.GFMClassifier(LogisticRegression()).fit(X, Y)):
+def test_scikit_learns_and_unfitted_estimators_are_refused(tmp_path):
+    for classifier in (LogisticRegression(), mlf.GFMClassifier(LogisticRegression()).fit(X, Y)):
         with pytest.raises(InputError, match=r"LogisticRegression from sklearn: .* holds no code"):
-            mlf.save(foreign, tmp_path / "m.mlf")
+            mlf.save(classifier, tmp_path / "m.mlf")
     with pytest.raises(InputError, match="not a fitted estimator"):
         mlf.save(mlf.BinaryRelevance(), tmp_path / "m.mlf")
     assert not list(tmp_path.iterdir())

@@ -45,7 +45,7 @@ def test_a_row_is_decided_alike_in_any_batch(rule):
 
 
 @pytest.mark.parametrize(
-    "foreign",
+    "classifier",
     [
         LogisticRegression(),
         OneVsRestClassifier(LogisticRegression()),
@@ -53,10 +53,12 @@ def test_a_row_is_decided_alike_in_any_batch(rule):
         RandomForestClassifier(20, min_samples_leaf=5, random_state=0),
     ],
 )
-def test_it_improves_any_classifier_with_probabilities(foreign):
+def test_it_improves_any_classifier_with_probabilities(classifier):
     padded = np.column_stack([Y, np.zeros(len(Y), bool)])
-    wrapped = mlf.GFMClassifier(foreign).fit(X[TRAIN], padded[TRAIN]).predict(X[TEST]) > 0
-    plain = np.column_stack([clone(foreign).fit(X[TRAIN], y).predict(X[TEST]) for y in Y[TRAIN].T])
+    wrapped = mlf.GFMClassifier(classifier).fit(X[TRAIN], padded[TRAIN]).predict(X[TEST]) > 0
+    plain = np.column_stack(
+        [clone(classifier).fit(X[TRAIN], y).predict(X[TEST]) for y in Y[TRAIN].T]
+    )
     assert not wrapped[:, -1].any()
     assert instance_f(Y[TEST], wrapped[:, :-1]) > instance_f(Y[TEST], plain) + 0.02
 

@@ -10,7 +10,7 @@ from mlf.decode.by_size import by_size
 from mlf.decode.candidates import Candidates, Window
 from mlf.decode.joints.independent import Independent
 from mlf.decode.marginals import Marginals
-from mlf.models.foreign import from_probabilities
+from mlf.models.wrapped import from_probabilities
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Penalty
 from mlf.solvers.logistic import fit_logistic
@@ -19,7 +19,7 @@ MOST_CELLS = 200_000  # for the two parameters of the rescaling
 
 
 @dataclass(frozen=True)
-class ExternalProbabilities:
+class RescaledProbabilities:
     """Independent labels whose logits are `slope` times the given ones, plus `shift`.
 
     With `largest_size`, it gives their exact marginals, a larger set counting as one of that size,
@@ -32,7 +32,7 @@ class ExternalProbabilities:
     largest_size: int | None = None
 
     @classmethod
-    def fit(cls, proba: Floats, Y: Labels) -> "ExternalProbabilities":
+    def fit(cls, proba: Floats, Y: Labels) -> "RescaledProbabilities":
         """Mend what class weights or overfitting did to all the probabilities alike (Platt)."""
         step = 1 + Y.size // MOST_CELLS
         logits, truth = from_probabilities(proba[::step]).logits, Y[::step].reshape(-1, 1)
@@ -54,7 +54,7 @@ class ExternalProbabilities:
 
 
 @dataclass(frozen=True)
-class ExternalCandidates:
+class RescaledCandidates:
     """The same for sparse probabilities, of which it takes each row's highest."""
 
     slope: float
@@ -62,11 +62,11 @@ class ExternalCandidates:
     window: Window
 
     @classmethod
-    def fit(cls, proba: Sparse, Y: LabelSets) -> "ExternalCandidates":
+    def fit(cls, proba: Sparse, Y: LabelSets) -> "RescaledCandidates":
         window = Window.of(Y)
         candidates = Candidates.best(proba, window.n_candidates)
         own, truth = (candidates.gather(each)[candidates.labels >= 0, None] for each in (proba, Y))
-        scaling = ExternalProbabilities.fit(own, truth)
+        scaling = RescaledProbabilities.fit(own, truth)
         return cls(scaling.slope, scaling.shift, window)
 
     @property

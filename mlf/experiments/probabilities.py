@@ -28,7 +28,7 @@ class _Entry(BaseModel):
     threshold: Annotated[float, Field(ge=0, le=1)] | None = None
 
 
-def outside_settings(
+def probabilities_settings(
     document: Document, values: dict[str, Any], at: Place
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """Return a method's settings, and the pattern of each file's path. No key depends on a path."""
@@ -43,15 +43,15 @@ def outside_settings(
     return {"model": PROBABILITIES, **settings}, files
 
 
-def outside_path(pattern: str, config: str, dataset: str, seed: int) -> Path:
+def probabilities_path(pattern: str, config: str, dataset: str, seed: int) -> Path:
     filled = pattern.replace("{seed}", str(seed)).replace("{dataset}", dataset)
     return (Path(config).parent / Path(filled).expanduser()).absolute()
 
 
-def outside_arrays(
+def probabilities_arrays(
     files: dict[str, Path], train: Dataset, valid: Dataset | None, test: Dataset
 ) -> tuple[dict[str, Any], Floats, list[str]]:
-    """Return the keywords for `Outside.fit`, the test rows' probabilities and their labels' names.
+    """Return the keywords for `fit`, the test rows' probabilities and their labels' names.
 
     Without validation rows, the file `valid` is for the training rows.
     """
@@ -74,7 +74,7 @@ def _truth(found: Probabilities, rows: Dataset, train: Dataset) -> tuple[tuple[s
 
 
 @dataclass
-class Outside:
+class ProbabilitiesMethod:
     """Stands for a classifier whose features are the probabilities. It decides as `mlf decode`."""
 
     seed: int
