@@ -83,7 +83,7 @@ def _visit(
     Y: Labels,
     order: Ints,
     cost: float,
-    strength: Any,
+    strength: np.float32,
     A: Floats,
     V: Floats,
 ) -> None:

@@ -1,7 +1,6 @@
 """`mlf decode`."""
 
 import logging
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -45,14 +44,13 @@ def decode(
     """
     if output is not None:
         check_output(output, probabilities, *valid)
-    from mlf.data.load import load_data
     from mlf.data.predictions import write_predictions
     from mlf.data.probabilities import alike, read_probabilities
+    from mlf.reports.evaluation import read_labels
     from mlf.tagger.decoding import Decoding
 
     asked, known = alike(read_probabilities(probabilities), read_probabilities(valid[0]))
-    labels_only = replace(reading(options), text=(), features=(), categories=())
-    data = load_data(valid[1], labels_only, known_labels=known.names or ())
+    data = read_labels(valid[1], reading(options), known.names or ())
     if set(known.names or ()) & set(data.label_names):
         asked, known = (each.with_names(data.label_names) for each in (asked, known))
     names, Y = known.truth(data)

@@ -14,7 +14,7 @@ def print_json(facts: dict[str, Any]) -> None:
     click.echo(json.dumps(plain(facts), indent=2, ensure_ascii=False))
 
 
-def in_words(value: Any) -> str:
+def in_words(value: object) -> str:
     """Return a value on one line, a long list cut short."""
     value = plain(value)
     if isinstance(value, dict):

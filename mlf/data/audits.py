@@ -2,21 +2,19 @@
 
 import csv
 import json
-import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Any
 
 from mlf.data.dataset import Dataset
 from mlf.data.lines import write_text
 from mlf.data.predictions import is_csv, label_cell
-from mlf.system.files import PathLike, as_spreadsheet_text
+from mlf.system.files import STANDARD, PathLike, as_spreadsheet_text
 
 
 def write_audit(path: PathLike | None, entries: Sequence[dict[str, Any]], data: Dataset) -> None:
     """Write JSON Lines or, with each row's labels and text beside its entry, CSV."""
-    with nullcontext(sys.stdout) if path is None else write_text(path) as file:
-        if path is None or not is_csv(path):
+    with write_text(path or STANDARD) as file:
+        if not is_csv(path):
             file.writelines(json.dumps(entry, ensure_ascii=False) + "\n" for entry in entries)
             return
         lines, cell = [], label_cell(data.label_names, empty="")

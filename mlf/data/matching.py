@@ -8,7 +8,7 @@ from mlf.errors import InputError
 
 
 def check_rows(
-    source: str, n_rows: int, ids: Sequence[Any] | None, lines: Any, truth: Dataset, what: str
+    source: str, n_rows: int, ids: Sequence[object] | None, lines: Any, truth: Dataset, what: str
 ) -> None:
     """Refuse another number of rows than `truth` has, or other ids where both have them."""
     if n_rows != len(truth):
@@ -20,6 +20,6 @@ def check_rows(
                 raise InputError(cause, source, line)
 
 
-def _plain_id(name: Any) -> str:
+def _plain_id(name: object) -> str:
     """Return what is left of an id after a spreadsheet has saved it."""
     return "" if name is None else str(name).strip().removesuffix(".0").lstrip("'0").strip()

@@ -1,22 +1,20 @@
 """Files of predictions: JSON Lines, or CSV if the name says so."""
 
-from __future__ import annotations
-
 import csv
 import json
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from itertools import chain, islice
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import numpy as np
 from scipy import sparse
 
+from mlf.core.arrays import Matrix
+from mlf.core.decisions import Decisions
 from mlf.data.dataset import Dataset, indicators
 from mlf.data.lines import Lines, content_suffix, plain_name, read_lines, write_text
-from mlf.data.matching import check_rows
 from mlf.data.readers.jsonl import json_records
 from mlf.data.readers.spreadsheet import open_sheet
 from mlf.data.scores import ScoreRows
@@ -25,9 +23,6 @@ from mlf.data.tables.label_forms import clean
 from mlf.data.tables.literals import literal
 from mlf.errors import InputError
 from mlf.system.files import STANDARD, PathLike, as_spreadsheet_text, from_spreadsheet_text
-
-if TYPE_CHECKING:
-    from mlf.core.decisions import Decisions
 
 # A name that a spreadsheet would not turn into a number, date or truth value, nor we divide.
 _PLAIN_NAME = re.compile(
@@ -50,9 +45,9 @@ def write_predictions(
             yield from _rows(names, *batch)
             file.flush()
 
-    with nullcontext(sys.stdout) if path is None else write_text(path) as file:
+    with write_text(path or STANDARD) as file:
         rows = flushed(file)
-        if path is not None and is_csv(path):
+        if is_csv(path):
             return _write_csv(file, names, rows)
         written = 0
         for row in rows:
@@ -61,12 +56,15 @@ def write_predictions(
         return written
 
 
-def is_csv(path: PathLike) -> bool:
-    return plain_name(path).suffix.lower() == ".csv"
+def is_csv(path: PathLike | None) -> bool:
+    return plain_name(path or STANDARD).suffix.lower() == ".csv"
 
 
 def _rows(
-    names: Sequence[str], ids: Any, decisions: Decisions, explanations: Any = None
+    names: Sequence[str],
+    ids: Sequence[object] | None,
+    decisions: Decisions,
+    explanations: Any = None,
 ) -> Iterator[dict[str, Any]]:
     for at, predicted in enumerate(
         np.split(decisions.labels.indices, decisions.labels.indptr[1:-1])
@@ -82,7 +80,7 @@ def _rows(
         yield row
 
 
-def _named(scores: Any, row: int, names: Sequence[str]) -> Iterable[tuple[str, float]]:
+def _named(scores: Matrix, row: int, names: Sequence[str]) -> Iterable[tuple[str, float]]:
     if not sparse.issparse(scores):
         return zip(names, scores[row].tolist(), strict=True)
     own = slice(*scores.indptr[row : row + 2])
@@ -172,15 +170,3 @@ def _read_csv(lines: Lines, source: str, scores: ScoreRows) -> Iterator[tuple[in
             raise InputError(f"{shown(cell)} is not a well-formed list of labels", source, number)
         names = [*filter(None, map(clean, listed))]
         yield number, None if ids is None else from_spreadsheet_text(row[ids]), names
-
-
-def check_same_rows(predictions: Dataset, truth: Dataset) -> None:
-    """Refuse predictions that are for other rows, or for the same in another order."""
-    check_rows(
-        predictions.source,
-        len(predictions),
-        predictions.ids,
-        predictions.lines,
-        truth,
-        "predictions",
-    )

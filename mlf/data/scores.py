@@ -25,7 +25,7 @@ class ScoreRows:
         self.fault: InputError | None = None
         self.has_any = False
 
-    def add(self, scores: Any, line: int) -> None:
+    def add(self, scores: object, line: int) -> None:
         """Take one row's mapping from label to score, or None."""
         self.has_any |= scores is not None
         if self.fault is not None:

@@ -11,7 +11,7 @@ from mlf.errors import InputError
 from mlf.experiments.cells import Cell
 from mlf.experiments.claims import Claims
 from mlf.experiments.plan import FORMAT_VERSION, Plan
-from mlf.system.files import PathLike, atomic_write, check_output
+from mlf.system.files import PathLike, atomic_write, check_output, make_folder, reading
 
 Stored = TypeVar("Stored", bound=BaseModel)
 
@@ -32,10 +32,7 @@ class RunFolder:
 
     def create(self) -> None:
         """Make the folder, and refuse one that cannot be written."""
-        try:
-            (self.path / "cells").mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot serve as a folder: {error.strerror}", self.path) from None
+        make_folder(self.path, "cells")
         check_output(self._cell_path("any"))
 
     def cell(self, key: str) -> Cell | None:
@@ -72,12 +69,10 @@ class RunFolder:
 def read(schema: type[Stored], path: Path) -> Stored:
     """Return the cell or plan in a file."""
     kind = schema.__name__.lower()
-    try:
+    with reading(path):
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"past the limit of {MAX_BYTES:,} bytes", path)
         raw = path.read_bytes()
-    except OSError as error:
-        raise InputError(error.strerror or "cannot be read", path) from None
     try:
         values = json.loads(raw)
         newer = values["format_version"] > FORMAT_VERSION

@@ -18,6 +18,7 @@ from mlf.config.yaml_file import Document, Place
 from mlf.data.tables.cells import shown, suggestion
 from mlf.errors import InputError
 from mlf.experiments.probabilities import PROBABILITIES
+from mlf.system.files import reading
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -42,10 +43,8 @@ def load_plugins(paths: Sequence[str]) -> dict[str, Plugin]:
     """Run the files, and return the one that defines each method."""
     found: dict[str, Plugin] = {}
     for path in dict.fromkeys(paths):
-        try:
+        with reading(path):
             plugin = Plugin(path, Path(path).read_bytes())
-        except OSError as error:
-            raise InputError(error.strerror or "cannot be read", path) from None
         for name in plugin.methods:
             if name in found or name.lower() in (*METHODS, FACTS, PROBABILITIES):
                 owner = found[name].name if name in found else "mlf"

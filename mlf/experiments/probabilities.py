@@ -82,7 +82,7 @@ class ProbabilitiesMethod:
     beta: float = 1.0
     threshold: float | None = None
 
-    def fit(self, X: Any = None, y: Any = None) -> None:
+    def fit(self, X: Matrix = None, y: Matrix = None) -> None:
         from mlf.tagger.decoding import Decoding  # slow to import, and no part of planning
 
         if self.threshold is None:

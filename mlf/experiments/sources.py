@@ -8,7 +8,7 @@ from mlf.data.catalogue.entries import CATALOGUE
 from mlf.data.catalogue.fetch import is_fetched
 from mlf.data.load import locate
 from mlf.data.readers.arff_header import label_file
-from mlf.errors import InputError
+from mlf.system.files import reading
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,5 @@ class Source:
 
 
 def file_digest(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
-    except OSError as error:
-        raise InputError(error.strerror or "cannot be read", path) from None
+    with reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

@@ -8,6 +8,7 @@ import threading
 import warnings
 from collections.abc import Generator, Iterator
 from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
 from typing import Any
 
 from tqdm import tqdm
@@ -24,15 +25,15 @@ def run_locally(
         yield from ((job, compute(job, threads)) for job in jobs)
         return
     context = multiprocessing.get_context("spawn")
-    processes: dict[Any, Any] = {}
-    busy: dict[Any, Job] = {}
+    processes: dict[Connection, BaseProcess] = {}
+    busy: dict[Connection, Job] = {}
     try:
         while True:
             while len(busy) < n_workers and (job := next(jobs, None)):
                 pipe = next((each for each in processes if each not in busy), None)
                 if pipe is None:
                     pipe, far_end = context.Pipe()
-                    process = context.Process(target=_serve, args=(far_end, threads))
+                    process: BaseProcess = context.Process(target=_serve, args=(far_end, threads))
                     process.start()
                     processes[pipe] = process
                     far_end.close()
@@ -54,7 +55,7 @@ def run_locally(
             process.join()
 
 
-def _death(process: Any) -> str:
+def _death(process: BaseProcess) -> str:
     process.join()
     hint = "; if memory ran out, lower --jobs" if process.exitcode == -9 else ""
     return f"its worker died with status {process.exitcode}{hint}"

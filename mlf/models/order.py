@@ -4,8 +4,6 @@ import numpy as np
 
 from mlf.core.arrays import Ints, LabelSets
 
-ORDERS = ("given", "frequency", "random")
-
 
 def label_order(Y: LabelSets, order: str, seed: int | None) -> Ints:
     """Return the labels in the order of their visits; by frequency, the commonest is first."""

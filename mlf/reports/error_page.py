@@ -1,10 +1,8 @@
 """One HTML page of what predictions get wrong. It loads nothing and runs nothing."""
 
-import base64
 import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +10,7 @@ from mlf.core.arrays import LabelSets
 from mlf.data.dataset import Dataset
 from mlf.reports.error_plots import error_plots
 from mlf.reports.evaluation import Matched, per_label
+from mlf.reports.formats import html_figure, page_head
 from mlf.reports.mistakes import Mistakes, scored_pairs
 from mlf.system.files import PathLike, atomic_write
 
@@ -31,12 +30,10 @@ def write_page(
     pairs = (
         scored_pairs(matched.ranked_labels(true), matched.scores(file)) if file.columns else None
     )
-    style = (files("mlf.reports") / "report.css").read_text("utf-8")
+    policy = f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
     lines = [
-        '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">',
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f"<title>What goes wrong</title>\n<style>\n{style}</style>\n<h1>What goes wrong</h1>",
+        *page_head("What goes wrong", policy),
+        "<h1>What goes wrong</h1>",
         f"<p>Predictions of {_file(file)} against {_file(true)}.</p>",
         *_summary(facts),
         *_plots(error_plots(facts, labels, pairs), has_scores=bool(pairs)),
@@ -65,10 +62,7 @@ def _summary(facts: dict[str, Any]) -> Iterator[str]:
 
 def _plots(plots: Sequence[tuple[str, bytes]], has_scores: bool) -> Iterator[str]:
     yield '<h2>Precision and recall</h2>\n<div class="plots">'
-    for caption, svg in plots:
-        source = "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
-        yield f'<figure><img alt="{caption}" src="{source}">'
-        yield f"<figcaption>{caption}</figcaption></figure>"
+    yield from (html_figure(*plot) for plot in plots)
     yield "</div>"
     if not has_scores:
         yield _note("The precision-recall curve and the reliability plot need predict --scores.")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mlf.core.arrays import Floats, Labels
@@ -50,7 +51,7 @@ def _figures(
         yield "Reliability: true probabilities lie on the diagonal. Bars: standard error.", figure
 
 
-def _square(x: str, y: str) -> tuple[Figure, Any]:
+def _square(x: str, y: str) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(3.6, 3.4), layout="constrained")
     axes = figure.add_subplot()
     axes.set(xlabel=x, ylabel=y, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))

@@ -10,8 +10,9 @@ import numpy as np
 from mlf.core.arrays import Ints, Labels, Matrix
 from mlf.data.dataset import Dataset, align
 from mlf.data.load import load_data
+from mlf.data.matching import check_rows
 from mlf.data.options import LabelHints, ReadOptions
-from mlf.data.predictions import check_same_rows, read_predictions
+from mlf.data.predictions import read_predictions
 from mlf.data.tables.label_doubts import warn_of_look_alikes
 from mlf.data.tables.label_names import by_number, name_labels, read_label_names
 from mlf.errors import InputError
@@ -53,7 +54,7 @@ class Matched:
         if true.unlabelled and true.unknown is None:
             raise true.unlabelled
         for file in files:
-            check_same_rows(file, true)
+            check_rows(file.source, len(file), file.ids, file.lines, true, "predictions")
         n_rows, kept = len(true), None
         if true.unknown is not None:
             kept = np.flatnonzero(_known_rows(true, skip_unknown))

@@ -141,10 +141,7 @@ def page(sections: Sequence[Section]) -> str:
 
     titles = [text(section.tables[0].title) for section in sections]
     title = titles[0] if len(titles) == 1 else "mlf results"
-    style = (files("mlf.reports") / "report.css").read_text("utf-8")
-    lines = ['<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">']
-    lines += ['<meta name="viewport" content="width=device-width, initial-scale=1">']
-    lines += [f"<title>{title}</title>", f"<style>\n{style}</style>"]
+    lines = page_head(title)
     if len(titles) > 1:
         links = (f'<li><a href="#table-{at}">{each}</a></li>' for at, each in enumerate(titles, 1))
         lines += [f"<h1>{title}</h1>", "<nav><ul>", *links, "</ul></nav>"]
@@ -165,12 +162,25 @@ def page(sections: Sequence[Section]) -> str:
                 lines.append(f"{opening}{''.join([*cells, *map(figure, entries)])}</tr>")
             lines += ["</tbody></table></div>", '<ul class="notes">']
             lines += [*(f"<li>{text(note)}</li>" for note in table.notes), "</ul>"]
-        for caption, svg in section.plots:
-            source = "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
-            lines.append(f'<figure><img alt="{text(caption)}" src="{source}">')
-            lines.append(f"<figcaption>{text(caption)}</figcaption></figure>")
-        lines.append("</section>")
+        lines += [*(html_figure(*plot) for plot in section.plots), "</section>"]
     return "\n".join([*lines, "</html>"]) + "\n"
+
+
+def page_head(title: str, *more: str) -> list[str]:
+    """Return the lines that start an HTML page. The title is HTML."""
+    style = (files("mlf.reports") / "report.css").read_text("utf-8")
+    return [
+        '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">',
+        *more,
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{title}</title>\n<style>\n{style}</style>",
+    ]
+
+
+def html_figure(caption: str, svg: bytes) -> str:
+    text, source = html.escape(caption), base64.b64encode(svg).decode()
+    image = f'<img alt="{text}" src="data:image/svg+xml;base64,{source}">'
+    return f"<figure>{image}\n<figcaption>{text}</figcaption></figure>"
 
 
 def _line(words: str) -> str:

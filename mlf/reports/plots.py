@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
@@ -145,7 +146,7 @@ def _scatter(results: Results, axis: str, cost: Callable[[Cell], float]) -> Iter
     yield figure
 
 
-def _short(value: float, _: Any) -> str:
+def _short(value: float, _: int) -> str:
     unit, suffix = next(((u, s) for u, s in ((1e6, "M"), (1e3, "k")) if value >= u), (1, ""))
     return f"{value / unit:g}{suffix}"
 
@@ -162,7 +163,7 @@ def _look(results: Results, method: str) -> tuple[str, str]:
 
 def _panels(
     count: int, most: int, size: tuple[float, float], below: float = 0
-) -> tuple[Figure, list[Any]]:
+) -> tuple[Figure, list[Axes]]:
     n_columns = min(count, most)
     n_rows = -(-count // n_columns)
     width = max(size[0] * n_columns, 8 if below else 0)

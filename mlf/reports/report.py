@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlf.errors import InputError
 from mlf.reports import formats
 from mlf.reports.results import Results
 from mlf.reports.tables import make_tables
-from mlf.system.files import atomic_write
+from mlf.system.files import atomic_write, make_folder
 
 _WRITERS = {
     "markdown": formats.markdown,
@@ -34,10 +33,7 @@ def write_plots(experiments: Sequence[Results], folder: Path, form: str) -> None
     """Write each plot as EXPERIMENT-PLOT.svg or .pdf."""
     from mlf.reports.plots import make_plots
 
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot serve as a folder: {error.strerror}", folder) from None
+    make_folder(folder)
     for results in experiments:
         for plot in make_plots(results, form):
             with atomic_write(folder / f"{results.name}-{plot.name}.{form}", binary=True) as file:

@@ -23,7 +23,7 @@ from mlf.estimator import Classifier
 from mlf.store.encoding import NUMERIC_KINDS, Encoder, decode
 from mlf.store.migrations import MIGRATIONS, migrate
 from mlf.store.parts import Part, build, map_parts
-from mlf.system.files import STANDARD, PathLike, atomic_write
+from mlf.system.files import STANDARD, PathLike, atomic_write, reading
 from mlf.tagger.tagger import Tagger
 
 FORMAT_VERSION = len(MIGRATIONS) + 1
@@ -72,12 +72,10 @@ def load(path: PathLike) -> Any:
 
 def load_with_header(path: PathLike) -> tuple[Tagger | Classifier, dict[str, Any]]:
     """Return the estimator, and the versions of the format and of mlf that wrote it."""
-    try:
+    with reading(path):
         content = sys.stdin.buffer.read() if path == STANDARD else None
         with open(path, "rb") if content is None else io.BytesIO(content) as file:
             start = file.read(4)
-    except OSError as error:
-        raise InputError(error.strerror or "cannot be read", path) from None
     if start != b"PK\x03\x04":
         raise InputError("not an mlf model file" if start else "the file is empty", path)
     size = os.path.getsize(path) if content is None else len(content)

@@ -22,6 +22,22 @@ _DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/([0-9]+)")
 _FORMULA = re.compile(r"['\s\x00-\x1f\u200b\ufeff]*[-=+@＝＋－＠\t\r\n]")
 
 
+@contextmanager
+def reading(path: PathLike) -> Iterator[None]:
+    """Report a failure to open or read `path` as bad input."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(error.strerror or "cannot be read", path) from None
+
+
+def make_folder(path: Path, inner: str = "") -> None:
+    try:
+        (path / inner).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot serve as a folder: {error.strerror}", path) from None
+
+
 def check_output(path: PathLike, *inputs: PathLike | None) -> None:
     """Refuse, before the work starts, a path that cannot be written or is one of `inputs`."""
     if path == STANDARD:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import compress
 from typing import IO, Any
 
+from mlf.core.arrays import Labels
 from mlf.data.dataset import Dataset
 from mlf.data.lines import Lines, batched, read_lines
 from mlf.data.options import ReadOptions
@@ -25,7 +26,7 @@ def read_json(lines: Lines, source: str, options: ReadOptions) -> Iterator[Datas
     return read_records(batched(_records(lines, source), len), source, options)
 
 
-def copy(data: Dataset, rows: Any, file: IO[bytes]) -> None:
+def copy(data: Dataset, rows: Labels, file: IO[bytes]) -> None:
     records = compress(_records(read_lines(data.source, longest=None), data.source), rows)
     written = ",\n".join(json.dumps(record, ensure_ascii=False) for _, record in records)
     file.write(f"[\n{written}\n]\n".encode())

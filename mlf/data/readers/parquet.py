@@ -1,8 +1,9 @@
 """Parquet files. A row's number stands for its line."""
 
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
 
+from mlf.core.arrays import Labels
 from mlf.data.dataset import Dataset
 from mlf.data.lines import BATCH_ROWS, open_bytes
 from mlf.data.options import ReadOptions
@@ -21,7 +22,7 @@ def read_parquet(file: IO[bytes], source: str, options: ReadOptions) -> Iterator
     return read_records(_records(file, source), source, options)
 
 
-def copy(data: Dataset, rows: Any, file: IO[bytes]) -> None:
+def copy(data: Dataset, rows: Labels, file: IO[bytes]) -> None:
     with open_bytes(data.source) as whole:
         pyarrow.parquet.write_table(pyarrow.parquet.ParquetFile(whole).read().filter(rows), file)
 

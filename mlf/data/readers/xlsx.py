@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from typing import IO, Any
 
+from mlf.core.arrays import Labels
 from mlf.data.dataset import Dataset
 from mlf.data.lines import Lines, open_bytes
 from mlf.data.options import ReadOptions
@@ -26,7 +27,7 @@ def read_xlsx(file: IO[bytes], source: str, options: ReadOptions) -> Iterator[Da
     return read_csv(_as_csv(_rows(file, source)), source, options)
 
 
-def copy(data: Dataset, rows: Any, file: IO[bytes]) -> None:
+def copy(data: Dataset, rows: Labels, file: IO[bytes]) -> None:
     book, left_out = openpyxl.Workbook(), set(data.lines[~rows].tolist())
     with open_bytes(data.source) as whole:
         for number, row in enumerate(_rows(whole, data.source), 1):

@@ -74,11 +74,11 @@ def _inner(fields: dict[str, Any]) -> Any:
     return _inner(fields["value"]) if isinstance(fields.get("value"), dict) else None
 
 
-def _is_name(value: Any) -> bool:
+def _is_name(value: object) -> bool:
     return isinstance(value, str) and value.lower() not in TRUTH and value.lower() not in UNKNOWN
 
 
-def _flag(name: str, value: Any) -> bool | None:
+def _flag(name: str, value: object) -> bool | None:
     word = str(value).strip().lower()
     if word not in TRUTH and word not in UNKNOWN:
         advice = "; turn scores into flags first" if looks_numeric(word) else ""

@@ -83,7 +83,7 @@ def _flat(record: dict[str, Any], label_keys: set[str]) -> dict[str, Any]:
     return flat
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, bool):
@@ -93,12 +93,12 @@ def _cell(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _id(value: Any) -> Any:
+def _id(value: object) -> object:
     """Return what JSON can hold: Parquet also has dates and decimals."""
     return value if isinstance(value, str | int | float | list | None) else str(value)
 
 
-def _label_cell(value: Any) -> str:
+def _label_cell(value: object) -> str:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
     return "?" if value is None or value != value else _cell(value)
