@@ -3,13 +3,16 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 PINS = pyproject.toml constraints.txt
+# The newest Python that numba supports. micromamba fetches it, unless NEWEST_PYTHON names one.
+NEWEST = 3.15
+NEWEST_PYTHON ?= .python-$(NEWEST)/bin/python
 
 TABLES = wang-1 wang-2 wang-3 wang-4 wang-5 pillai-1 pillai-2 pillai-fig1
 RESULTS ?= results
 # Options of mlf run, such as RUN="--dataset bibtex" or RUN="--scheduler ADDRESS".
 RUN ?=
 
-.PHONY: demo wheel test lint clean quick tables report $(TABLES)
+.PHONY: demo wheel wheel-newest wheel-lowest test lint clean quick tables report $(TABLES)
 
 # Train and predict on a small synthetic corpus, and print the ablation table.
 demo: $(VENV)/.base
@@ -20,9 +23,16 @@ demo: $(VENV)/.base
 test: lint
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
-# Build the wheel, and use it outside the checkout.
-wheel: $(VENV)/.base
-	scripts/check_wheel.sh $(BIN)/python
+# Build the wheel, and use it outside the checkout with no pins.
+wheel:
+	scripts/check_wheel.sh $(PYTHON) newest
+
+wheel-newest: $(filter .python-%,$(NEWEST_PYTHON))
+	scripts/check_wheel.sh $(NEWEST_PYTHON) newest
+
+# The lowest versions have wheels for Python 3.11 and 3.12.
+wheel-lowest:
+	scripts/check_wheel.sh $(PYTHON) lowest
 
 lint: $(VENV)/.full
 	$(BIN)/ruff check .
@@ -54,7 +64,10 @@ report: $(VENV)/.base
 	$(BIN)/mlf report $(PLANS) -o $(RESULTS)/tables.html --plots $(RESULTS)/plots
 
 clean:
-	rm -rf $(VENV) demo build *.egg-info
+	rm -rf $(VENV) .python-*/ demo build *.egg-info
+
+.python-%/bin/python:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.python-$* --override-channels -c conda-forge python=$*
 
 $(VENV)/.base: $(PINS)
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mlf needs Python 3.11 or later: make PYTHON=python3.11")'

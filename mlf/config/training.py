@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, TypeVar
 
-import Stemmer
 from pydantic import (
     BaseModel,
     BeforeValidator,
@@ -18,6 +17,7 @@ from pydantic import (
 from mlf.config.option import Option
 from mlf.config.options import reading
 from mlf.config.registry import METHODS, all_options
+from mlf.core.stemming import languages
 from mlf.data.options import ReadOptions
 from mlf.errors import InputError
 
@@ -32,8 +32,8 @@ OneOrMore = Annotated[
 
 def check_language(language: str) -> None:
     """Refuse a language that has no stemmer."""
-    if language != "none" and language not in Stemmer.algorithms():
-        known = ", ".join(Stemmer.algorithms())
+    if language != "none" and language not in languages():
+        known = ", ".join(languages())
         raise InputError(f"language must be none or one of {known}, not {language!r}")
 
 

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import count
 
 import numpy as np
-import Stemmer
 from scipy import sparse
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from mlf.core.arrays import Floats, Ints, Matrix
+from mlf.core.stemming import stem_words
 
 # scikit-learn's list, less the words in it that can be what a text is about.
 _TOPICAL = "amount back bill bottom call cry describe detail empty fill find fire found front full"
@@ -78,7 +78,7 @@ def count_terms(
 
     # Each distinct word is looked up and stemmed once.
     words = list(numbers)
-    stems = words if language == "none" else Stemmer.Stemmer(language, 0).stemWords(words)
+    stems = words if language == "none" else stem_words(words, language)
     columns: dict[str, int] = defaultdict(count().__next__)
     column_of = [-1 if w in stop_words else columns[s] for w, s in zip(words, stems, strict=True)]
     met = np.array(sequence, dtype=np.int32)
