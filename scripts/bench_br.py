@@ -11,6 +11,7 @@ from functools import cache
 
 import numpy as np
 from bench_common import (
+    folds_of,
     geometric_mean,
     liblinear_fit,
     print_table,
@@ -23,7 +24,6 @@ from sklearn.linear_model import LogisticRegression
 
 from mlf import BinaryRelevance, GFMClassifier
 from mlf.solvers.linear import Penalty
-from mlf.tuning.folds import make_folds
 
 # LIBLINEAR's C for L1 and for L2, near the best for instance-F1 in cross-validation.
 COSTS = {"bibtex": (0.5, 0.25), "ohsumed": (4, 16), "rcv1-1": (64, 64), "reuters": (16, 32)}
@@ -150,7 +150,7 @@ def commands():
                 run_mlf("predict-gfm", model, f"{name}:test", "-o", predictions),
                 run_mlf("evaluate", predictions, f"{name}:test"),
             ]
-        folds = make_folds(*problem(name))
+        folds = folds_of(*problem(name))
         X, Y = folds[0].X_train, folds[0].Y_train
         Y = Y[:, Y.any(axis=0)]
         labels = sample(Y, STRIDE)

@@ -9,12 +9,19 @@ from scipy import sparse
 
 from mlf.data.load import load_data
 from mlf.features.featurizer import Featurizer
+from mlf.splits.examples import Examples
+from mlf.splits.split import Split
 
 
 def training_arrays(name):
     """Return the features and labels that `mlf train-br NAME:train --lead 0` fits."""
     data = load_data(f"{name}:train")
     return Featurizer.fit(data)[1], data.Y
+
+
+def folds_of(X, Y, most=None):
+    """Return the folds that mlf tunes on, with dense labels."""
+    return [fold.dense() for fold in Examples(X, Split(sparse.csr_array(Y))).folds(most=most)]
 
 
 def timed(function, *args, repeats=1, **kwargs):

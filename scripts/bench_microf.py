@@ -8,12 +8,14 @@ import time
 
 import numpy as np
 from bench_common import liblinear_fit, print_table, run_mlf, timed, training_arrays
+from scipy import sparse
 
 from mlf import MicroFClassifier
 from mlf.microf.loop import climb
 from mlf.microf.retraining import COSTS, RetrainingLearner
 from mlf.solvers.svmperf_oracle import Loss, most_violated
-from mlf.tuning.folds import holdout_fold
+from mlf.splits.examples import Examples
+from mlf.splits.split import Split
 
 HOLDOUT = 0.2
 
@@ -61,7 +63,8 @@ def main():
         rows.append([name, times, f"{large / small:.1f}×", "at most 15×"])
 
     X, Y = training_arrays("reuters")
-    fold = holdout_fold(X, Y, HOLDOUT, 0)
+    split = Split(sparse.csr_array(Y))
+    fold = Examples(X, split).fold(split.holdout(HOLDOUT, 0)).dense()
     (cold, n_cold), (warm, n_warm) = (min(later_loops(fold, w) for _ in range(2)) for w in (0, 1))
     times = f"{cold:.2f} s ({n_cold} loops) against {warm:.2f} s ({n_warm} loops)"
     rows.append(["Later loops, cold against warm", times, f"{cold / warm:.1f}×", "at least 3×"])

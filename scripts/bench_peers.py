@@ -18,7 +18,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from bench_common import print_table
+from bench_common import folds_of, print_table
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_union
@@ -33,7 +33,6 @@ from mlf.decode.thresholds import instance_threshold, shared_threshold
 from mlf.measures.sets import score
 from mlf.system.files import atomic_write
 from mlf.tagger.build import build_tagger
-from mlf.tuning.folds import make_folds
 
 HERE = Path(__file__).resolve().parent
 RESULTS, PAGE = HERE.parent / "results", HERE.parent / "docs" / "peers.md"
@@ -89,10 +88,10 @@ def features(name):
     config = TrainingConfig(jobs=1, stop_words=True, characters=False)
     train, tagger = load_data(f"{name}:train"), build_tagger(config)
     prepared = tagger.prepare(train)
-    X, (X_test, truth) = prepared.X, prepared.arrays(load_like(f"{name}:test", train))
+    X, (X_test, truth) = prepared.examples.X, prepared.arrays(load_like(f"{name}:test", train))
     if sparse.issparse(X):  # as the peers expect of text; only bibtex's rows are not so already
         X, X_test = normalize(X), normalize(X_test)
-    return X, prepared.Y.toarray(), X_test, truth.toarray()
+    return X, prepared.examples.Y.toarray(), X_test, truth.toarray()
 
 
 def train(peer, python, splits, costs):
@@ -124,9 +123,7 @@ def measure(peer, python, X, Y, X_test, truth):
     unit = 1 if peer == "napkinxc" else mean_row_square(X)  # napkinXC scales the rows itself
     costs = [float(f"{cost / unit:.2g}") for cost in costs]
     takes_all = Y.size < SMALL or (peer in SOLVERS and peer != TEXT_PEER)
-    folds = [
-        fold.dense() for fold in make_folds(X, sparse.csr_array(Y), most=5 if takes_all else 1)
-    ]
+    folds = folds_of(X, Y, 5 if takes_all else 1)
     Y_valid = np.concatenate([fold.Y_valid for fold in folds])
     splits = [(fold.X_train, fold.Y_train, fold.X_valid) for fold in folds]
     held_out, tuning_seconds, package = train(peer, python, splits, costs)

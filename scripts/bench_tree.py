@@ -30,6 +30,7 @@ from mlf.decode.candidates import Candidates
 from mlf.decode.scored_pairs import ScoredPairs
 from mlf.features.views import column_kinds, plain_view
 from mlf.measures import sets
+from mlf.splits.split import Split
 from mlf.system.files import atomic_write
 
 HERE = Path(__file__).resolve().parent
@@ -99,9 +100,11 @@ def features(folder):
     train = load_data(str(folder / "train.jsonl.xz"), COLUMNS)
     prepared = mlf.Tagger(mlf.LabelTree()).prepare(train)
     X_dev, truth = prepared.arrays(load_like(str(folder / "dev.jsonl.xz"), train))
-    view = plain_view(prepared.X, column_kinds(prepared.X, prepared.featurizer.columns()))
+    view = plain_view(
+        prepared.examples.X, column_kinds(prepared.examples.X, prepared.featurizer.columns())
+    )
     used = view.weights > 0
-    return view(prepared.X)[:, used], prepared.Y, view(X_dev)[:, used], truth
+    return view(prepared.examples.X)[:, used], prepared.examples.Y, view(X_dev)[:, used], truth
 
 
 def estimator(folder):
@@ -134,7 +137,7 @@ def peer(name, python, folder, work):
     scores = sparse.csr_array(sparse.load_npz(work / "scores.npz"))
     candidates = Candidates.best(scores, 30)
     candidates = Candidates(candidates.labels, truth.shape[1])
-    pairs = ScoredPairs.of(candidates, candidates.gather(scores), truth, 1.0)
+    pairs = ScoredPairs.of(candidates, candidates.gather(scores), Split(truth), 1.0)
     result = quality(truth, scores > 0.5, scores) | json.loads(output.splitlines()[-1])
     for key in ("instance", "micro"):
         result[key] = pairs.score(f"{key}-f1", pairs.proba > pairs.thresholds(f"{key}-f1"))

@@ -14,7 +14,7 @@ from mlf.config.registry import all_options
 from mlf.data.load import load_data
 from mlf.features.featurizer import Featurizer
 from mlf.measures.sets import micro_f
-from mlf.tuning.folds import fold_numbers
+from mlf.splits.split import Split
 
 SETS = ("reuters", "rcv1-1", "yeast", "scene", "emotions")
 N_OUTER_FOLDS = 3
@@ -29,9 +29,8 @@ def predictions(train, test, **settings):
 
 def cross_validated(data, learner):
     """Return micro-F1 of all out-of-fold predictions. Features and tuning stay inside a fold."""
-    numbers, predicted = fold_numbers(data.Y, N_OUTER_FOLDS, 0), np.empty_like(data.Y)
-    for fold in range(N_OUTER_FOLDS):
-        inner, outer = np.flatnonzero(numbers != fold), np.flatnonzero(numbers == fold)
+    predicted = np.empty_like(data.Y)
+    for inner, outer in Split(data.labels).folds(N_OUTER_FOLDS):
         predicted[outer] = predictions(data.take(inner), data.take(outer), learner=learner)
     return micro_f(data.Y, predicted)
 

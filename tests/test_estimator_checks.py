@@ -14,6 +14,8 @@ ESTIMATORS = [
     mlf.LabelSquare(**PENALTY, form="factored"),
     mlf.GFMClassifier(mlf.BinaryRelevance(**PENALTY), cv=2),
     mlf.MicroFClassifier(**PENALTY, cv=2),
+    mlf.LabelTree(),
+    mlf.AutoClassifier(),
 ]
 
 # These take the target for one column of classes, where ours is a 0/1 matrix.

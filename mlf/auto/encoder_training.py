@@ -1,36 +1,38 @@
-"""The steps of `auto` with an encoder: embedding, the search, one fine-tuning, and the blend."""
+"""The steps of `auto` with an encoder: embedding, the search, one fine-tuning, and joining both."""
 
-import copy
 import logging
-import math
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
 
-from mlf.auto.blend import Blending, Choice
-from mlf.auto.encoded import Encoded, part_logits, split, with_embeddings
-from mlf.auto.training import Training, shuffled
-from mlf.core.arrays import Floats, Ints, LabelSets, Matrix
-from mlf.encoders.network import Network, Tuned
+from mlf.auto.encoded import Encoded, both_logits, with_embeddings, without_tokens
+from mlf.auto.ensemble import Ensemble, Viewed
+from mlf.auto.pool import PoolLikelihood
+from mlf.auto.search import is_pooled, vote_weights
+from mlf.auto.training import AutoTraining, OutOfFold
+from mlf.core.arrays import Floats, Ints
+from mlf.decode.support import Support
+from mlf.encoders.network import Network
 from mlf.encoders.tokens import NEEDS_TEXT
 from mlf.errors import InputError
-from mlf.estimator import Fold, as_seed
-from mlf.features.views import Kind, column_kinds
-from mlf.measures.resampling import estimate
-from mlf.models.encoder import MOST_TO_STOP
+from mlf.estimator import as_seed
+from mlf.features.views import Kind, Standardised, column_kinds
+from mlf.models.encoder import Logits
+from mlf.second_stage.model import TwoStageModel
+from mlf.second_stage.stage import SecondStage
+from mlf.splits.examples import Examples, Fold
 from mlf.system.parallel import n_threads
-from mlf.tuning.budget import Budget
-from mlf.tuning.folds import audit_rows
+from mlf.tuning.budget import Budget, timed
+
+if TYPE_CHECKING:
+    from mlf.auto.classifier import AutoClassifier
 
 FINE_TUNED = "fine-tuned encoder"
-LEAST_ROWS = 40  # with fewer, those that are set aside cannot judge a blend
-MOST_CELLS = 2**21  # rows that fit the blend, times labels
-N_PARTS = 4  # of the estimate's cross-validation
-PROBE_ROWS = 100
+PARTS = ("stack", "encoder", "blend")  # the other members together, the network, and both
+LEAST_ROWS = 40  # with fewer, those that are held out cannot judge how to join the two
+MOST_CELLS = 2**21  # held-out rows times labels
 # In readings of all texts: an epoch over them; and all else that fine-tuning needs.
 EPOCH, OVERHEAD = 3.3, 0.4
 LEAST_EPOCHS, CATCH_UP_SHARE = 0.4, 0.22
@@ -42,34 +44,24 @@ log = logging.getLogger("mlf")
 class EncoderTraining:
     """Trains a `group` of `AutoClassifier`s that have an encoder.
 
-    The network is fine-tuned once, without the rows that the search sets aside. Those rows fit
-    the blend, and then the network catches up on them.
+    The network is fine-tuned once, without the rows of the estimate. On those, a second stage
+    learns to join it with the other members, and then the network catches up on them.
     """
 
     def __init__(
-        self,
-        group: Sequence[Any],
-        X: Matrix,
-        Y: LabelSets,
-        valid: Sequence[Fold] | None,
-        blocks: Mapping[str, Ints] | None,
-        budget: Budget,
+        self, group: Sequence["AutoClassifier"], examples: Examples, budget: Budget
     ) -> None:
-        others, first = dict(blocks or {}), group[0]
-        if "tokens" not in others:
+        blocks, first = dict(examples.blocks), group[0]
+        if "tokens" not in blocks:
             raise InputError(NEEDS_TEXT)
-        self.group, self.Y, self.budget, self.columns = group, Y, budget, others.pop("tokens")
+        self.group, self.budget, self.columns = group, budget, blocks.pop("tokens")
         self.seed, self.n_jobs = as_seed(first.random_state), n_threads(first.n_jobs)
-        self.kinds = np.delete(column_kinds(X, others), self.columns)
-        self.network = Network.pretrained(first.encoder, first.device)
-        self.X, tokens = split(X, self.columns)
-        self.texts, self.valid = self.network.texts(tokens), None
-        if valid:
-            X_valid, tokens = split(valid[0].X_valid, self.columns)
-            self.valid = [replace(valid[0], X_valid=X_valid)]
-            self.valid_texts = self.network.texts(tokens)
+        self.kinds = np.delete(column_kinds(examples.X, blocks), self.columns)
+        self.network = Network.pretrained(str(first.encoder), first.device)
+        X, tokens = without_tokens(examples.X, self.columns)
+        self.examples, self.texts = replace(examples, X=X), self.network.texts(tokens)
 
-    def run(self, recorded: Mapping[str, Any] | None, out_of_fold: Any) -> None:
+    def run(self, recorded: Mapping[str, Any] | None, out_of_fold: OutOfFold | None) -> None:
         budget, first = self.budget, self.group[0]
         tunes = first.fine_tune is not False and (recorded is None or FINE_TUNED in recorded)
         if tunes and out_of_fold:
@@ -79,120 +71,105 @@ class EncoderTraining:
             tunes = False
         recorded = recorded and {name: own for name, own in recorded.items() if name != FINE_TUNED}
         embeds = tunes or not recorded or any(name.endswith("embeddings") for name in recorded)
-        reading, seconds = self._embed() if embeds else None, 0.0
-        if tunes and reading is not None:
-            seconds = self._seconds_to_tune(reading)
-        search = Budget(budget.left - seconds if math.isfinite(budget.left) else None)
-        training = Training(self.group, self.X, self.Y, self.valid, self.kinds, search)
+        reading = self._embed() if embeds else None
+        seconds = self._seconds_to_tune(reading) if tunes and reading else 0.0
+        search = Budget(budget.left - seconds if budget.is_limited else None)
+        training = AutoTraining(self.group, self.examples, self.kinds, search)
         training.run(recorded, out_of_fold)
-        held_out = (training.audited or self._without_audit(recorded)) if seconds else None
-        for each in self.group:
-            network = None if reading is None else self.network
-            each.model_ = Encoded(each.model_, self.columns, network)
-        if held_out:
-            assert reading is not None
-            self._fine_tune(*held_out, reading, is_estimated=recorded is None)
-        for each in self.group:
+        frozen = self.network if reading else None
+        models = [Encoded(model, self.columns, frozen) for model in training.models]
+        if seconds and reading:
+            models = self._fine_tune(training, models, reading, is_estimated=recorded is None)
+        for each, model in zip(self.group, models, strict=True):
+            each.model_ = model
             each.search_["cut_short"] |= budget.cut_short
 
     def _embed(self) -> float | None:
         """Add the embeddings to the features, if there is time. Return the seconds that it took."""
-        self.network.embed(self.texts[:1])  # which builds the module
-        few, started = shuffled(len(self.texts))[:PROBE_ROWS], time.monotonic()
-        if math.isfinite(self.budget.left):
-            self.network.embed([self.texts[row] for row in few], self.n_jobs)
-            seconds = (time.monotonic() - started) * (len(self.texts) / len(few) - 1)
-            if not self.budget.allows(seconds / EMBEDDING_SHARE):
-                log.warning(
-                    "the budget leaves out the encoder, which needs %.0f s to read", seconds
-                )
-                return None
-        self.X = with_embeddings(self.X, self.network.embed(self.texts, self.n_jobs, "embedding"))
-        seconds = time.monotonic() - started + 1e-3
-        self.kinds = np.r_[self.kinds, np.full(self.network.n_dimensions, Kind.EMBEDDINGS, np.int8)]
-        if self.valid:
-            embeddings = self.network.embed(self.valid_texts, self.n_jobs, "embedding")
-            X_valid = with_embeddings(self.valid[0].X_valid, embeddings)
-            self.valid = [replace(self.valid[0], X_valid=X_valid)]
-        return seconds
+        network, texts, order = self.network, self.texts, self.examples.split.order()
+        network.embed(texts[:1])  # which builds the module
+
+        def embed_some(n_rows: int) -> None:
+            network.embed([texts[row] for row in order[:n_rows]], self.n_jobs)
+
+        tried, seconds = timed(lambda: self.budget.seconds_for(embed_some, len(texts), 100, False))
+        if not self.budget.allows((seconds - tried) / EMBEDDING_SHARE):
+            log.warning("the budget leaves out the encoder, which needs %.0f s to read", seconds)
+            return None
+        seconds, embeddings = timed(lambda: network.embed(texts, self.n_jobs, "embedding"))
+        self.examples = replace(self.examples, X=with_embeddings(self.examples.X, embeddings))
+        self.kinds = np.r_[self.kinds, np.full(network.n_dimensions, Kind.EMBEDDINGS, np.int8)]
+        return tried + seconds + 1e-3
 
     def _seconds_to_tune(self, reading: float) -> float:
         """Return the time to keep from the search; 0 if it would not pay."""
         from mlf.encoders.fine_tuning import default_epochs
 
-        epochs = self.group[0].epochs or default_epochs(self.texts, self.Y)
+        epochs = self.group[0].epochs or default_epochs(self.texts, self.examples.Y)
         least, wanted = (reading * (OVERHEAD + EPOCH * n) for n in (LEAST_EPOCHS, epochs))
         if not self.budget.allows(min(least, wanted) / (1 - SEARCH_SHARE)):
             log.info("the budget is too short to fine-tune the encoder, which stays frozen")
             return 0.0
         return min(wanted, (1 - SEARCH_SHARE) * self.budget.left)
 
-    def _without_audit(self, recorded: Any) -> tuple[Ints, list[Any]]:
-        """Return what a search leaves in `Training.audited`, for members that were given."""
-        audit, group = audit_rows(self.Y), [copy.copy(each) for each in self.group]
-        X, Y = self.X[~audit], self.Y[~audit]
-        Training(group, X, Y, self.valid, self.kinds, Budget()).run(recorded, None)
-        return np.flatnonzero(audit), group
-
     def _fine_tune(
-        self, audited: Ints, early: Sequence[Any], reading: float, is_estimated: bool
-    ) -> None:
-        """The classifiers in `early` were trained without the `audited` rows."""
+        self, training: AutoTraining, models: list[Encoded], reading: float, is_estimated: bool
+    ) -> list[Encoded]:
         from mlf.encoders.fine_tuning import FineTuning
 
-        audit, budget = audit_rows(self.Y), self.budget
-        held = audited[shuffled(len(audited))[: max(500, MOST_CELLS // self.Y.shape[1])]]
-        texts, n_stop = [self.texts[row] for row in held], min(MOST_TO_STOP, len(held) // 4)
-        stop = texts[:n_stop], self.Y[held[:n_stop]]
-        if self.valid:
-            few, n_stop = shuffled(len(self.valid_texts))[:MOST_TO_STOP], 0
-            stop = [self.valid_texts[row] for row in few], self.valid[0].Y_valid[few]
-        rows = np.flatnonzero(~audit)
-        tuning = FineTuning(self.network, self.texts, self.Y, rows, self.seed, self.n_jobs)
+        budget, split, held = self.budget, self.examples.split, training.divisions[0].held
+        # These are places among the held-out rows of the search's second stage.
+        places = split.take(held).order()[: max(500, MOST_CELLS // split.Y.shape[1])]
+        stop = split.whole.held if len(split.whole.held) else held[places[: len(places) // 4]]
+        tuning = FineTuning(
+            self.network, self.texts, split, split.estimate_rows, self.seed, self.n_jobs
+        )
         seconds = (1 - CATCH_UP_SHARE) * (budget.left - OVERHEAD * reading)
-        tuning.train(self.group[0].epochs, *stop, seconds)
-        logits, choices = tuning.tuned().logits(texts, self.n_jobs, "blending"), []
-        for each, before in zip(self.group, early, strict=True):
-            blending = self._blending(before, each.model_.window, held, logits)
-            choices.append(blending.choose())
-            if is_estimated:
-                each.estimate_ = _estimate(blending, n_stop)
-        if any(choice.blend for choice in choices) and budget.allows(0):
-            tuning.catch_up(np.flatnonzero(audit), budget.left)
+        stop = tuning.train(self.group[0].epochs, stop, seconds)
+        logits = tuning.logits(held[places])
+        trained, joined = split.take(tuning.rows), []
+        for each, decision in zip(self.group, training.decisions, strict=True):
+            X = both_logits(training.stage.marginals(decision).take(places), logits)
+            own = split.take(held[places])
+            fold = Fold(X[:0], trained.Y, X, own.Y, None, (trained, own))
+            scored = np.flatnonzero(~np.isin(held[places], stop)) if is_estimated else None
+            joined.append(self._join(each, fold, scored, tuning.record()))
+        if any(joined) and budget.allows(0):
+            tuning.catch_up(budget.left)
         budget.cut_short |= tuning.cut_short
         tuned = tuning.tuned()
-        for each, choice in zip(self.group, choices, strict=True):
-            self._adopt(each, choice, tuned, tuning.record())
+        both = zip(models, joined, strict=True)
+        return [replace(model, encoder=tuned, joined=own) if own else model for model, own in both]
 
-    def _blending(self, early: Any, window: Any, rows: Ints, logits: Floats) -> Blending:
-        stack, beta, metric = early.model_, float(early.beta), early.metric
-        decided = early.decoder_.decide(stack, self.X[rows], early.rule_, beta, True, self.n_jobs)
-        is_pooled = stack.first.weights is not None
-        shares = (1.0,) if early.support == "on" else (0.0, 0.5) if is_pooled else (0.0,)
-        held_out = part_logits(decided.scores, logits), decided.labels, self.Y[rows]
-        return Blending(*held_out, stack.first.support, window, shares, metric, beta, self.seed)
-
-    def _adopt(self, each: Any, choice: Choice, tuned: Tuned, record: dict[str, Any]) -> None:
+    def _join(
+        self, each: "AutoClassifier", fold: Fold, scored: Ints | None, record: Mapping[str, Any]
+    ) -> TwoStageModel | None:
+        """Fit a second stage to the two models' logits. Return it if it wants the encoder."""
+        n_labels, window, aim = fold.Y_train.shape[1], each.decoder_.window, each.aim()
+        assert window
+        halves = [Standardised.unchanged(np.arange(2 * n_labels) // n_labels == k) for k in (0, 1)]
+        members, weights = [Viewed(half, Logits(n_labels)) for half in halves], None
+        if is_pooled(aim.support, fold):
+            weights = PoolLikelihood.of([members], [fold], self.n_jobs).weights()
+        first = Ensemble(members, weights, Support.of(fold.Y_train), halves[0])
+        stage = SecondStage.fit([fold], [first], window, self.seed, self.n_jobs, kinds=())
+        decision = stage.decision(aim)
+        if scored is not None:
+            each.estimate_ = stage.estimate(aim, scored)
+        scores = *decision.single_scores, decision.policy.score
         each.search_["models_tried"] += 1
-        each.search_["parts"] = {name: round(own, 6) for name, own in choice.scores.items()}
-        if not (choice.blend and choice.policy):
-            return
-        model, share = each.model_, choice.blend.encoder_share
-        each.model_ = replace(model, encoder=tuned, blend=choice.blend, decoder=each.decoder_)
-        each.decoder_ = choice.policy.decoder(model.stack.first.support, self.seed, model.window)
-        each.rule_ = choice.policy.rule
+        each.search_["parts"] = {
+            name: round(own, 6) for name, own in zip(PARTS, scores, strict=True)
+        }
+        if decision.alone == 0:
+            return None
+        support = each.decoder_.support
+        assert support
+        (joined,) = stage.models(replace(first, support=support), fold, [decision])
+        each.adopt(joined, decision, support, self.seed)
+        shares: Floats = np.eye(2)[1] if decision.alone else vote_weights([members], [fold], window)
         each.members_ = {
-            name: settings | {"weight": round(settings["weight"] * (1 - share), 3)}
+            name: settings | {"weight": round(settings["weight"] * float(shares[0]), 3)}
             for name, settings in each.members_.items()
-        } | {FINE_TUNED: {"weight": round(share, 3), **record}}
-
-
-def _estimate(blending: Blending, n_stop: int) -> dict[str, float]:
-    """Score each row by a choice made on the others, leaving out those that stopped training."""
-    rows = np.arange(len(blending.logits))
-    parts = [rows[n_stop + part :: N_PARTS] for part in range(N_PARTS)]
-    predicted = [
-        blending.take(part).predict(blending.take(np.delete(rows, part)).choose()) for part in parts
-    ]
-    truth = blending.Y[np.concatenate(parts)]
-    return estimate(blending.metric, truth, sparse.vstack(predicted, "csr"), blending.beta)
+        } | {FINE_TUNED: {"weight": round(float(shares[1]), 3), **record}}
+        return joined

@@ -15,14 +15,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
-from scipy.special import logsumexp
 
 from mlf.core.arrays import Floats, LabelSets, Matrix, row_batches
 from mlf.core.stored import require, require_shape, stored
+from mlf.decode.joints.over_support import OverSupport
 from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
-from mlf.estimator import Fold
-from mlf.models.crf import OverSupport
+from mlf.splits.examples import Fold
 from mlf.system.parallel import thread_map
 
 N_SIZES = 7  # larger sets share the last size's term
@@ -36,7 +35,7 @@ FLOOR = -60.0  # no model can veto a set by more than this
 @stored("Pool")
 @dataclass(frozen=True)
 class Pool:
-    """`weights` holds w, then a, b and c."""
+    """The whole model of `auto` in files of format 1. `weights` holds w, then a, b and c."""
 
     members: list[Any]
     weights: Floats
@@ -66,6 +65,7 @@ class PoolLikelihood:
 
     terms: Floats
     offsets: Floats
+    row_weights: Floats
     n_members: int
 
     @classmethod
@@ -86,23 +86,30 @@ class PoolLikelihood:
             1, n_sets - n_likeliest
         )
         offsets = np.log(ratios.clip(1))[:, None] * (np.arange(n_sets) >= n_likeliest)
-        return cls(np.hstack(terms), offsets.astype(np.float32), len(members[0]))
+        known = zip(folds, supports, strict=True)
+        weights = np.concatenate([f.held.row_weights[own.find(f.held.Y) >= 0] for f, own in known])
+        return cls(np.hstack(terms), offsets.astype(np.float32), weights, len(members[0]))
 
     def weights(self, chosen: Sequence[int] | None = None) -> Floats:
         """Return the weights of a pool of the chosen members, or of all."""
         chosen = range(self.n_members) if chosen is None else chosen
         terms = self.terms[[*chosen, *range(self.n_members, len(self.terms))]]
         n_free, n_rows = len(terms) - len(chosen), max(terms.shape[1], 1)
-        flat, true = terms.reshape(len(terms), -1), terms[:, :, 0].sum(axis=1, dtype=np.float64)
+        counts = self.row_weights.astype(float)
+        flat, true = terms.reshape(len(terms), -1), terms[:, :, 0] @ counts
         # A few rows' worth of belief in the plain geometric mean steadies the fit on small data.
         prior = np.r_[np.full(len(chosen), 1 / len(chosen)), np.zeros(n_free)]
         firmness = np.r_[np.full(len(chosen), 10.0), np.full(n_free, 2.0)]
 
         def objective(weights: Floats) -> tuple[float, Floats]:
             scores = (weights.astype(np.float32) @ flat).reshape(terms.shape[1:]) + self.offsets
-            totals = logsumexp(scores, axis=1, keepdims=True)
-            value = totals.sum(dtype=float) - true @ weights + firmness @ (weights - prior) ** 2
-            slope = flat @ np.exp(scores - totals).ravel() - true + 2 * firmness * (weights - prior)
+            tops = scores.max(axis=1, keepdims=True)
+            shares = np.exp(np.maximum(scores - tops, FLOOR))
+            totals = shares.sum(axis=1, keepdims=True)
+            value = counts @ (tops + np.log(totals))[:, 0] - true @ weights
+            value += firmness @ (weights - prior) ** 2
+            shares *= self.row_weights[:, None] / totals
+            slope = flat @ shares.ravel() - true + 2 * firmness * (weights - prior)
             return value / n_rows, slope / n_rows
 
         bounds = [(0, None)] * len(chosen) + [(None, None)] * n_free

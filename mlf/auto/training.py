@@ -1,160 +1,196 @@
-"""The steps of `auto`: the search, the estimate, and the training on all rows."""
+"""The steps of `auto`: choose members, fit the second stage on folds, and train on all rows."""
 
-import copy
 import math
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mlf.auto.members import Member, MemberSearch, MemberTrainer
-from mlf.auto.second_stage import SecondStage
-from mlf.auto.stack import FirstStage, Stack
-from mlf.core.arrays import Ints, LabelSets, Matrix
+from mlf.auto.members import Member, MemberTrainer
+from mlf.auto.pool import PoolLikelihood
+from mlf.auto.search import ROWS_TO_TUNE, MemberSearch, Tried, is_pooled
+from mlf.core.arrays import Floats, Ints
+from mlf.core.decisions import Decisions
+from mlf.decode.candidates import Window
 from mlf.errors import InputError
-from mlf.estimator import Fold, as_seed
-from mlf.measures.resampling import estimate
-from mlf.second_stage.rescoring import MOST_PAIRS
+from mlf.estimator import as_seed
+from mlf.second_stage.model import TwoStageModel
+from mlf.second_stage.pairs import N_STANDING
+from mlf.second_stage.rescoring import MOST_PAIRS, Rescorer
+from mlf.second_stage.stage import Decision, SecondStage
+from mlf.splits.examples import Examples, Fold
+from mlf.splits.split import Division, leading
 from mlf.system.parallel import n_threads
 from mlf.system.progress import progress
-from mlf.tuning.budget import Budget
-from mlf.tuning.folds import N_FOLDS, audit_rows, fold_numbers, make_folds
+from mlf.tuning.budget import Budget, timed
+from mlf.tuning.goals import Goal, Judge
 
-ROWS_TO_STACK = 12_000  # the second stage is fitted on the first folds that hold so many rows
-FEW_ROWS = 10_000  # up to these, it is fitted again on folds of all rows
-PAIRS_A_SECOND, STACK_SHARE = 1500, 0.15  # of a budget: for the rescorer, for the second stage
+if TYPE_CHECKING:
+    from mlf.auto.classifier import AutoClassifier
+
+OutOfFold: TypeAlias = Callable[[Decisions], None]
+
+ROWS_TO_RESCORE = 12_000  # the second stage is fitted on the first folds that hold so many rows
+# Under a budget: the fits that a search needs, and the fewest rows that it takes.
+LEAST_FITS, LEAST_ROWS = 20, 1500
+PAIRS_A_SECOND, STAGE_SHARE = 1500, 0.15  # of a budget: for the rescorer, for the second stage
 
 
-class Training:
-    """One search, and the training of a `group` of `AutoClassifier`s from it."""
+class AutoTraining:
+    """One search, and the training of a `group` of `AutoClassifier`s from it.
+
+    Attributes
+    ----------
+    stage, decisions, models
+        The second stage, and for each of the group what it decided and the final model.
+    divisions
+        The stage's folds, as rows of `examples`. The first holds out the rows of the estimate.
+    """
+
+    stage: SecondStage
+    decisions: list[Decision]
+    models: list[TwoStageModel]
+    divisions: list[Division]
 
     def __init__(
-        self,
-        group: Sequence[Any],
-        X: Matrix,
-        Y: LabelSets,
-        valid: Sequence[Fold] | None,
-        kinds: Ints,
-        budget: Budget,
+        self, group: Sequence["AutoClassifier"], examples: Examples, kinds: Ints, budget: Budget
     ) -> None:
-        self.group, self.X, self.Y, self.valid = group, X, Y, valid
-        self.kinds, self.budget, first = kinds, budget, group[0]
-        self.seed, self.n_jobs = as_seed(first.random_state), n_threads(first.n_jobs)
-        self.beta, self.support = float(first.beta), first.support
-        self.most_pairs = int(min(MOST_PAIRS, PAIRS_A_SECOND * (first.budget or math.inf)))
-        self.audited: tuple[Ints, list[Any]] | None = None  # rows, and models that never saw them
+        self.group, self.examples, self.kinds, self.budget = group, examples, kinds, budget
+        self.seed, self.n_jobs = as_seed(group[0].random_state), n_threads(group[0].n_jobs)
+        self.window = Window.of(examples.split.guessed())
 
-    def run(self, recorded: Mapping[str, Any] | None, out_of_fold: Any) -> None:
-        n_rows, stage, endings, tried = self.Y.shape[0], None, None, len(recorded or ())
+    def run(self, recorded: Mapping[str, Any] | None, out_of_fold: OutOfFold | None) -> None:
+        """Search, unless there are `recorded` members. Those give no estimate."""
+        budget, n_rows = self.budget, len(self.examples.split)
+        rows, unit = self._affordable_rows()
+        if out_of_fold and len(rows) < n_rows:
+            raise InputError("the budget is too short for out-of-fold predictions of all rows")
+        examples = self.examples.take(rows)
+        divisions = examples.split.folds_with_estimate(self.seed)
+        if not out_of_fold:
+            divisions = leading(divisions, ROWS_TO_RESCORE, least=2)
+            if not budget.allows(LEAST_FITS * unit * len(divisions)):
+                divisions = divisions[: max(2, int(budget.left / (LEAST_FITS * unit + 1e-9)))]
+        self.divisions = [Division(*(rows[own] for own in each)) for each in divisions]
+        trainer, folds = self._trainer(examples), [*map(examples.fold, divisions)]
         if recorded is None:
-            members, tried, stage, endings, n_rows = self._search()
+            kept, n_tried = self._search(trainer, folds, unit)
         else:
-            members = [Member.recorded(name, settings) for name, settings in recorded.items()]
-            for each in self.group:
-                each.estimate_ = {}
-        trainer, Y = self._trainer(np.sort(shuffled(self.Y.shape[0])[:n_rows]))
-        if recorded is not None:
-            members = trainer.possible(members)
-        if stage is None or out_of_fold:
-            if out_of_fold and n_rows < self.Y.shape[0]:
-                raise InputError("the budget is too short for out-of-fold predictions of all rows")
-            folds = self._folds(trainer.X, Y, every=bool(out_of_fold))
-            models = [trainer.train_folds(m, folds) for m in progress(members, desc="stacking")]
-            stage, endings = self._second_stage(trainer, models, folds)
-            if out_of_fold:
-                order = np.argsort(fold_numbers(Y, N_FOLDS, self.seed), kind="stable")
-                out_of_fold(stage.decisions(endings[0], self.beta).take(np.argsort(order)))
-        self._train(members, trainer, Y, stage, endings)
+            kept, n_tried = _recorded(trainer, recorded), len(recorded)
+        seconds, weights = self._fit_stage(trainer, kept, folds)
+        first_rows = np.arange(len(divisions[0].held))
+        del folds
         for each in self.group:
-            each.search_ |= {"models_tried": tried, "cut_short": self.budget.cut_short}
+            each.estimate_ = self.stage.estimate(each.aim(), first_rows) if recorded is None else {}
+        if out_of_fold:
+            decided = self.stage.decide(self.decisions[0], self.group[0].beta)
+            out_of_fold(decided.take(np.argsort(np.concatenate([d.held for d in divisions]))))
 
-    def _search(self) -> tuple[list[Member], int, SecondStage | None, Any, int]:
-        """Choose the members and estimate their score, without the rows that are set aside.
-
-        Return the members; how many were tried; the second stage and its endings, unless they
-        are worth fitting again on all rows; and the number of rows that there is time to train on.
-        """
-        budget, audit, order = self.budget, audit_rows(self.Y), shuffled(self.Y.shape[0])
-        rows, audited = order[~audit[order]], order[audit[order]]
-        if math.isfinite(budget.left):
-            budget.reserved = STACK_SHARE * budget.left
-            n_rows = MemberSearch.rows_within(budget, self._trainer, rows)
-            rows, audited = rows[:n_rows], audited[: max(500, n_rows // 4)]
-        trainer, Y = self._trainer(np.sort(rows))
-        found = MemberSearch(trainer, self._folds(trainer.X, Y), self.beta, budget, self.support)
-        found.run()
-        members, models = found.useful()
-        started, tried, n_folds = time.monotonic(), len(found.members), len(found.folds)
-        stage, endings = self._second_stage(trainer, models, found.folds)
-        del found, models
-        stacked = time.monotonic()
-        self._train(members, trainer, Y, stage, endings)
-        seconds, audited = time.monotonic() - stacked, np.sort(audited)
+        if len(rows) < n_rows:  # the penalties were tuned on a sample
+            budget.reserved, growth = 0.0, n_rows / len(rows)
+            n_final = budget.rows_within(1.5 * seconds * growth**1.2, n_rows, len(rows))
+            examples = self.examples.take(self.examples.split.sample(n_final))
+            more = 0.8 * n_final / len(rows)
+            trainer, kept = (
+                self._trainer(examples),
+                [replace(t, member=t.member.for_more_rows(more)) for t in kept],
+            )
+        self._finish(trainer, kept, weights, examples.whole())
         for each in self.group:
-            predicted = each._decide(self.X[audited], each.rule_, None, False).labels
-            each.estimate_ = estimate(each.metric, self.Y[audited], predicted, self.beta)
-        if self.group[0].encoder:
-            self.audited = audited, [copy.copy(each) for each in self.group]
+            each.search_ |= {"models_tried": n_tried, "cut_short": bool(budget.cut_short)}
 
-        budget.reserved, growth = 0.0, len(order) / len(rows)
-        if not budget.allows(seconds * growth**1.2):
-            growth = max(1, (max(budget.left, 0) / seconds) ** (1 / 1.2))
-        n_rows, again = round(growth * len(rows)), stacked - started + N_FOLDS * seconds
-        if len(rows) < (~audit).sum():  # the penalty was tuned on a sample
-            members = [member.for_more_rows(0.8 * growth) for member in members]
-        elif n_rows <= FEW_ROWS and n_folds > 1 and budget.allows(1.4 * (again + seconds)):
-            return members, tried, None, None, n_rows
-        return members, tried, stage, endings, n_rows
+    def _trainer(self, examples: Examples) -> MemberTrainer:
+        return MemberTrainer(examples, self.kinds, self.seed, self.n_jobs)
 
-    def _trainer(self, rows: Ints) -> tuple[MemberTrainer, LabelSets]:
-        X, Y = (self.X, self.Y) if len(rows) == self.Y.shape[0] else (self.X[rows], self.Y[rows])
-        return MemberTrainer(X, self.kinds, self.seed, self.n_jobs), Y
+    def _affordable_rows(self) -> tuple[Ints, float]:
+        """Return the rows that a search has time for, and the seconds of one fit to them."""
+        budget, split = self.budget, self.examples.split
+        if not budget.is_limited:
+            return np.arange(len(split)), 0.0
 
-    def _folds(self, X: Matrix, Y: LabelSets, every: bool = False) -> list[Fold]:
-        if self.valid:
-            return [replace(self.valid[0], X_train=X, Y_train=Y, rows=None)]
-        n_folds = N_FOLDS if every else -(-ROWS_TO_STACK * N_FOLDS // Y.shape[0])
-        return make_folds(X, Y, N_FOLDS, self.seed, n_folds)
+        def fit_and_judge(n_rows: int) -> None:
+            examples = self.examples.take(split.sample(n_rows))
+            trainer, folds = self._trainer(examples), examples.folds(most=1)
+            models = trainer.train(trainer.possible([])[0], folds)
+            Judge(folds, 0, self.seed, self.n_jobs, self.window)(models, [Goal("gfm", "per-size")])
 
-    def _second_stage(
-        self, trainer: MemberTrainer, models: list[list[Any]], folds: Sequence[Fold]
-    ) -> tuple[SecondStage, Any]:
-        by_fold, view = list(zip(*models, strict=True)), trainer.nearness
-        stage = SecondStage.fit(
-            by_fold, folds, view, self.support, self.most_pairs, self.seed, self.n_jobs
+        fit_and_judge(LEAST_ROWS // 10)  # which loads the compiled kernels
+        budget.reserved = STAGE_SHARE * budget.left
+        seconds = budget.seconds_for(fit_and_judge, len(split), LEAST_ROWS)
+        n_rows = budget.rows_within(2 * LEAST_FITS * seconds, len(split), LEAST_ROWS)
+        return split.sample(n_rows), seconds * n_rows / len(split)
+
+    def _search(
+        self, trainer: MemberTrainer, folds: Sequence[Fold], unit: float
+    ) -> tuple[list[Tried], int]:
+        """Return the members to keep, and how many were tried. The first fold judges none."""
+        tuning, aim = folds[1 : 1 - (-ROWS_TO_TUNE // len(folds[1].held))], self.group[0].aim()
+        costs = self.budget, unit, len(folds) - len(tuning)
+        search = MemberSearch(trainer, tuning, aim.beta, aim.support, self.window, *costs)
+        return search.run(), len(search.tried)
+
+    def _fit_stage(
+        self, trainer: MemberTrainer, kept: Sequence[Tried], folds: Sequence[Fold]
+    ) -> tuple[float, Floats | None]:
+        """Return the seconds that all members take on one fold, and the weights of their pool."""
+        by_member, n_tuned = [], len(kept[0].models)
+        others, seconds = [folds[0], *folds[1 + n_tuned :]], 0.0
+        for each in progress(kept, desc="folds"):
+            spent, new = timed(partial(trainer.train, each.member, others))
+            by_member.append([new[0], *each.models, *new[1:]])
+            seconds += spent / len(others)
+        by_fold, weights = list(zip(*by_member, strict=True)), None
+        if is_pooled(self.group[0].support, folds[1]):
+            weights = PoolLikelihood.of(by_fold[1:], folds[1:], self.n_jobs).weights()
+        firsts = [trainer.ensemble(own, weights, f) for own, f in zip(by_fold, folds, strict=True)]
+        most_pairs = int(min(MOST_PAIRS, PAIRS_A_SECOND * (self.group[0].budget or math.inf)))
+        self.stage = SecondStage.fit(
+            folds,
+            firsts,
+            self.window,
+            self.seed,
+            self.n_jobs,
+            first_apart=True,
+            most_pairs=most_pairs,
         )
-        return stage, [stage.ending(each.metric, self.beta, self.support) for each in self.group]
+        self.decisions = [self.stage.decision(each.aim()) for each in self.group]
+        return seconds, weights
 
-    def _train(
-        self,
-        members: list[Member],
-        trainer: MemberTrainer,
-        Y: LabelSets,
-        stage: SecondStage,
-        endings: Any,
+    def _finish(
+        self, trainer: MemberTrainer, kept: Sequence[Tried], weights: Floats | None, whole: Fold
     ) -> None:
-        X, window = trainer.X, stage.window.widened(Y)
-        models = [trainer.train(m, X, Y, self.n_jobs) for m in progress(members, desc="training")]
-        first = FirstStage.of(models, stage.weights, trainer.nearness, X, Y, window)
-        for each, ending in zip(self.group, endings, strict=True):
-            each.model_, each.rule_ = Stack(first, *ending[:2]), ending.policy.rule
-            each.decoder_ = ending.policy.decoder(first.support, self.seed, window)
+        models = [
+            trainer.train(each.member, [whole])[0] for each in progress(kept, desc="training")
+        ]
+        first = trainer.ensemble(models, weights, whole)
+        staged, self.models = self.stage.models(first, whole, self.decisions), []
+        for each, decision, model in zip(self.group, self.decisions, staged, strict=True):
+            own = kept
+            if decision.alone is not None:  # the model need hold no other member, and no evidence
+                own = [replace(kept[decision.alone], weight=1.0)]
+                single = trainer.ensemble([models[decision.alone]], None, whole)
+                rescorer = Rescorer.idle(1, N_STANDING, whole.Y_train.shape[1]).passing(0)
+                model = replace(model, first=single, evidence=[], rescorer=rescorer)
+            self.models.append(model)
+            each.adopt(model, decision, first.support, self.seed)
             each.members_ = {
-                member.name: {"weight": round(float(weight), 3), **member.settings}
-                for member, weight in zip(members, stage.shares(ending), strict=False)
+                one.member.name: {"weight": round(one.weight, 3), **one.member.settings}
+                for one in own
             }
             each.search_ = {
-                "rows": Y.shape[0],
-                "support_share": ending.pooled,
-                "rescored": ending.alone is None and ending.pooled < 1,
-                "held_out_score": round(ending.policy.score, 6),
-                "best_single_score": round(ending.single_score, 6),
+                "rows": whole.Y_train.shape[0],
+                "support_share": decision.pooled,
+                "rescored": decision.alone is None and decision.pooled < 1,
+                "held_out_score": round(decision.policy.score, 6),
+                "best_single_score": round(max(decision.single_scores), 6),
             }
 
 
-def shuffled(n_rows: int) -> NDArray[np.intp]:
-    """Return the order in which a budget takes the rows."""
-    return np.random.default_rng(0).permutation(n_rows)
+def _recorded(trainer: MemberTrainer, recorded: Mapping[str, Any]) -> list[Tried]:
+    members = trainer.possible([Member.recorded(name, own) for name, own in recorded.items()])
+    weights = np.array([recorded.get(each.name, {}).get("weight", 1) + 1e-9 for each in members])
+    return [
+        Tried(m, [], w) for m, w in zip(members, (weights / weights.sum()).tolist(), strict=True)
+    ]

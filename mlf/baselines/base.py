@@ -10,9 +10,10 @@ from scipy import sparse
 from mlf.core.arrays import Floats, Labels, Matrix, dense, row_batches
 from mlf.core.decisions import Decisions
 from mlf.errors import InputError
-from mlf.estimator import Classifier, Fold
+from mlf.estimator import Classifier
+from mlf.splits.examples import Examples, Fold
+from mlf.splits.split import N_FOLDS
 from mlf.system.parallel import single_threaded_blas
-from mlf.tuning.folds import N_FOLDS, make_folds
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -30,10 +31,11 @@ class Baseline(Classifier):
     def _scores(self, X: Matrix) -> Floats:
         raise NotImplementedError
 
-    def _fit(self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None) -> None:
-        folds = folds or make_folds(X, Y, self.cv, self.random_state)
+    def _fit(self, examples: Examples) -> None:
+        folds = [fold.dense() for fold in examples.folds(self.cv, self.random_state)]
+        whole = examples.whole()
         with single_threaded_blas():
-            self.chosen_ = self._train(X, dense(Y), [fold.dense() for fold in folds])
+            self.chosen_ = self._train(whole.X_train, dense(whole.Y_train), folds)
 
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
         if beta not in (None, 1):

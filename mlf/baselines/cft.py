@@ -13,11 +13,11 @@ from scipy import sparse
 
 from mlf.baselines.base import Baseline
 from mlf.core.arrays import Floats, Labels, Matrix
-from mlf.estimator import Fold
 from mlf.measures.sets import counts, f_from_counts
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import TOLERANCE, fit_logistic
+from mlf.splits.examples import Fold
 from mlf.tuning.penalties import PenaltyGrid
 from mlf.tuning.search import LADDER_STEP, SettingsPath, ladder, tune_scores
 

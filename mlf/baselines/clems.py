@@ -12,8 +12,8 @@ import numpy as np
 
 from mlf.baselines.base import Baseline, mean_row_square
 from mlf.core.arrays import Floats, Ints, Labels, Matrix, row_batches
-from mlf.estimator import Fold
 from mlf.measures.sets import f_from_counts
+from mlf.splits.examples import Fold
 from mlf.tuning.search import LADDER_STEP, SettingsPath, ladder, tune_scores
 
 MAX_ITERATIONS = 300

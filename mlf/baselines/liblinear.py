@@ -15,8 +15,8 @@ from sklearn.preprocessing import normalize
 
 from mlf.baselines.base import Baseline, mean_row_square, row_squares
 from mlf.core.arrays import Floats, Labels, Matrix
-from mlf.estimator import Fold
 from mlf.solvers.linear import Linear
+from mlf.splits.examples import Fold
 from mlf.tuning.penalties import best_of
 from mlf.tuning.search import (
     LADDER_STEP,

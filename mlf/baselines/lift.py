@@ -11,10 +11,10 @@ from scipy import sparse
 
 from mlf.baselines.base import Baseline, mean_row_square, row_squares
 from mlf.core.arrays import Floats, Labels, Matrix
-from mlf.estimator import Fold
 from mlf.solvers import svmperf
 from mlf.solvers.rows import Rows
 from mlf.solvers.svmperf_oracle import Loss
+from mlf.splits.examples import Fold
 from mlf.system.parallel import thread_map
 from mlf.tuning.search import SettingsPath, tune_scores
 

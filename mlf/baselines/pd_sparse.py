@@ -17,8 +17,8 @@ from scipy import sparse
 
 from mlf.baselines.base import Baseline, row_squares
 from mlf.core.arrays import Floats, Ints, Labels, Matrix
-from mlf.estimator import Fold
 from mlf.solvers.columns import csr_parts
+from mlf.splits.examples import Fold
 from mlf.system.kernels import compiled
 from mlf.tuning.penalties import best_of
 from mlf.tuning.search import Attempt, Outcome, SettingsPath, tune_scores

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from mlf.baselines.base import Baseline
 from mlf.baselines.spen_training import BATCH, Network, Stage
 from mlf.core.arrays import Floats, Labels, Matrix
-from mlf.estimator import Fold
+from mlf.splits.examples import Fold
 from mlf.system.parallel import thread_map
 from mlf.tuning.edges import edges, warn_of_edges
 from mlf.tuning.search import judge_scores

@@ -47,7 +47,7 @@ def audit(
     from mlf.data.audits import write_audit
     from mlf.data.load import load_data
     from mlf.data.probabilities import read_probabilities
-    from mlf.tagger.audit import audit_rows, held_out_scores
+    from mlf.tagger.audit import held_out_scores, rank_by_doubt
 
     rows = load_data(data, reading(options))
     names: Sequence[str]
@@ -59,7 +59,7 @@ def audit(
         scores, names = found.values, found.truth(rows)[0]
         if left := sorted(set(rows.label_names) - set(names)):
             log.warning("%s lacks %d labels, such as %r", probabilities, len(left), left[0])
-    entries = audit_rows(rows, scores, names)
+    entries = rank_by_doubt(rows, scores, names)
     write_audit(output, entries, rows)
 
     n_doubted = sum(entry["doubt"] > 0.5 for entry in entries)

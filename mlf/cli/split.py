@@ -37,14 +37,15 @@ def split(data: str, train: str, test: str, test_size: float, seed: int, **optio
 
 
 def _split(data: str, train: str, test: str, share: float, seed: int, options: ReadOptions) -> None:
-    from mlf.data.copying import choose_test_rows, write_split
+    from mlf.data.copying import write_split
     from mlf.data.load import load_data, locate
+    from mlf.splits.split import Split
 
     if not (source := locate(data)).is_file() and not source.is_dir():
         raise InputError("is a pipe, but split reads its data twice; give a file, or -", data)
     rows = load_data(data, options)
     if len(rows) < 2:
         raise InputError("one row cannot be split", data)
-    chosen = choose_test_rows(rows.labels, share, seed)
+    chosen = Split(rows.labels).test_rows(share, seed)
     write_split(rows, chosen, train, test)
     log.info("wrote %d rows to %s and %d to %s", (~chosen).sum(), train, chosen.sum(), test)

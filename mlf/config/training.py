@@ -65,8 +65,6 @@ class _Settings(BaseModel):
         takers = [name for name, method in METHODS.items() if key in method.keys]
         if model and takers and model not in takers:
             raise ValueError(f"applies to {', '.join(takers)}, not to the model {model}")
-        if key == "keep_words" and model == "auto":
-            raise ValueError("does not apply to auto, whose models choose their own words")
         if key == "language":
             check_language(value)
         if key == "jobs" and value == 0:

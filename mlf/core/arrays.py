@@ -63,3 +63,15 @@ def as_labels(y: Any) -> LabelSets:
 
 def log_odds(proba: Floats) -> Floats:
     return logit(np.clip(proba, expit(-FARTHEST), 1 - 1e-6)).astype(np.float32)
+
+
+def keep_columns(X: Matrix, kept: Labels | None) -> Matrix:
+    """Return `X`, as wide as before, with zeros outside the `kept` columns."""
+    if kept is None:
+        return X
+    if not sparse.issparse(X):
+        return X * kept
+    X = X.copy()
+    X.data[~kept[X.indices]] = 0
+    X.eliminate_zeros()
+    return X

@@ -9,7 +9,6 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from mlf.core.arrays import Matrix
 from mlf.data.dataset import Dataset
 from mlf.data.formats import READERS, function, with_suffix
 from mlf.data.lines import open_bytes, plain_name, read_lines, write_bytes, write_text
@@ -18,50 +17,11 @@ from mlf.errors import InputError
 from mlf.system.files import atomic_write
 
 
-def choose_test_rows(labels: Matrix, share: float, seed: int) -> NDArray[np.bool_]:
-    """Return a mask of about `share` of the rows, and of each label's rows.
-
-    Rare labels choose first, as they have the fewest rows to choose from. A label with one row
-    goes to training, and one with more to both sides, as far as the other labels allow.
-    """
-    rng = np.random.default_rng(seed)
-    n_rows = labels.shape[0]
-    by_label = labels.tocsc()
-    totals = np.diff(by_label.indptr)
-    test, free = np.zeros(n_rows, dtype=bool), np.ones(n_rows, dtype=bool)
-    for label in np.argsort(totals, kind="stable"):
-        rows = by_label.indices[by_label.indptr[label] : by_label.indptr[label + 1]]
-        wanted = _portion(len(rows), share) - test[rows].sum()
-        test[rng.permutation(rows[free[rows]])[: max(0, wanted)]] = True
-        free[rows] = False
-    unlabelled = rng.permutation(np.flatnonzero(free))
-    test[unlabelled[: round(share * len(unlabelled))]] = True
-
-    # Settle the total by moving rows: at first only those whose labels all stay on their side.
-    excess = int(test.sum()) - _portion(n_rows, share)
-    crowded = excess > 0
-    remaining = labels[test == crowded].sum(axis=0)
-    for careful in (True, False):
-        for row in rng.permutation(np.flatnonzero(test == crowded)):
-            if excess == 0:
-                return test
-            held = labels.indices[labels.indptr[row] : labels.indptr[row + 1]]
-            if not careful or (remaining[held] > 1).all():
-                test[row] = not crowded
-                remaining[held] -= 1
-                excess += -1 if crowded else 1
-    return test
-
-
 def random_fifth(n_rows: int) -> NDArray[np.bool_]:
     """Return the mask of test rows for a known data set that is published without a split."""
     test = np.zeros(n_rows, dtype=bool)
     test[np.random.RandomState(0).permutation(n_rows)[: round(n_rows / 5)]] = True
     return test
-
-
-def _portion(n_rows: int, share: float) -> int:
-    return min(max(1, round(share * n_rows)), n_rows - 1)
 
 
 def write_split(data: Dataset, test: NDArray[np.bool_], train_path: str, test_path: str) -> None:

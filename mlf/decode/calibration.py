@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from mlf.core.arrays import Floats, Ints, Labels, LabelSets
+from mlf.core.arrays import Floats, Ints, Labels
 from mlf.core.stored import require, require_probabilities, stored
 from mlf.decode.marginals import Marginals
 from mlf.solvers.lanes import kernel
+from mlf.splits.split import Split
 
 CALIBRATIONS = ("none", "pooled", "per-size")
 UNNORMALISED = "per-size, unnormalised"  # fitted to marginals not renormalised over the support
@@ -30,14 +31,15 @@ class Tally:
     rows: Ints  # how many rows have each size
 
     @classmethod
-    def of(cls, marginals: Marginals, Y: LabelSets, largest_size: int) -> "Tally":
-        Y, true_sizes = marginals.truth(Y)
+    def of(cls, marginals: Marginals, held: Split, largest_size: int) -> "Tally":
+        Y, true_sizes = marginals.truth(held.Y)
         if marginals.candidates:
             true_sizes = np.minimum(true_sizes, largest_size)
         table = np.zeros((largest_size + 1, len(EDGES) - 1, 3))
-        _count(_table(marginals.values), marginals.labels, marginals.sizes, Y, true_sizes, table)
+        rows = Y, true_sizes, _table(held.row_weights)
+        _count(_table(marginals.values), marginals.labels, marginals.sizes, *rows, table)
         nothing = np.zeros(1, np.intp)
-        _count(_table(marginals.empty[:, None]), nothing, nothing, Y, true_sizes, table)
+        _count(_table(marginals.empty[:, None]), nothing, nothing, *rows, table)
         return cls(table, np.bincount(true_sizes, minlength=largest_size + 1)[: largest_size + 1])
 
     @classmethod
@@ -113,16 +115,22 @@ def _isotonic_curve(table: Floats) -> Floats:
 
 @kernel
 def _count(
-    values: Floats, labels: Ints, sizes: Ints, Y: Labels, true_sizes: Ints, table: Floats
+    values: Floats,
+    labels: Ints,
+    sizes: Ints,
+    Y: Labels,
+    true_sizes: Ints,
+    weights: Floats,
+    table: Floats,
 ) -> None:
     bits = values.view(np.int32)
     for i in range(len(values)):
         for j, size in enumerate(sizes):
             cell = min(max((bits[i, j] >> _SHIFT) - _FIRST, 0), table.shape[1] - 1)
-            table[size, cell, 0] += 1
-            table[size, cell, 1] += values[i, j]
+            table[size, cell, 0] += weights[i]
+            table[size, cell, 1] += weights[i] * values[i, j]
             if size == true_sizes[i] and (size == 0 or Y[i, labels[j]]):
-                table[size, cell, 2] += 1
+                table[size, cell, 2] += weights[i]
 
 
 @kernel

@@ -11,6 +11,7 @@ from mlf.core.arrays import Floats, Ints, Labels, LabelSets, Matrix, Sparse
 from mlf.core.stored import require, stored
 from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import kernel
+from mlf.solvers.nearest import highest
 
 
 @stored("Window")
@@ -99,22 +100,6 @@ class Candidates:
         others = np.minimum(others, least[:, None])
         np.put_along_axis(others, self.labels, values, axis=1)
         return others
-
-
-@kernel
-def highest(values: Floats, out: Ints) -> int:
-    """Fill `out` with the places of the highest values, the highest first; return how many."""
-    n = 0
-    for j in range(len(values)):
-        if n == len(out) and not values[j] > values[out[n - 1]]:
-            continue
-        n = min(n + 1, len(out))
-        place = n - 1
-        while place and values[out[place - 1]] < values[j]:
-            out[place] = out[place - 1]
-            place -= 1
-        out[place] = j
-    return n
 
 
 @kernel

@@ -34,9 +34,9 @@ class Policy(NamedTuple):
 def choose_policy(held_out: HeldOut, metric: str, seed: int) -> Policy:
     """Return GFM for instance-F, and thresholds on the labels' probabilities for the others."""
     if metric == "instance-f1":
-        threshold, score = held_out.threshold("auto")[0], held_out.row_f("auto").mean()
+        pairs, calibrator = held_out.pairs("auto"), held_out.calibrator("auto")
         return Policy(
-            "gfm", held_out.calibrator("auto"), threshold, float(score), held_out.curve("auto")
+            "gfm", calibrator, pairs.thresholds(metric), held_out.score("auto"), pairs.curve()
         )
     if held_out.parts[0][0].candidates:
         # Rescoring gives each label its own offset, so micro-F needs only one threshold.
@@ -46,12 +46,17 @@ def choose_policy(held_out: HeldOut, metric: str, seed: int) -> Policy:
     Y, beta = held_out.truth, held_out.beta
     scores = np.array(
         [
-            thresholds.cross_validate_shrinkage(held_out.label_proba(kind), Y, metric, beta, seed)
+            thresholds.cross_validate_shrinkage(
+                held_out.label_proba(kind), held_out.held, metric, beta, seed
+            )
             for kind in CALIBRATIONS
         ]
     )
     kind, shrinkage = np.unravel_index(scores.argmax(), scores.shape)
     fit = thresholds.micro_thresholds if metric == "micro-f1" else thresholds.macro_thresholds
     own = fit(held_out.label_proba(CALIBRATIONS[kind]), Y, beta, thresholds.SHRINKAGES[shrinkage])
-    calibrator, curve = held_out.calibrator(CALIBRATIONS[kind]), held_out.curve(CALIBRATIONS[kind])
+    calibrator, curve = (
+        held_out.calibrator(CALIBRATIONS[kind]),
+        held_out.pairs(CALIBRATIONS[kind]).curve(),
+    )
     return Policy("threshold", calibrator, own, float(scores.max()), curve)

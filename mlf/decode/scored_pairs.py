@@ -3,54 +3,58 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
+from scipy.special import expit, logit
 
-from mlf.core.arrays import Floats, Ints, Labels, LabelSets
+from mlf.core.arrays import Floats, Ints, Labels
 from mlf.decode.candidates import Candidates
+from mlf.decode.thresholds import ThresholdCurve
 from mlf.measures.precision import PrecisionCurve
-from mlf.measures.sets import f_from_counts
+from mlf.measures.sets import weighted_score
+from mlf.splits.split import N_FOLDS, Split
 
-SHARED = np.r_[np.geomspace(0.01, 0.1, 10)[:-1], np.linspace(0.1, 0.8, 36)]
-N_PARTS, N_ROUNDS = 5, 12
+N_ROUNDS = 12
+BLUR = 0.2  # of a threshold, in log-odds
 LEAST_PROBA = 0.002
 
 
 @dataclass(frozen=True)
 class ScoredPairs:
-    """The pairs that may be predicted, and all true labels `Y` of their rows."""
+    """The pairs that may be predicted, and their rows, `held`, with all their true labels."""
 
     rows: Ints
     labels: Ints
     proba: Floats
     hit: Labels
-    Y: LabelSets
+    held: Split
     beta: float
 
     @classmethod
-    def of(cls, candidates: Candidates, proba: Floats, Y: LabelSets, beta: float) -> "ScoredPairs":
+    def of(cls, candidates: Candidates, proba: Floats, held: Split, beta: float) -> "ScoredPairs":
         at = np.nonzero((proba > LEAST_PROBA) & (candidates.labels >= 0))
-        return cls(at[0], candidates.labels[at], proba[at], candidates.gather(Y)[at], Y, beta)
+        hit = candidates.gather(held.Y)[at]
+        return cls(at[0], candidates.labels[at], proba[at], hit, held, beta)
 
     def curve(self) -> PrecisionCurve | None:
-        return PrecisionCurve.of(self.proba, self.hit, self.Y.nnz)
+        weights = None if self.held.weights is None else self.held.weights[self.rows]
+        return PrecisionCurve.of(self.proba, self.hit, self._n_true.sum(), weights)
 
     def score(self, metric: str, on: Labels) -> float:
         """Return the measure if the pairs marked `on` are predicted."""
-        if metric == "micro-f1":
-            return float(f_from_counts((on & self.hit).sum(), self.Y.nnz, on.sum(), self.beta))
-        by_row = metric == "instance-f1"
-        groups, n_true = self.rows if by_row else self.labels, self._n_true(by_row)
-        hits, n_on = (np.bincount(groups[k], minlength=len(n_true)) for k in (on & self.hit, on))
-        f = f_from_counts(hits, n_true, n_on, self.beta)[(n_true + n_on > 0) | by_row]
-        return float(f.mean()) if len(f) else 1.0
+        cells = np.ones(on.sum(), bool), (self.rows[on], self.labels[on])
+        predicted = sparse.csr_array(cells, shape=self.held.Y.shape)
+        return weighted_score(metric, self.held.Y, predicted, self.beta)(self.held.row_weights)
 
     def cross_validate(self, metric: str, trust: float | None = None) -> float:
         """Return the measure, with each row judged by the `thresholds` of other rows."""
-        on = np.zeros(len(self.rows), bool)
-        for part in range(N_PARTS):
-            others, held = np.arange(self.Y.shape[0]) % N_PARTS != part, self.rows % N_PARTS == part
-            limits = self._take(others).thresholds(metric, trust)
-            on[held] = (
-                self.proba[held] > np.broadcast_to(limits, self.Y.shape[1])[self.labels[held]]
+        on, parts = np.zeros(len(self.rows), bool), self.held.parts(N_FOLDS)
+        for part in np.unique(parts):
+            limits, own = (
+                self._take(parts != part).thresholds(metric, trust),
+                parts[self.rows] == part,
+            )
+            on[own] = (
+                self.proba[own] > np.broadcast_to(limits, self.held.Y.shape[1])[self.labels[own]]
             )
         return self.score(metric, on)
 
@@ -58,11 +62,17 @@ class ScoredPairs:
         """Return one threshold for all labels or, given a `trust`, one for each, for macro-F."""
         if trust is not None:
             return self._own_thresholds(trust)
-        scores = np.array([self.score(metric, self.proba > limit) for limit in SHARED])
-        # The peak is flat, so a smoothed curve places it better than the best single point does.
-        smooth = np.convolve(np.pad(scores, 2, "edge"), [1, 2, 3, 2, 1], "valid")
-        best = np.flatnonzero(smooth >= smooth.max() - 1e-12)
-        return float(SHARED[best[len(best) // 2]])
+        logits, weights = logit(self.proba.astype(float).clip(max=1 - 1e-9)), self.held.row_weights
+        if metric == "instance-f1":
+            sizes = np.diff(self.held.Y.indptr)
+            curve = ThresholdCurve.of(logits, self.hit, self.rows, sizes, self.beta, None, weights)
+        else:
+            n_true, owners = self._n_true, self.labels
+            if metric == "micro-f1":
+                n_true, owners = n_true.sum(keepdims=True), np.zeros_like(owners)
+            occurs, weights = 1.0 * (n_true > 0), weights[self.rows]
+            curve = ThresholdCurve.of(logits, self.hit, owners, n_true, self.beta, weights, occurs)
+        return float(expit(curve.best(BLUR)))
 
     def _own_thresholds(self, trust: float) -> Floats:
         """Under true probabilities, a label's best threshold is F / (1 + beta²) at that threshold.
@@ -70,23 +80,29 @@ class ScoredPairs:
         A rare label's F on held-out rows is mostly noise. So each pair counts as true by `trust`
         times what happened, and for the rest by its probability.
         """
-        n_labels, weight = self.Y.shape[1], 1 + self.beta**2
-        soft = trust * self.hit + (1 - trust) * self.proba
-        n_true = self._n_true(False) + np.bincount(self.labels, soft - self.hit, n_labels)
+        n_labels, weight = self.held.Y.shape[1], 1 + self.beta**2
+        counts = self.held.row_weights[self.rows]
+        soft = counts * (trust * self.hit + (1 - trust) * self.proba)
+        n_true = self._n_true + np.bincount(self.labels, soft - counts * self.hit, n_labels)
         limits = np.full(n_labels, 0.3 / weight)
         for _ in range(N_ROUNDS):
             on = self.proba > limits[self.labels]
             hits = np.bincount(self.labels[on], soft[on], n_labels)
-            below = self.beta**2 * n_true + np.bincount(self.labels[on], minlength=n_labels)
+            below = self.beta**2 * n_true + np.bincount(self.labels[on], counts[on], n_labels)
             limits = (hits + np.mean(hits / (below + 1))) / (below + 1)
         return limits.clip(LEAST_PROBA, 1)
 
-    def _n_true(self, by_row: bool) -> Ints:
-        if by_row:
-            return np.diff(self.Y.indptr)
-        return np.bincount(self.Y.indices, minlength=self.Y.shape[1])
+    @property
+    def _n_true(self) -> Floats:
+        """The weight of each label's rows."""
+        return self.held.row_weights.astype(float) @ self.held.Y
 
     def _take(self, rows: Labels) -> "ScoredPairs":
         kept, numbers = rows[self.rows], np.cumsum(rows) - 1
-        parts = self.labels[kept], self.proba[kept], self.hit[kept], self.Y[rows]
+        parts = (
+            self.labels[kept],
+            self.proba[kept],
+            self.hit[kept],
+            self.held.take(np.flatnonzero(rows)),
+        )
         return ScoredPairs(numbers[self.rows[kept]], *parts, self.beta)

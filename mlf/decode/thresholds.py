@@ -12,9 +12,9 @@ import numpy as np
 
 from mlf.core.arrays import Floats, Ints, Labels
 from mlf.measures import sets as metrics
+from mlf.splits.split import N_FOLDS, Split
 
 SHRINKAGES = (np.inf, 1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 0.0)
-_N_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -58,18 +58,68 @@ def shared_threshold(scores: Floats, Y: Labels, beta: float = 1.0) -> float:
 
 def instance_threshold(scores: Floats, Y: Labels, beta: float = 1.0) -> float:
     """Return the one threshold for all labels that has the highest instance-F."""
-    # As the threshold falls past a score, that score's row changes its F by a known amount.
-    order = np.argsort(-scores, axis=1)
-    hits = np.pad(np.take_along_axis(Y, order, axis=1).cumsum(axis=1), ((0, 0), (1, 0)))
-    f = metrics.f_from_counts(hits, hits[:, -1:], np.arange(Y.shape[1] + 1), beta)
-    ranked = np.take_along_axis(scores, order, axis=1).ravel()
-    falling = np.argsort(-ranked)
-    ranked, gains = ranked[falling].astype(np.float64), np.diff(f).ravel()[falling].cumsum()
-    below = np.append(ranked[1:], ranked[-1] - 1)
-    best = np.argmax(np.where(below < ranked, gains, -np.inf))
-    if gains[best] <= 0:
-        return ranked[0] + 1
-    return np.minimum((ranked[best] + below[best]) / 2, np.nextafter(ranked[best], -np.inf))
+    rows = np.repeat(np.arange(len(Y)), Y.shape[1])
+    return ThresholdCurve.of(scores.ravel(), Y.ravel(), rows, Y.sum(axis=1), beta).best()
+
+
+@dataclass(frozen=True)
+class ThresholdCurve:
+    """The distinct `scores`, falling, and the `gains` in F of predicting down to each."""
+
+    scores: Floats
+    gains: Floats
+
+    @classmethod
+    def of(
+        cls,
+        scores: Floats,
+        hit: Labels,
+        owners: Ints,
+        n_true: Floats | Ints,
+        beta: float,
+        pair_weights: Floats | None = None,
+        owner_weights: Floats | None = None,
+    ) -> Self:
+        """Take a score for each (row, label) pair. F is summed over the pairs' `owners`.
+
+        Those are the rows for instance-F, the labels for macro-F, and one for all for micro-F.
+        `n_true` holds each owner's true pairs, also those that have no score.
+        """
+        falling = np.argsort(-scores, kind="stable")
+        by_owner = np.argsort(owners[falling], kind="stable")
+        order = falling[by_owner]
+        owners, hit = owners[order], hit[order]
+        weights = np.ones(len(order)) if pair_weights is None else pair_weights[order].astype(float)
+        is_first = np.diff(owners, prepend=-1) > 0
+        firsts = np.flatnonzero(is_first)[np.cumsum(is_first) - 1]
+        hits, n_on = (np.cumsum(w) - (np.cumsum(w) - w)[firsts] for w in (weights * hit, weights))
+        # As the threshold falls past a score, that score's owner changes its F by a known amount.
+        f, steps = metrics.f_from_counts(hits, n_true[owners], n_on, beta), np.empty(len(order))
+        steps[by_owner] = f - np.where(is_first, n_true[owners] == 0, np.roll(f, 1))
+        if owner_weights is not None:
+            steps[by_owner] *= owner_weights[owners]
+        ranked = scores[falling].astype(np.float64)
+        is_last = np.diff(ranked, append=-np.inf) < 0
+        return cls(ranked[is_last], np.cumsum(steps)[is_last])
+
+    def best(self, blur: float = 0.0) -> float:
+        """Return the threshold of highest F, halfway between two scores.
+
+        The peak is flat and ragged. With `blur`, each threshold is judged by the mean F of those
+        within that distance, which places it better than the best single point does.
+        """
+        if not len(self.scores) or self.gains.max() <= 0:
+            return self.scores.max(initial=0) + 1
+        below = np.append(self.scores[1:], self.scores[-1] - 1)
+        middles, gains = (self.scores + below) / 2, self.gains
+        if blur:
+            edges = np.r_[-self.scores, np.inf].clip(max=1 + 2 * blur - self.scores[-1])
+            areas = np.r_[0, np.cumsum(gains * np.diff(edges))]
+            gains = np.interp(blur - middles, edges, areas) - np.interp(
+                -blur - middles, edges, areas
+            )
+        best = np.argmax(gains)
+        return np.minimum(middles[best], np.nextafter(self.scores[best], -np.inf))
 
 
 def micro_thresholds(
@@ -95,23 +145,22 @@ def shrink(own: Floats | float, shared: float, n_positives: Ints, shrinkage: flo
 
 def cross_validate_shrinkage(
     scores: Floats,
-    Y: Labels,
+    held: Split,
     metric: str,
     beta: float,
-    seed: int | None,
+    seed: int,
     candidates: Sequence[float] = SHRINKAGES,
 ) -> Floats:
     """Return each candidate's `metric`, with each row judged by thresholds from other rows."""
-    if len(Y) < 2:
+    Y, folds = held.Y.toarray(), held.parts(N_FOLDS, seed)
+    if not folds.any():
         return np.zeros(len(candidates))
-    folds = np.random.default_rng(seed).permutation(len(Y)) % _N_FOLDS
     predicted = np.empty((len(candidates), *Y.shape), dtype=bool)
-    for fold in range(min(_N_FOLDS, len(Y))):
-        held = folds == fold
-        own, shared = _own_and_shared(scores[~held], Y[~held], metric, beta)
-        n_positives, held_scores = Y[~held].sum(axis=0), scores[held]
+    for own_rows in (folds == fold for fold in np.unique(folds)):
+        own, shared = _own_and_shared(scores[~own_rows], Y[~own_rows], metric, beta)
+        n_positives, held_scores = Y[~own_rows].sum(axis=0), scores[own_rows]
         for out, shrinkage in zip(predicted, candidates, strict=True):
-            out[held] = held_scores > shrink(own, shared, n_positives, shrinkage)
+            out[own_rows] = held_scores > shrink(own, shared, n_positives, shrinkage)
     return np.array([metrics.score(metric, Y, each, beta) for each in predicted])
 
 

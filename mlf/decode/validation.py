@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 
-from mlf.core.arrays import Floats, Labels, LabelSets
+from mlf.core.arrays import Floats, Labels
 from mlf.decode.calibration import CALIBRATIONS, UNNORMALISED, Calibrator, Tally
 from mlf.decode.candidates import Candidates
 from mlf.decode.gfm import gfm
+from mlf.decode.imputation import imputed
 from mlf.decode.marginals import Marginals
-from mlf.decode.scored_pairs import LEAST_PROBA, ScoredPairs
-from mlf.measures.precision import PrecisionCurve
+from mlf.decode.scored_pairs import ScoredPairs
 from mlf.measures.sets import f_from_counts
+from mlf.splits.split import N_FOLDS, Split
 from mlf.system.parallel import thread_map
-
-THRESHOLDS = np.linspace(0.02, 0.8, 40)
 
 
 class HeldOut:
@@ -25,16 +23,18 @@ class HeldOut:
     """
 
     def __init__(
-        self, parts: Sequence[tuple[Marginals, LabelSets]], beta: float, n_jobs: int | None = None
+        self, parts: Sequence[tuple[Marginals, Split]], beta: float, n_jobs: int | None = None
     ) -> None:
+        parts = [(marginals, imputed(marginals, held)) for marginals, held in parts]
         if len(parts) == 1:
-            marginals, Y = parts[0]
-            cuts = [np.arange(first, Y.shape[0], 5) for first in range(min(5, Y.shape[0]))]
-            parts = [(marginals.take(rows), Y[rows]) for rows in cuts]
+            ((marginals, held),), numbers = parts, parts[0][1].parts(N_FOLDS)
+            cuts = [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
+            parts = [(marginals.take(rows), held.take(rows)) for rows in cuts]
         self.parts, self.beta, self.n_jobs = parts, beta, n_jobs
-        truths = [marginals.truth(Y) for marginals, Y in parts]
+        self.held = Split.join([held for _, held in parts])
+        truths = [marginals.truth(held.Y) for marginals, held in parts]
         self.truth, self.n_true = (np.concatenate(each) for each in zip(*truths, strict=True))
-        self._row_f: dict[str, Floats] = {}
+        self._scores: dict[str, float] = {}
         self._last_proba: dict[str, Floats] = {}
         self._counted: dict[bool, list[Tally]] = {}
 
@@ -43,7 +43,7 @@ class HeldOut:
         if raw not in self._counted:
             largest = max(int(marginals.sizes.max(initial=1)) for marginals, _ in self.parts)
 
-            def count(part: tuple[Marginals, LabelSets]) -> Tally:
+            def count(part: tuple[Marginals, Split]) -> Tally:
                 return Tally.of(part[0].unnormalised() if raw else part[0], part[1], largest)
 
             self._counted[raw] = thread_map(count, self.parts, self.n_jobs)
@@ -62,12 +62,12 @@ class HeldOut:
         others = [tally for k, tally in enumerate(self._tallies(kind)) if k != part]
         return Calibrator.fit(kind, Tally.total(others))(marginals)
 
-    def row_f(self, kind: str) -> Floats:
-        """Return each row's F under GFM after calibration of this kind."""
+    def score(self, kind: str) -> float:
+        """Return the instance-F of GFM after calibration of this kind."""
         return self._scored(self.settle(kind))
 
-    def _scored(self, kind: str) -> Floats:
-        if kind not in self._row_f:
+    def _scored(self, kind: str) -> float:
+        if kind not in self._scores:
             if kind != "none":
                 self._tallies(kind)  # counted once, before the threads need them
 
@@ -76,8 +76,9 @@ class HeldOut:
 
             on = np.concatenate(thread_map(predict, range(len(self.parts)), self.n_jobs))
             hits = (on & self.truth).sum(axis=1)
-            self._row_f[kind] = f_from_counts(hits, self.n_true, on.sum(axis=1), self.beta)
-        return self._row_f[kind]
+            f = f_from_counts(hits, self.n_true, on.sum(axis=1), self.beta)
+            self._scores[kind] = float(np.average(f, weights=self.held.weights))
+        return self._scores[kind]
 
     def settle(self, kind: str) -> str:
         """Return the form of `kind` with the best F, the simplest among equals."""
@@ -85,7 +86,7 @@ class HeldOut:
         mass = self.parts[0][0].mass
         if "per-size" in forms and mass is not None and mass.mean() < 0.99:
             forms.append(UNNORMALISED)
-        return max(forms, key=lambda form: self._scored(form).mean()) if forms[1:] else kind
+        return max(forms, key=self._scored) if forms[1:] else kind
 
     def label_proba(self, kind: str) -> Floats:
         """Return the calibrated probability of each label in each row."""
@@ -95,30 +96,11 @@ class HeldOut:
             self._last_proba = {kind: np.concatenate(parts)}
         return self._last_proba[kind]
 
-    def curve(self, kind: str) -> PrecisionCurve | None:
-        """Return the precision and recall of the calibrated probabilities."""
-        proba = self.label_proba(kind)
-        possible = proba > LEAST_PROBA
-        return PrecisionCurve.of(proba[possible], self.truth[possible], self.n_true.sum())
-
     def pairs(self, kind: str) -> ScoredPairs:
         """Return the labels that each row may get, with their calibrated probabilities."""
-        proba, Y = self.label_proba(kind), sparse.vstack([Y for _, Y in self.parts], "csr")
+        proba, Y = self.label_proba(kind), self.held.Y
         candidates = [marginals.candidates for marginals, _ in self.parts if marginals.candidates]
         if not candidates:
             every = np.broadcast_to(np.arange(Y.shape[1], dtype=np.int32), proba.shape)
             candidates = [Candidates(every, Y.shape[1])]
-        return ScoredPairs.of(Candidates.join(candidates), proba, Y, self.beta)
-
-    def threshold(self, kind: str) -> tuple[float, float]:
-        """Return the threshold on label probabilities with the best instance-F, and that F."""
-        proba = self.label_proba(kind)
-        rows, labels = np.nonzero(proba > THRESHOLDS[0])
-        values, hit, n_true = proba[rows, labels], self.truth[rows, labels], self.n_true
-        scores = []
-        for threshold in THRESHOLDS:
-            on = values > threshold
-            hits, n_on = (np.bincount(rows[keep], minlength=len(proba)) for keep in (on & hit, on))
-            scores.append(f_from_counts(hits, n_true, n_on, self.beta).mean())
-        best = np.flatnonzero(scores == np.max(scores))
-        return float(THRESHOLDS[best[len(best) // 2]]), float(np.max(scores))
+        return ScoredPairs.of(Candidates.join(candidates), proba, self.held, self.beta)

@@ -8,16 +8,17 @@ import numpy as np
 import torch
 from scipy.special import logit
 
-from mlf.core.arrays import Floats, Ints, LabelSets
+from mlf.core.arrays import Floats, Ints, Labels, LabelSets
 from mlf.encoders.modules import Tagging, halved, torch_threads
 from mlf.encoders.network import Network, Tuned
 from mlf.encoders.tokens import Texts
+from mlf.splits.split import Split
 from mlf.system.progress import progress
 
 RATE, HEAD_RATE, WARM_UP = 1.2e-4, 2e-3, 0.1  # `RATE` suits 6 layers of 384 dimensions
 MANY_ROWS, SHORT = 10_000, 64  # so many texts of so few tokens come in batches of 32, not 16
 MOST_TOKENS = 6e6  # in all epochs, unless that leaves fewer than 2
-N_CHECKS, PATIENCE = 6, 2
+N_CHECKS, PATIENCE, MOST_TO_STOP = 6, 2, 1000  # the last is the rows that one check reads
 CATCH_UP, CATCH_UP_RATE = 0.4, 0.5  # as shares of the first training's epochs and rate
 
 
@@ -28,7 +29,9 @@ def default_epochs(texts: Texts, Y: LabelSets) -> float:
 
 
 class FineTuning:
-    """One network in training on some of `texts`. The table of token vectors stays as it is.
+    """One network in training: first without the rows marked `is_held`, and then with them.
+
+    `texts` are those of the `split`. The table of token vectors stays as it is.
 
     Attributes
     ----------
@@ -39,11 +42,14 @@ class FineTuning:
     """
 
     def __init__(
-        self, network: Network, texts: Texts, Y: LabelSets, rows: Ints, seed: int, n_jobs: int
+        self, network: Network, texts: Texts, split: Split, is_held: Labels, seed: int, n_jobs: int
     ) -> None:
-        self.network, self.texts, self.Y, self.rows, self.n_jobs = network, texts, Y, rows, n_jobs
+        self.network, self.texts, self.split, self.n_jobs = network, texts, split, n_jobs
+        Y, rows = split.Y, split.whole.train
+        self.rows, self.held, rows = rows[~is_held[rows]], rows[is_held[rows]], rows[~is_held[rows]]
         self.rng, self.lengths = np.random.default_rng(seed), np.array([*map(len, texts)])
-        self.prior = logit((Y[rows].sum(axis=0) + 0.5) / (len(rows) + 1))
+        own = split.take(rows)
+        self.prior = logit((own.row_weights @ own.Y + 0.5) / (own.n_judged + 1))
         head = np.zeros((2, Y.shape[1], network.n_dimensions + 1), np.float32)
         head[0, :, -1], head[1] = self.prior, self.rng.normal(0, 0.01, head[1].shape)
         self._start(Tuned(network, {}, head.reshape(2 * Y.shape[1], -1)))
@@ -51,19 +57,22 @@ class FineTuning:
         self.batch_size = 32 if is_many else 16
         self.epochs, self.stopped_early, self.cut_short = 0.0, False, False
 
-    def train(
-        self, epochs: float | None, held: Texts, Y_held: LabelSets, seconds: float = math.inf
-    ) -> None:
-        """Train until the `held` texts fare clearly worse, and go back to before they did."""
-        epochs = epochs or default_epochs([self.texts[row] for row in self.rows], self.Y[self.rows])
-        n_checks = int(np.clip(epochs, 1, N_CHECKS)) if len(held) > 1 else 1
+    def train(self, epochs: float | None, stop: Ints, seconds: float = math.inf) -> Ints:
+        """Train until the rows `stop` fare clearly worse, and go back to before they did.
+
+        Return those of them that were read for that.
+        """
+        own = [self.texts[row] for row in self.rows]
+        epochs = epochs or default_epochs(own, self.split.Y[self.rows])
+        stop = stop[self.split.take(stop).order()[:MOST_TO_STOP]]
+        n_checks = int(np.clip(epochs, 1, N_CHECKS)) if len(stop) > 1 else 1
         best, kept, worse, checked = None, (self.tuned(), 0.0), 0, 1
         for share, n_rows in self._steps(lambda: self.rows, epochs, 1.0, seconds, "fine-tuning"):
             self.epochs += n_rows / len(self.rows)
             if n_checks == 1 or share < checked / n_checks:
                 continue
             checked = math.floor(share * n_checks) + 1
-            losses = self._losses(held, Y_held)
+            losses = self._losses(stop)
             worse = worse + 1 if best is not None and _is_worse(losses, best) else 0
             if not worse:
                 kept = self.tuned(), self.epochs
@@ -73,16 +82,23 @@ class FineTuning:
         if worse:
             self._start(kept[0])
             self.epochs, self.stopped_early = kept[1], True
+        return stop
 
-    def catch_up(self, new: Ints, seconds: float = math.inf) -> None:
-        """Go on with rows that were held out, each beside one that was not.
+    def logits(self, rows: Ints) -> Floats:
+        """Return what the present weights, as a model file would hold them, make of these rows."""
+        return self.tuned().logits([self.texts[row] for row in rows], self.n_jobs, "calibrating")
+
+    def catch_up(self, seconds: float = math.inf) -> None:
+        """Go on with the rows that were held out, each beside one that was not.
 
         The weights end halfway to where that leads: alone, it leans too far toward the new rows.
         """
 
         def mixed() -> Ints:
-            return np.r_[new, self.rng.permutation(self.rows)[: len(new)]]
+            return np.r_[self.held, self.rng.permutation(self.rows)[: len(self.held)]]
 
+        if not len(self.held):
+            return
         passes = max(1.0, CATCH_UP * self.epochs)
         before = [
             (each, each.detach().clone()) for each in self.module.parameters() if each.requires_grad
@@ -145,14 +161,24 @@ class FineTuning:
 
     def _loss(self, rows: Ints) -> torch.Tensor:
         logits = self.module([self.texts[row] for row in rows])
-        truth = torch.from_numpy(self.Y[rows].toarray()).to(logits)
-        return torch.nn.functional.binary_cross_entropy_with_logits(logits, truth) * self.Y.shape[1]
+        truth, weights = (torch.from_numpy(each).to(logits) for each in self._targets(rows))
+        loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, truth, weights)
+        return loss * logits.shape[1]
 
-    def _losses(self, texts: Texts, Y: LabelSets) -> Floats:
+    def _targets(self, rows: Ints) -> tuple[Labels, Floats]:
+        """Return the rows' labels, and how much each of their cells counts."""
+        split, weights = self.split, self.split.row_weights[rows, None]
+        if split.unknown is not None:
+            weights = weights * np.where(split.unknown[rows].toarray(), split.unknown_weights, 1)
+        return split.Y[rows].toarray(), weights
+
+    def _losses(self, rows: Ints) -> Floats:
         """Return each row's log-loss at the best temperature: calibration mends overconfidence."""
-        logits, signs = self.module.read(texts, self.n_jobs), np.where(Y.toarray(), -1, 1)
+        logits = self.module.read([self.texts[row] for row in rows], self.n_jobs)
+        truth, weights = self._targets(rows)
         tempered = (slope * logits + shift for slope, shift in self._temperatures())
-        return min((np.logaddexp(0, signs * each).sum(axis=1) for each in tempered), key=np.mean)
+        losses = (weights * np.logaddexp(0, np.where(truth, -each, each)) for each in tempered)
+        return min((each.sum(axis=1) for each in losses), key=np.mean)
 
     def _temperatures(self) -> Iterator[tuple[float, Floats]]:
         for slope in np.geomspace(0.3, 1.5, 10):

@@ -1,13 +1,12 @@
 """What every classifier in mlf shares: input checks, and the calls that the commands make."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from inspect import signature
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
@@ -18,32 +17,17 @@ from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, as_labels, as_matri
 from mlf.core.decisions import Decisions
 from mlf.core.stored import require, require_shape
 from mlf.errors import InputError
+from mlf.splits.building import as_weights, build_split
+from mlf.splits.examples import Examples, Fold
+from mlf.splits.repeats import equal_rows
 from mlf.system.memory import require_memory
-
-
-@dataclass(frozen=True)
-class Fold:
-    """Rows to train on and rows to validate on. Every fold has the same columns and labels.
-
-    `rows` are the numbers of the training rows, where they are rows of the whole `X` as they are.
-    """
-
-    X_train: Matrix
-    Y_train: LabelSets
-    X_valid: Matrix
-    Y_valid: LabelSets
-    rows: Ints | None = None
-
-    def dense(self) -> "Fold":
-        """For a method that holds a score for every row and label anyway."""
-        return Fold(self.X_train, dense(self.Y_train), self.X_valid, dense(self.Y_valid))
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
     """A multi-label classifier. Subclasses write `_fit`, `_decide` and `rules`."""
 
-    # The blocks of features that it wants made beside the usual ones. If it names any, its `fit`
-    # takes `blocks`, the columns of each block by name.
+    # The blocks of features that it wants made beside the usual ones. The `Examples` that it
+    # trains on name the columns of each.
     BLOCKS: ClassVar[tuple[str, ...]] = ()
 
     CELL_BYTES: ClassVar[float] = 16  # of memory, for each row and label, in training
@@ -51,13 +35,104 @@ class Classifier(ClassifierMixin, BaseEstimator):
     classes_: Ints
     n_features_in_: int
 
-    def fit(self, X: Any, y: Any, *, folds: Sequence[Fold] | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        groups: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        folds: Sequence[Fold] | None = None,
+        **more: Any,
+    ) -> Self:
         """Train on features `X` and a 0/1 matrix `y`, each sparse or dense.
 
-        Tuning takes `folds` if they are given, and else makes folds of these rows.
+        Parameters
+        ----------
+        groups
+            A value for each row. Rows with the same one are held out together, as equal rows are.
+        times
+            A number or a date for each row. Held-out rows are later than those trained on.
+        sample_weight
+            How much each row counts.
+        folds
+            Rows to tune on, in place of a cross-validation.
+        more
+            The model's own keywords.
         """
-        self._fit(*self._training_arrays(X, y), folds)
+        self.fit_with([], X, y, folds, groups=groups, times=times, weights=sample_weight, **more)
         return self
+
+    def fit_with(
+        self,
+        others: Sequence[Self],
+        X: ArrayLike,
+        y: ArrayLike,
+        folds: Sequence[Fold] | None = None,
+        blocks: Mapping[str, Ints] | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        **more: Any,
+    ) -> None:
+        """Train this and `others`, which differ only in their measure or their decision rule.
+
+        They share what work they can, and each ends up as if it had been trained alone.
+        """
+        if y is None:
+            raise InputError("training requires y to be passed, but the target y is None")
+        for each in (self, *others):
+            features = each._checked(X)
+        Y = as_labels(y)
+        if Y.shape[0] != features.shape[0]:
+            raise InputError(f"X has {features.shape[0]} rows but the labels have {Y.shape[0]}")
+        if weights is not None and not (counts := as_weights(weights, Y.shape[0]) > 0).all():
+            told = (
+                None if each is None else np.asarray(each)[counts]
+                for each in (groups, times, weights)
+            )
+            features, Y, (groups, times, weights) = features[counts], Y[counts], told
+        split = build_split(Y, equal_rows(features), groups, times, weights)
+        self._start_fit(Examples(features, split, blocks or {}, given=folds or ()), others, more)
+
+    def fit_examples(self, examples: Examples, others: Sequence[Self] = (), **more: Any) -> Self:
+        """Do what `fit_with` does, on rows whose `Split` is built already."""
+        for each in (self, *others):
+            each._checked(examples.X)
+        self._start_fit(examples, others, more)
+        return self
+
+    def _checked(self, X: ArrayLike) -> Matrix:
+        self.check_settings()
+        return as_matrix(validate_data(self, X, accept_sparse="csr", dtype=np.float32))
+
+    def _start_fit(self, examples: Examples, others: Sequence[Self], more: dict[str, Any]) -> None:
+        X, split = examples.X, examples.split
+        self.check_takes(split.weights is not None, split.unknown is not None)
+        self.check_memory(X.nnz if sparse.issparse(X) else X.size, split.Y, X.shape[1])
+        for each in (self, *others):
+            each.classes_ = np.arange(split.Y.shape[1])
+        self._fit_together([self, *others], examples, **more)
+
+    def _fit_together(self, group: Sequence[Self], examples: Examples, **more: Any) -> None:
+        """Train the `group`, whose first is this classifier. Write it to share work."""
+        for each in group:
+            each._fit(examples, **more)
+
+    def takes(self) -> tuple[str, ...]:
+        """Return which of "weights" and "partial labels" it can train with."""
+        return ()
+
+    def check_takes(self, weights: bool, partial: bool) -> None:
+        """Refuse what this model would ignore, and say which models take it."""
+        for is_given, name, takers in (
+            (weights, "weights", "BR (train-br), auto, the label tree and encoders"),
+            (partial, "partial labels", "BR (train-br), auto and encoders"),
+        ):
+            if is_given and name not in self.takes():
+                raise InputError(f"this model cannot use {name}; {takers} can")
 
     def predict(self, X: Any) -> NDArray[np.int64]:
         """Return a 0/1 matrix, rows by labels."""
@@ -129,7 +204,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Return the scores to which the rule "threshold" applies, rows by labels."""
         return dense(self.decide(X, "threshold", scores=True).scores)
 
-    def _fit(self, X: Matrix, Y: LabelSets, folds: Sequence[Fold] | None) -> None:
+    def _fit(self, examples: Examples) -> None:
         raise NotImplementedError
 
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
@@ -182,18 +257,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if hasattr(self, "feature_names_in_"):
             require_shape("the features' names", self.feature_names_in_, self.n_features_in_)
             require(set(map(type, self.feature_names_in_)) == {str}, "a feature's name is no text")
-
-    def _training_arrays(self, X: Any, y: Any) -> tuple[Matrix, LabelSets]:
-        self.check_settings()
-        if y is None:
-            raise InputError("training requires y to be passed, but the target y is None")
-        X = as_matrix(validate_data(self, X, accept_sparse="csr", dtype=np.float32))
-        Y = as_labels(y)
-        if Y.shape[0] != X.shape[0]:
-            raise InputError(f"X has {X.shape[0]} rows but the labels have {Y.shape[0]}")
-        self.check_memory(X.nnz if sparse.issparse(X) else X.size, Y, X.shape[1])
-        self.classes_ = np.arange(Y.shape[1])
-        return X, Y
 
     def _features(self, X: Any) -> Matrix:
         check_is_fitted(self)

@@ -31,11 +31,11 @@ from mlf.experiments.jobs import Job, Task, files_digest
 from mlf.experiments.plugin_classifier import build_plugin
 from mlf.experiments.probabilities import PROBABILITIES, ProbabilitiesMethod, probabilities_arrays
 from mlf.experiments.sources import file_digest
+from mlf.splits.split import Split
 from mlf.system.parallel import allocated_cpus
 from mlf.tagger.build import build_tagger
 from mlf.tagger.prepared import Prepared
 from mlf.tagger.tagger import Tagger
-from mlf.tuning.folds import stratified_fold_numbers
 
 N_RECENT = 4
 _recent: dict[Any, tuple[Prepared, Matrix, Matrix]] = {}  # by data and settings, oldest first
@@ -118,10 +118,10 @@ def _compute(job: Job, threads: int, outcome: Outcome) -> None:
     # With one thread, its own clock leaves out the other jobs of a threaded worker.
     cpu_clock = time.thread_time if threads == 1 else time.process_time
     started, started_cpu = time.perf_counter(), cpu_clock()
-    if others:
-        first.fit_with(others, **trial.arguments)
-    elif model != FACTS:
+    if model == PROBABILITIES:
         first.fit(**trial.arguments)
+    elif model != FACTS:
+        first.fit_examples(others=others, **trial.arguments)
     seconds, cpu_seconds = time.perf_counter() - started, cpu_clock() - started_cpu
 
     for task, classifier in zip(job.tasks, trial.classifiers, strict=True):
@@ -168,12 +168,15 @@ def _trial(job: Job, threads: int) -> Trial:
         for oldest in list(_recent)[:-N_RECENT]:
             _recent.pop(oldest, None)
     prepared, X, truth = found
-    arguments = prepared.arguments(classifiers[0])
+    arguments: dict[str, Any] = {"examples": prepared.examples}
+    if getattr(classifiers[0], "budget", None):
+        arguments["spent"] = prepared.seconds
     if job.tasks[0].settings["model"] == "microf":
         arguments["held_out"] = X, truth
     n_features = X.shape[1] if prepared.kept is None else int(prepared.kept.sum())
     chosen = {"lead": prepared.origin["lead"]} if "lead" in prepared.origin else {}
-    return Trial(classifiers, arguments, X, prepared.Y, truth, n_features, chosen)
+    trained = prepared.examples.Y[prepared.examples.split.whole.train]
+    return Trial(classifiers, arguments, X, trained, truth, n_features, chosen)
 
 
 def _probabilities_trial(job: Job) -> Trial:
@@ -216,8 +219,8 @@ def _rows(job: Job) -> tuple[Dataset, Dataset | None, Dataset]:
     rows, (number, n_folds) = train if test is None else concatenate([train, test]), job.fold
     if len(rows) < n_folds:
         raise InputError(f"{len(rows)} rows are too few for {n_folds} folds", rows.source)
-    is_test = stratified_fold_numbers(rows.labels, n_folds, job.seed) == number - 1
-    return rows.take(~is_test), None, rows.take(is_test)
+    division = Split(rows.labels).outer_folds(n_folds, job.seed)[number - 1]
+    return rows.take(division.train), None, rows.take(division.held)
 
 
 @cache

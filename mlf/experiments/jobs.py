@@ -228,7 +228,13 @@ def files_digest(files: dict[str, Path]) -> str | None:
 def _join(jobs: dict[str, Job], new: Job) -> None:
     (task,) = new.tasks
     is_decoded = task.plugin is None or "decode" in task.settings
-    own = ("metric",) if task.settings["model"] == "auto" else RULE_KEYS if is_decoded else ()
+    own = (
+        ("metric",)
+        if task.settings["model"] in ("auto", "tree")
+        else RULE_KEYS
+        if is_decoded
+        else ()
+    )
     shared = {k: v for k, v in task.settings.items() if k not in own}
     identity = [new.digest, new.seed, new.fold, task.inputs_digest, is_decoded, shared]
     job = jobs.setdefault(json.dumps(identity, sort_keys=True), new)

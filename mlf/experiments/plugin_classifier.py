@@ -1,6 +1,6 @@
 """A plugin's scikit-learn classifier as one of mlf's: alone, or under a decision rule."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from inspect import signature
 from typing import Any
@@ -13,9 +13,10 @@ from mlf.config.training import TrainingConfig
 from mlf.core.arrays import Floats, LabelSets, Matrix, dense
 from mlf.core.decisions import Decisions
 from mlf.errors import InputError
-from mlf.estimator import Classifier, Fold
+from mlf.estimator import Classifier
 from mlf.experiments.plugins import Plugin, keys_of_mlf
 from mlf.models.wrapped import WrappedClassifiers, WrappedModel
+from mlf.splits.examples import Examples
 from mlf.tagger.build import with_rule
 from mlf.tuning.penalties import PenaltyGrid
 from mlf.tuning.search import Settings, SettingsPath
@@ -68,8 +69,9 @@ class PluginClassifier(Classifier):
         self.make = make
         self.n_jobs = n_jobs
 
-    def _fit(self, X: Matrix, Y: LabelSets, folds: Sequence[Fold] | None) -> None:
-        self.wrapped_ = WrappedClassifiers.of_plugin(self.make, X, dense(Y))
+    def _fit(self, examples: Examples) -> None:
+        whole = examples.whole()
+        self.wrapped_ = WrappedClassifiers.of_plugin(self.make, whole.X_train, dense(whole.Y_train))
 
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
         labels = self._outputs(X, "predict")

@@ -55,15 +55,3 @@ def select_words(X: Matrix, Y: LabelSets, is_word: Labels, n_kept: int) -> Label
     kept = ~is_word
     kept[words[best]] = True
     return kept
-
-
-def keep_columns(X: Matrix, kept: Labels | None) -> Matrix:
-    """Return `X`, as wide as before, with zeros outside the `kept` columns."""
-    if kept is None:
-        return X
-    if not sparse.issparse(X):
-        return X * kept
-    X = X.copy()
-    X.data[~kept[X.indices]] = 0
-    X.eliminate_zeros()
-    return X

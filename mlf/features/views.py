@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +11,7 @@ from scipy import sparse
 from mlf.core.arrays import Floats, Ints, Labels, Matrix, as_matrix, row_batches
 from mlf.core.stored import require, require_indices, require_shape, stored
 from mlf.features.tfidf import inverse_frequencies
+from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import LANES, kernel, load, magnitude, spread, store
 
 MOST_LANDMARKS, LEAST_LANDMARKS = 1500, 200
@@ -30,13 +32,20 @@ class Kind(IntEnum):
 
 
 def column_kinds(X: Matrix, blocks: Mapping[str, Ints] | None) -> Ints:
-    """Return each column's `Kind`. Without `blocks`, the share of zeros tells one for all."""
-    filled = X.count_nonzero() if sparse.issparse(X) else np.count_nonzero(X)
-    kind = Kind.NUMBERS if filled > X.shape[0] * X.shape[1] / 2 else Kind.CATEGORIES
-    kinds = np.full(X.shape[1], kind, np.int8)
+    """Return each column's `Kind`. Without `blocks`, the share of zeros tells one for all.
+
+    A block of another name is numbers or categories, by its own share of zeros.
+    """
+    kinds = np.full(X.shape[1], _kind_of_values(X), np.int8)
     for name, columns in (blocks or {}).items():
-        kinds[columns] = Kind[name.upper()]
+        is_named = name.upper() in Kind.__members__
+        kinds[columns] = Kind[name.upper()] if is_named else _kind_of_values(X[:, columns])
     return kinds
+
+
+def _kind_of_values(X: Matrix) -> Kind:
+    filled = X.count_nonzero() if sparse.issparse(X) else np.count_nonzero(X)
+    return Kind.NUMBERS if filled > X.shape[0] * X.shape[1] / 2 else Kind.CATEGORIES
 
 
 @stored("Rescaled")
@@ -55,28 +64,18 @@ class Rescaled:
     binary: bool = False
 
     def __call__(self, X: Matrix) -> Matrix:
-        X = X[:, : len(self.weights)] if X.shape[1] > len(self.weights) else X
-        X = X if isinstance(X, sparse.csr_array) else sparse.csr_array(X)
-        values, groups = X.data.astype(np.float64), self.groups[X.indices]
-        lengths = self.lengths[groups]
-        if self.binary:
-            values = 1.0 * (values != 0)
-        if self.damped:
-            large = (values > 1) & (lengths > 0)
-            values[large] = 1 + np.log(values[large])
-        values *= self.weights[X.indices]
-        cells = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)) * len(self.lengths) + groups
-        norms = np.sqrt(np.bincount(cells, values**2))[cells]
-        values *= np.divide(lengths, norms, out=np.ones(X.nnz), where=(lengths > 0) & (norms > 0))
-        parts = values.clip(-1e30, 1e30).astype(np.float32), X.indices.copy(), X.indptr.copy()
-        seen = sparse.csr_array(parts, shape=X.shape)
-        seen.eliminate_zeros()
-        seen.sum_duplicates()
-        return seen
+        weights, groups, lengths = self._tables
+        parts = _rescale(*csr_parts(X), weights, groups, lengths, self.damped, self.binary)
+        return sparse.csr_array(parts, shape=(X.shape[0], len(weights)))
+
+    @cached_property
+    def _tables(self) -> tuple[Floats, Ints, Floats]:
+        return self.weights.astype(float), self.groups.astype(np.int8), self.lengths.astype(float)
 
     def check(self, n_features: int) -> int:
         """Return the view's number of features."""
         require_shape("lengths", self.lengths, None)
+        require(len(self.lengths) < 128, "too many groups of columns")
         require_shape("column weights", self.weights, min(n_features, len(self.groups)))
         require_indices("groups", self.groups, len(self.lengths), len(self.weights))
         return len(self.weights)
@@ -228,3 +227,41 @@ def _distances(A: Floats, B: Floats) -> Floats:
             for lane in range(n_lanes):
                 out[i, first + lane] = sums[lane]
     return out
+
+
+@kernel
+def _rescale(
+    indptr: Ints,
+    indices: Ints,
+    data: Floats,
+    weights: Floats,
+    groups: Ints,
+    lengths: Floats,
+    damped: bool,
+    binary: bool,
+) -> tuple[Floats, Ints, Ints]:
+    out, columns = np.empty(len(data), np.float32), np.empty(len(data), np.int32)
+    ends, values = np.empty(len(indptr), np.int32), np.empty(len(weights), np.float64)
+    factors, end = np.empty(len(lengths), np.float64), 0
+    for i in range(len(indptr) - 1):
+        ends[i], n_kept = end, 0
+        for group in range(len(lengths)):
+            factors[group] = 0
+        for k in range(indptr[i], indptr[i + 1]):
+            j = indices[k]
+            if j < len(weights) and n_kept < len(weights) and weights[j] != 0:
+                value = np.float64(data[k] != 0) if binary else np.float64(data[k])
+                if damped and value > 1 and lengths[groups[j]] > 0:
+                    value = 1 + np.log(value)
+                values[n_kept], columns[end + n_kept] = value * weights[j], j
+                factors[groups[j]] += values[n_kept] ** 2
+                n_kept += 1
+        for group in range(len(lengths)):
+            is_scaled = lengths[group] > 0 and factors[group] > 0
+            factors[group] = lengths[group] / np.sqrt(factors[group]) if is_scaled else 1.0
+        for k in range(n_kept):
+            j = columns[ends[i] + k]
+            out[end], columns[end] = min(max(values[k] * factors[groups[j]], -1e30), 1e30), j
+            end += out[end] != 0
+    ends[-1] = end
+    return out[:end], columns[:end], ends

@@ -33,8 +33,13 @@ class PrecisionCurve:
     n_true: int
 
     @classmethod
-    def of(cls, scores: Floats, hit: Labels, n_true: int) -> "PrecisionCurve | None":
-        """Take a score for each pair of a row and a label. `n_true` includes pairs left out."""
+    def of(
+        cls, scores: Floats, hit: Labels, n_true: float, weights: Floats | None = None
+    ) -> "PrecisionCurve | None":
+        """Take a score for each pair of a row and a label. `n_true` includes pairs left out.
+
+        With `weights`, which are about 1 on average, the counts are their rounded sums.
+        """
         if not hit.any():
             return None
         ranked, true = np.sort(scores), np.sort(scores[hit])
@@ -44,8 +49,15 @@ class PrecisionCurve:
         n_below = np.searchsorted(ranked, levels)
         lower = np.where(n_below > 0, ranked[n_below - 1], levels - 1e-3 * np.abs(levels))
         thresholds = np.minimum((levels + lower) / 2, np.nextafter(levels, -np.inf))
-        hits = len(true) - np.searchsorted(true, levels)
-        return cls(thresholds.astype(np.float64), len(ranked) - n_below, hits, int(n_true))
+        n_predicted, hits = len(ranked) - n_below, len(true) - np.searchsorted(true, levels)
+        if weights is not None:
+            order = np.argsort(-scores)
+            sums = (np.cumsum(each[order], dtype=float) for each in (weights, weights * hit))
+            n_predicted, hits = (each[n_predicted - 1].round().astype(np.intp) for each in sums)
+        if not (found := hits > 0).any():
+            return None
+        counts = n_predicted[found], hits[found], max(round(n_true), int(hits.max()))
+        return cls(thresholds[found].astype(np.float64), *counts)
 
     @property
     def precision(self) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from mlf.core.arrays import Floats, Ints, Matrix, row_batches
-from mlf.measures.sets import rates, score
+from mlf.measures.sets import rates, weighted_score
 
 N_RESAMPLES = 2000
 
@@ -111,14 +111,21 @@ def _draws(tallies: Sequence[Tally], below: int, seed: int) -> Iterator[Ints]:
         yield rng.randint(below, size=(batch.stop - batch.start, n_rows), dtype=np.int32)
 
 
-def estimate(metric: str, truth: Matrix, predicted: Matrix, beta: float) -> dict[str, float]:
-    """Return the score by one of `METRICS`, and its standard error by the bootstrap."""
+def estimate(
+    metric: str,
+    truth: Matrix,
+    predicted: Matrix,
+    beta: float,
+    groups: Ints | None = None,
+    weights: Floats | None = None,
+) -> dict[str, float]:
+    """Return the score by one of `METRICS`, and its standard error by resampling whole groups."""
     rng, n_rows = np.random.default_rng(0), truth.shape[0]
-    size = min(n_rows, 2000)
-    draws = (rng.integers(n_rows, size=size) for _ in range(100))
-    scores = [score(metric, truth[rows], predicted[rows], beta) for rows in draws]
-    return {
-        "score": score(metric, truth, predicted, beta),
-        "standard_error": float(np.std(scores) * np.sqrt(size / n_rows)),
-        "rows": n_rows,
-    }
+    members = np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+    score, n_groups = weighted_score(metric, truth, predicted, beta), int(members.max()) + 1
+    weights = np.ones(n_rows) if weights is None else weights
+    draws = (np.bincount(rng.integers(n_groups, size=n_groups), None, n_groups) for _ in range(200))
+    spread = np.std([score(weights * times[members]) for times in draws])
+    # The bootstrap falls short by this factor, which matters with few groups.
+    error = float(spread * np.sqrt(n_groups / max(n_groups - 1, 1)))
+    return {"score": score(weights), "standard_error": error, "rows": n_rows}

@@ -4,6 +4,8 @@ Truth and predictions are boolean matrices, rows by labels, each dense or sparse
 never made dense.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
@@ -11,8 +13,10 @@ from mlf.core.arrays import Floats, Ints, Matrix
 
 METRICS = ("instance-f1", "micro-f1", "macro-f1")
 
+Counts = Ints | Floats  # rows may have weights
 
-def f_from_counts(hits: Ints, n_true: Ints, n_predicted: Ints, beta: float = 1.0) -> Floats:
+
+def f_from_counts(hits: Counts, n_true: Counts, n_predicted: Counts, beta: float = 1.0) -> Floats:
     """Return F_beta of each entry. Predicting nothing where nothing is true scores 1."""
     return _ratio((1 + beta**2) * hits, beta**2 * n_true + n_predicted, 1.0)
 
@@ -44,6 +48,25 @@ def macro_f(truth: Matrix, predicted: Matrix, beta: float = 1.0) -> float:
 def score(metric: str, truth: Matrix, predicted: Matrix, beta: float = 1.0) -> float:
     """Return the measure that `metric`, one of `METRICS`, names."""
     return (instance_f, micro_f, macro_f)[METRICS.index(metric)](truth, predicted, beta)
+
+
+def weighted_score(
+    metric: str, truth: Matrix, predicted: Matrix, beta: float = 1.0
+) -> Callable[[Counts], float]:
+    """Return `score` as a function of how many times each row counts."""
+    if metric == "instance-f1":
+        f = row_f(truth, predicted, beta)
+        return lambda weights: float(np.average(f, weights=weights))
+    true, chosen = sparse.csr_array(truth, dtype=bool), sparse.csr_array(predicted, dtype=bool)
+    tables = true.multiply(chosen), true, chosen
+
+    def by_label(weights: Counts) -> float:
+        sums = np.array([weights.astype(float) @ table for table in tables])
+        sums = sums.sum(axis=1, keepdims=True) if metric == "micro-f1" else sums
+        hits, n_true, n_predicted = sums[:, sums.any(axis=0)]
+        return float(f_from_counts(hits, n_true, n_predicted, beta).mean()) if len(hits) else 1.0
+
+    return by_label
 
 
 def summary(truth: Matrix, predicted: Matrix, beta: float = 1.0) -> dict[str, float]:

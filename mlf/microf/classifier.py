@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from mlf.core.arrays import Floats, Labels, Matrix, Sparse, as_labels, as_matrix
 from mlf.core.decisions import Decisions
 from mlf.decode.thresholds import SHRINKAGES
 from mlf.errors import InputError
-from mlf.estimator import Classifier, Fold, as_seed
+from mlf.estimator import Classifier, as_seed
 from mlf.measures.precision import PrecisionCurve
 from mlf.microf.loop import climb
 from mlf.microf.retraining import RetrainingLearner
@@ -20,7 +21,8 @@ from mlf.models.br import BinaryRelevance
 from mlf.models.order import label_order
 from mlf.solvers.linear import Linear
 from mlf.solvers.svmperf_oracle import Loss
-from mlf.tuning.folds import holdout_fold, make_folds
+from mlf.splits.examples import Examples
+from mlf.splits.split import CV
 from mlf.tuning.penalties import candidates
 
 logger = logging.getLogger("mlf")
@@ -88,7 +90,7 @@ class MicroFClassifier(Classifier):
         order: str = "given",
         holdout: float | None = None,
         warm_start: bool = True,
-        cv: int = 5,
+        cv: CV = 5,
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:
@@ -125,31 +127,30 @@ class MicroFClassifier(Classifier):
             if getattr(self, name) is not None:
                 raise InputError(f"{name} does not apply to the learner {self.learner}")
 
-    def fit(
+    def _fit(
         self,
-        X: Any,
-        y: Any,
+        examples: Examples,
         *,
-        folds: Sequence[Fold] | None = None,
         held_out: tuple[Any, Any] | None = None,
         label_costs: Sequence[float | None] | None = None,
         validate: bool = False,
-    ) -> Self:
+    ) -> None:
         """Train. Micro-F is also traced on `held_out`, an X and a y that choose nothing.
 
         `label_costs` holds each label's C from an earlier training, or None for one to tune.
         Only with `validate` do the learners that retrain make more fits, for a precision curve.
         """
-        X, Y = self._training_arrays(X, y)
         held_out = held_out and (as_matrix(held_out[0]), dense(as_labels(held_out[1])))
-        Y, folds = dense(Y), folds and [fold.dense() for fold in folds]
         seed = as_seed(self.random_state)
-        if self.holdout is not None:
-            folds = [holdout_fold(X, Y, self.holdout, seed)]
-            X, Y = folds[0].X_train, folds[0].Y_train
+        if self.holdout is None:
+            whole = examples.whole()
+        else:
+            whole = examples.fold(examples.split.holdout(self.holdout, seed))
+            examples = replace(examples, given=[whole])
+        X, Y = whole.X_train, dense(whole.Y_train)
         if absent := int((~Y.any(axis=0)).sum()):
             logger.info("labels with no positive training row, never to be predicted: %d", absent)
-        learner = self._learner(X, Y, folds, seed, label_costs)
+        learner = self._learner(X, Y, examples, seed, label_costs)
         binaries, self.trace_ = climb(
             learner,
             learner.first_pass(),
@@ -166,7 +167,6 @@ class MicroFClassifier(Classifier):
         self.n_loops_, self.n_updates_ = self.trace_["loops"], len(self.trace_["updated"])
         self.tuned_ = learner.chosen()
         self.curve_ = learner.curve(binaries) if validate or self.learner == "thresholds" else None
-        return self
 
     def settled(self) -> tuple[Self, dict[str, Any]]:
         copy = super().settled()[0]
@@ -178,13 +178,13 @@ class MicroFClassifier(Classifier):
         return self.curve_
 
     def _learner(
-        self, X: Matrix, Y: Labels, folds: Sequence[Fold] | None, seed: int, recorded: Any
+        self, X: Matrix, Y: Labels, examples: Examples, seed: int, recorded: Any
     ) -> RetrainingLearner | ThresholdLearner:
         costs = candidates("cost", self.cost)
         shrinkages = candidates("shrinkage", self.shrinkage) or SHRINKAGES
         beta = float(self.beta)
         is_settled = costs and len(costs) == 1 and not recorded
-        folds = [] if is_settled else folds or make_folds(X, Y, self.cv, seed)
+        folds = [] if is_settled else [fold.dense() for fold in examples.folds(self.cv, seed)]
         if self.learner == "thresholds":
             model = BinaryRelevance(
                 strength=self.strength, l1_ratio=self.l1_ratio, n_jobs=self.n_jobs

@@ -11,13 +11,13 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from mlf.core.arrays import Floats, Labels, Matrix
-from mlf.estimator import Fold
 from mlf.measures.precision import PrecisionCurve
 from mlf.measures.sets import counts, f_from_counts
 from mlf.microf.loop import Binary
 from mlf.solvers import expected_f, svmperf
 from mlf.solvers.rows import Rows
 from mlf.solvers.svmperf_oracle import Loss
+from mlf.splits.examples import Fold
 from mlf.system.parallel import thread_map
 from mlf.system.progress import progress
 from mlf.tuning.edges import edge, warn_of_edges

@@ -7,10 +7,11 @@ import numpy as np
 
 from mlf.core.arrays import Floats, Labels, Matrix
 from mlf.decode.thresholds import cross_validate_shrinkage, label_cuts, shrink
-from mlf.estimator import Fold
 from mlf.measures.precision import PrecisionCurve
 from mlf.microf.loop import Binary
 from mlf.models.br import BinaryRelevance, Regressions
+from mlf.splits.examples import Fold
+from mlf.splits.split import Split
 from mlf.system.parallel import n_threads
 from mlf.tuning.edges import warn_of_edges
 
@@ -35,11 +36,12 @@ class ThresholdLearner:
         seed: int,
     ) -> None:
         self.Y, self.beta = np.concatenate([fold.Y_valid for fold in folds]), beta
+        held = Split.join([fold.held for fold in folds])
 
         def judge(models: Sequence[Regressions], goals: Sequence[str]) -> dict[str, Any]:
             logits = [each.linear(fold.X_valid) for each, fold in zip(models, folds, strict=True)]
             scores = np.concatenate(logits)
-            f = cross_validate_shrinkage(scores, self.Y, metric, beta, seed, shrinkages)
+            f = cross_validate_shrinkage(scores, held, metric, beta, seed, shrinkages)
             return {metric: (f.max(), (scores, shrinkages[int(np.argmax(f))]))}
 
         outcome = model.search(X, folds, judge, [metric], model.n_jobs)[metric]

@@ -15,10 +15,11 @@ from mlf.decode.candidates import Window
 from mlf.decode.decoder import Decoder
 from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
-from mlf.estimator import Classifier, Fold, as_seed
+from mlf.estimator import Classifier, as_seed
+from mlf.splits.examples import Examples, Fold
+from mlf.splits.split import CV, N_FOLDS
 from mlf.system.parallel import n_threads, single_threaded_blas
 from mlf.tuning.edges import warn_of_edges
-from mlf.tuning.folds import N_FOLDS, make_folds
 from mlf.tuning.goals import MOSTLY_KNOWN, RARELY_KNOWN, Goal, Judge, Learned, known_share
 from mlf.tuning.penalties import PenaltyGrid, best_of
 from mlf.tuning.search import Attempt, Outcome, Search, Settings, SettingsPath
@@ -38,7 +39,7 @@ class ProbabilisticModel(Classifier):
         λ and α of the penalty λ(α|w|_1 + (1 - α)|w|^2) on the mean loss. Like every
         hyperparameter, each is a value, a list to tune over, or None to tune over the defaults.
     cv
-        The number of folds for tuning.
+        The number of folds for tuning, or one of scikit-learn's splitters.
     """
 
     RULES: ClassVar[tuple[str, ...]] = RULES
@@ -55,7 +56,7 @@ class ProbabilisticModel(Classifier):
         *,
         strength: Any = None,
         l1_ratio: Any = None,
-        cv: int = N_FOLDS,
+        cv: CV = N_FOLDS,
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:
@@ -103,9 +104,7 @@ class ProbabilisticModel(Classifier):
 
     def fit_for(
         self,
-        X: Matrix,
-        Y: LabelSets,
-        folds: Sequence[Fold] | None,
+        examples: Examples,
         goals: Sequence[Goal],
         n_samples: int = 1000,
         validate: bool = False,
@@ -115,16 +114,22 @@ class ProbabilisticModel(Classifier):
         With `validate`, rows are held out even where nothing is left to choose.
         """
         self.check_settings()
-        seed, given = as_seed(self.random_state), self._given_settings(self._grid(X))
+        whole, seed = examples.whole(), as_seed(self.random_state)
+        X, Y, guessed = whole.X_train, whole.Y_train, whole.trained.guessed()
+        given = self._given_settings(self._grid(X))
+        if examples.split.unknown is not None:
+            goals = [goal.for_partial_labels() for goal in goals]
         if not self.UNRESTRICTED:
             goals = [goal._replace(support="on") for goal in goals]
         validate |= given is None
         open_goals = [goal for goal in dict.fromkeys(goals) if validate or goal.needs_validation]
         outcomes = {}
-        with single_threaded_blas(), self._walker(X) as walker:
+        with single_threaded_blas(), self._walker(examples.X) as walker:
             if open_goals:
-                folds = folds or make_folds(X, Y, self.cv, seed)
-                outcomes = self._tune(X, folds, walker, open_goals, Window.of(Y), n_samples, seed)
+                folds = examples.folds(self.cv, seed)
+                outcomes = self._tune(
+                    X, folds, walker, open_goals, Window.of(guessed), n_samples, seed
+                )
             support, models, copies = Support.of(Y), {}, []
             for goal in goals:
                 outcome = outcomes.get(goal)
@@ -132,14 +137,14 @@ class ProbabilisticModel(Classifier):
                 settings = outcome.settings if outcome else given
                 assert settings is not None
                 if repr(settings) not in models:
-                    walk = walker(Fold(X, Y, X[:0], Y[:0]), [settings], n_threads(self.n_jobs))
+                    walk = walker(whole, [settings], n_threads(self.n_jobs))
                     models[repr(settings)] = next(walk)
                 trained = copy.copy(self)
                 trained.n_features_in_, trained.classes_ = X.shape[1], np.arange(Y.shape[1])
                 trained.model_, trained.settings_ = models[repr(settings)], settings
                 trained.cv_score_ = outcome.score if outcome else None
                 calibrator, threshold, window, curve = outcome.learned if outcome else Learned()
-                window = Window.of(Y) if goal.support == "off" else window
+                window = Window.of(guessed) if goal.support == "off" else window
                 trained.decoder_ = Decoder(
                     support, calibrator, threshold, n_samples, seed, window, curve
                 )
@@ -190,10 +195,8 @@ class ProbabilisticModel(Classifier):
     def _walk_fold(self, fold: Fold, path: SettingsPath, n_jobs: int) -> Iterator[Conditional]:
         return self.walk(fold.X_train, fold.Y_train, path, n_jobs)
 
-    def _fit(self, X: Matrix, Y: LabelSets, folds: Sequence[Fold] | None) -> None:
-        (trained,) = self.fit_for(X, Y, folds, [Goal(self.RULES[0])])
-        self.model_, self.decoder_ = trained.model_, trained.decoder_
-        self.settings_, self.cv_score_ = trained.settings_, trained.cv_score_
+    def _fit(self, examples: Examples) -> None:
+        self.__dict__.update(self.fit_for(examples, [Goal(self.RULES[0])])[0].__dict__)
 
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
         return self.decoder_.decide(self.model_, X, rule, beta or 1.0, scores, self.n_jobs)

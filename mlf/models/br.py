@@ -12,15 +12,15 @@ from scipy.special import expit
 from mlf.core.arrays import Floats, Ints, Labels, LabelSets, Matrix
 from mlf.core.stored import stored
 from mlf.decode.joints.independent import Independent
-from mlf.estimator import Fold
 from mlf.models.base import ProbabilisticModel, Walker
 from mlf.solvers.columns import Columns, keep_rows
 from mlf.solvers.dense import arrange
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import Block, fit_logistic
+from mlf.splits.examples import Fold
+from mlf.splits.split import CV, N_FOLDS, Split
 from mlf.system.parallel import single_threaded_blas
 from mlf.system.workers import Workers
-from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.search import SettingsPath
 
 BLOCKS_A_TASK = 2  # they share the turning of the rows into columns
@@ -60,7 +60,7 @@ class BinaryRelevance(ProbabilisticModel):
         *,
         strength: Any = None,
         l1_ratio: Any = None,
-        cv: int = N_FOLDS,
+        cv: CV = N_FOLDS,
         n_jobs: int | None = None,
         random_state: int | None = 0,
         scheduler: str | None = None,
@@ -79,15 +79,32 @@ class BinaryRelevance(ProbabilisticModel):
         return self.model_.linear.intercept
 
     def walk(
-        self, X: Matrix, Y: LabelSets, path: SettingsPath, n_jobs: int, elsewhere: Any = None
+        self,
+        X: Matrix,
+        Y: LabelSets,
+        path: SettingsPath,
+        n_jobs: int,
+        split: Split | None = None,
+        elsewhere: Any = None,
     ) -> Iterator[Regressions]:
-        columns, linear = arrange(X), None
+        """The `split` of the same rows gives their weights, and their unknown cells."""
+        columns, linear, weights = arrange(X), None, (split or Split(Y)).cell_weights()
+        total = Y.shape[0] if split is None else split.row_weights.sum(dtype=float)
         for settings in path:
-            penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], Y.shape[0])
+            penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], total)
             linear = fit_logistic(
-                columns, Y, penalty, start=linear, n_jobs=n_jobs, elsewhere=elsewhere
+                columns,
+                Y,
+                penalty,
+                row_weights=weights,
+                start=linear,
+                n_jobs=n_jobs,
+                elsewhere=elsewhere,
             )
             yield Regressions(linear)
+
+    def _walk_fold(self, fold: Fold, path: SettingsPath, n_jobs: int) -> Iterator[Regressions]:
+        return self.walk(fold.X_train, fold.Y_train, path, n_jobs, fold.trained)
 
     @contextmanager
     def _walker(self, X: Matrix) -> Iterator[Walker]:
@@ -98,10 +115,14 @@ class BinaryRelevance(ProbabilisticModel):
                 sent = fold.X_train if fold.rows is None else X
                 return [each for done in workers.map(_solve, sent, tasks) for each in done]
 
-            return self.walk(fold.X_train, fold.Y_train, path, n_jobs, self.scheduler and elsewhere)
+            rows = fold.X_train, fold.Y_train
+            return self.walk(*rows, path, n_jobs, fold.trained, self.scheduler and elsewhere)
 
         with Workers(self.n_jobs, self.scheduler) as workers:
             yield walk
+
+    def takes(self) -> tuple[str, ...]:
+        return "weights", "partial labels"
 
     def _label_proba(self, X: Matrix) -> Floats:
         return expit(self.model_.linear(X).astype(np.float64))

@@ -17,8 +17,8 @@ from mlf.models.em import label_clusters, run_em
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import fit_logistic
+from mlf.splits.split import CV, N_FOLDS
 from mlf.system.progress import progress
-from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.penalties import PenaltyGrid, best_of, candidates
 from mlf.tuning.search import Attempt, Outcome, Settings, SettingsPath
 
@@ -92,7 +92,7 @@ class BernoulliMixture(ProbabilisticModel):
         scale_penalty: bool = True,
         strength: Any = None,
         l1_ratio: Any = None,
-        cv: int = N_FOLDS,
+        cv: CV = N_FOLDS,
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:

@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from mlf.core.arrays import Floats, Ints, Labels, LabelSets, Matrix, Sparse, dense
+from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, Sparse, dense
 from mlf.core.stored import require_shape, stored
 from mlf.decode.joints.independent import set_sums
-from mlf.decode.sampling import choose
-from mlf.decode.support import Support, normalise
+from mlf.decode.joints.over_support import OverSupport
+from mlf.decode.support import Support
 from mlf.models.base import ProbabilisticModel
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.softmax import PairTerms, fit_softmax
-from mlf.tuning.folds import N_FOLDS
+from mlf.splits.split import CV, N_FOLDS
 from mlf.tuning.search import SettingsPath
 
 
@@ -50,33 +50,6 @@ class CRFWeights:
         self.support.check(n_labels)
 
 
-@dataclass(frozen=True)
-class OverSupport:
-    """A `Joint` on the sets of a support, given by their scores. Other sets have probability 0."""
-
-    scores: Floats
-    support: Support
-
-    def log_proba(self, sets: Matrix) -> Floats:
-        top = self.scores.max(axis=1, keepdims=True)
-        log_proba = self.scores - top
-        log_proba -= np.log(np.exp(np.maximum(log_proba, -60)).sum(axis=1, keepdims=True))
-        places = self.support.find(sets)
-        if np.array_equal(places, np.arange(log_proba.shape[1])):
-            return log_proba
-        return np.where(places >= 0, log_proba[:, places], -np.inf)
-
-    def label_proba(self) -> Floats:
-        return (self.support.by_label @ normalise(self.scores).T).T
-
-    def mode(self) -> Labels:
-        return self.support.best(self.scores)
-
-    def sample(self, n_samples: int, seed: int) -> Matrix:
-        drawn = choose(normalise(self.scores), n_samples, np.random.default_rng(seed))
-        return self.support.sets[drawn.ravel()]
-
-
 class PairwiseCRF(ProbabilisticModel):
     """A log-linear model of the label sets seen in training; it predicts the most probable one.
 
@@ -96,7 +69,7 @@ class PairwiseCRF(ProbabilisticModel):
         strength: Any = None,
         l1_ratio: Any = None,
         pairs: bool = True,
-        cv: int = N_FOLDS,
+        cv: CV = N_FOLDS,
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from mlf.core.arrays import BATCH_CELLS, Floats, LabelSets, Matrix, row_batches
-from mlf.core.stored import stored
+from mlf.core.stored import require, stored
 from mlf.decode.candidates import Window
 from mlf.decode.decoder import Decoder
 from mlf.decode.joints.independent import Independent
@@ -17,14 +17,15 @@ from mlf.decode.support import Support
 from mlf.encoders.network import Network, Tuned
 from mlf.encoders.settings import check_encoding, token_settings
 from mlf.errors import InputError
-from mlf.estimator import Fold, as_seed
+from mlf.estimator import as_seed
 from mlf.models.base import ProbabilisticModel
 from mlf.models.br import BinaryRelevance, Regressions
+from mlf.splits.examples import Examples, Fold
+from mlf.splits.split import N_FOLDS
 from mlf.system.parallel import n_threads, single_threaded_blas
-from mlf.tuning.folds import N_FOLDS, fold_numbers
 from mlf.tuning.goals import RARELY_KNOWN, Goal, Judge, known_share
 
-MOST_HELD_OUT, MOST_TO_STOP = 4000, 1000  # rows
+MOST_HELD_OUT = 4000  # rows
 WIDTH = BATCH_CELLS // 512  # so that threads share the texts in batches of 512
 
 
@@ -62,6 +63,10 @@ class Frozen:
     def check(self, n_features: int, n_labels: int) -> None:
         self.network.check(n_features)
         self.regressions.check(self.network.n_dimensions, n_labels)
+
+
+# A model, its decoder, the record of its training, and its score on held-out rows.
+Fitted = tuple[FineTuned | Frozen, Decoder, dict[str, Any], float | None]
 
 
 class EncoderClassifier(ProbabilisticModel):
@@ -111,20 +116,21 @@ class EncoderClassifier(ProbabilisticModel):
 
     def fit_for(
         self,
-        X: Matrix,
-        Y: LabelSets,
-        folds: Sequence[Fold] | None,
+        examples: Examples,
         goals: Sequence[Goal],
         n_samples: int = 1000,
         validate: bool = True,
     ) -> list[Self]:
         """Return a trained copy for each goal, from one fine-tuning. It always validates."""
         self.check_settings()
+        X, Y = (examples := examples.without_given()).X, examples.Y
+        if examples.split.unknown is not None:
+            goals = [goal.for_partial_labels() for goal in goals]
         if Y.shape[0] < 2:
             raise InputError("an encoder needs at least 2 rows, but there is 1 sample")
         network, copies = Network.pretrained(str(self.encoder), self.device), []
         fit = self._freeze if self.fine_tune is False else self._fine_tune
-        for fitted in fit(network, X, Y, folds, goals, n_samples):
+        for fitted in fit(network, examples, goals, n_samples):
             own = copy.copy(self)
             own.n_features_in_, own.classes_ = X.shape[1], np.arange(Y.shape[1])
             own.model_, own.decoder_, own.record_, own.cv_score_ = fitted
@@ -132,41 +138,34 @@ class EncoderClassifier(ProbabilisticModel):
             copies.append(own)
         return copies
 
-    def _fit(self, X: Matrix, Y: LabelSets, folds: Sequence[Fold] | None) -> None:
-        self.__dict__.update(self.fit_for(X, Y, folds, [Goal(self.RULES[0])])[0].__dict__)
+    def takes(self) -> tuple[str, ...]:
+        return "weights", "partial labels"
 
     def _freeze(
-        self, network: Network, X: Matrix, Y: LabelSets, folds: Any, goals: Any, n_samples: int
-    ) -> list[Any]:
-        def embed(X: Matrix) -> Floats:
-            return network.embed(network.texts(X), n_threads(self.n_jobs), "embedding")
-
-        X = embed(X)
-        folds = folds and [Fold(X, Y, embed(folds[0].X_valid), folds[0].Y_valid)]
+        self, network: Network, examples: Examples, goals: Sequence[Goal], n_samples: int
+    ) -> list[Fitted]:
+        X = network.embed(network.texts(examples.X), n_threads(self.n_jobs), "embedding")
         br = BinaryRelevance(l1_ratio=0.0, n_jobs=self.n_jobs, random_state=self.random_state)
         return [
             (Frozen(network, each.model_), each.decoder_, each.settings_, each.cv_score_)
-            for each in br.fit_for(X, Y, folds, goals, n_samples)
+            for each in br.fit_for(replace(examples, X=X), goals, n_samples)
         ]
 
     def _fine_tune(
-        self, network: Network, X: Matrix, Y: LabelSets, folds: Any, goals: Any, n_samples: int
-    ) -> list[Any]:
+        self, network: Network, examples: Examples, goals: Sequence[Goal], n_samples: int
+    ) -> list[Fitted]:
         from mlf.encoders.fine_tuning import FineTuning
 
-        seed, n_jobs = as_seed(self.random_state), n_threads(self.n_jobs)
-        n_parts = max(N_FOLDS, Y.shape[0] // MOST_HELD_OUT)
-        is_held = fold_numbers(Y, n_parts, seed) == (-1 if folds else 0)
-        fold = folds[0] if folds else Fold(X[~is_held], Y[~is_held], X[is_held], Y[is_held])
-        rows, held = np.flatnonzero(~is_held), np.flatnonzero(is_held)
-        training = FineTuning(network, network.texts(X), Y, rows, seed, n_jobs)
-        few = np.random.default_rng(seed).permutation(fold.Y_valid.shape[0])[:MOST_TO_STOP]
-        training.train(self.epochs, network.texts(fold.X_valid[few]), fold.Y_valid[few])
-        logits = training.tuned().logits(network.texts(fold.X_valid), n_jobs, "calibrating")
+        seed, n_jobs, split = as_seed(self.random_state), n_threads(self.n_jobs), examples.split
+        division = split.holdout(min(1 / N_FOLDS, MOST_HELD_OUT / len(split)), seed)
+        is_held = ~np.isin(np.arange(len(split)), division.train)
+        training = FineTuning(network, network.texts(examples.X), split, is_held, seed, n_jobs)
+        training.train(self.epochs, division.held)
+        fold = replace(examples.fold(division), X_valid=training.logits(division.held))
         with single_threaded_blas():
-            found = _decoders(replace(fold, X_valid=logits), Y, goals, n_samples, seed, n_jobs)
-        if len(held):
-            training.catch_up(held)
+            Y = split.take(split.whole.train).guessed()
+            found = _decoders(fold, Y, goals, n_samples, seed, n_jobs)
+        training.catch_up()
         model = FineTuned(training.tuned().merged())
         return [(model, decoder, training.record(), score) for score, decoder in found]
 
@@ -178,14 +177,18 @@ class EncoderClassifier(ProbabilisticModel):
         return expit(np.vstack([self.model_.given(X[rows]).logits for rows in batches], dtype="d"))
 
 
+@stored("Logits")
 @dataclass(frozen=True)
-class _Logits:
+class Logits:
     """The model of rows whose features are their logits."""
 
     width: int
 
     def given(self, X: Matrix) -> Independent:
         return Independent(X)
+
+    def check(self, n_features: int, n_labels: int) -> None:
+        require(self.width == n_features == n_labels, "the logits are not those of the labels")
 
 
 def _decoders(
@@ -199,7 +202,7 @@ def _decoders(
         for answer in tried if goal.support == "auto" else (goal.support,):
             window = Window.of(Y) if answer == "off" else None
             judge = Judge([fold], n_samples, seed, n_jobs, window)
-            score, own = judge([_Logits(Y.shape[1])], [goal])[goal]
+            score, own = judge([Logits(Y.shape[1])], [goal])[goal]
             fitted = own.calibrator, own.threshold, n_samples, seed, window, own.curve
             scored.append((score, Decoder(support, *fitted)))
         found.append(max(scored, key=lambda pair: pair[0]))

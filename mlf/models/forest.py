@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from scipy.special import logit
-from sklearn.ensemble import ExtraTreesRegressor
 
 from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, Sparse, dense
 from mlf.core.stored import require_indices, require_probabilities, require_shape, stored
@@ -30,13 +29,17 @@ class Forest:
     frequencies: Floats
 
     @classmethod
-    def fit(cls, X: Matrix, Y: LabelSets, seed: int, n_jobs: int) -> "Forest":
+    def fit(
+        cls, X: Matrix, Y: LabelSets, seed: int, n_jobs: int, weights: Floats | None = None
+    ) -> "Forest":
+        from sklearn.ensemble import ExtraTreesRegressor  # slow to import
+
         Y = dense(Y)
         leaf_size = 1 + Y.shape[0] // min(MOST_LEAVES, 1 + MOST_CELLS // Y.shape[1])
         forest = ExtraTreesRegressor(
             N_TREES, min_samples_leaf=leaf_size, max_features="sqrt", random_state=seed
         )
-        forest.set_params(n_jobs=n_jobs).fit(X, Y if Y.shape[1] > 1 else Y[:, 0])
+        forest.set_params(n_jobs=n_jobs).fit(X, Y if Y.shape[1] > 1 else Y[:, 0], weights)
         trees = [estimator.tree_ for estimator in forest.estimators_]
         roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
         children, votes = [], []

@@ -12,10 +12,12 @@ from mlf.core.decisions import Decisions
 from mlf.core.stored import require, stored
 from mlf.decode.calibration import UNNORMALISED
 from mlf.errors import InputError
-from mlf.estimator import Classifier, Fold
+from mlf.estimator import Classifier
 from mlf.models.base import ProbabilisticModel
 from mlf.models.br import BinaryRelevance
 from mlf.models.wrapped import WrappedModel
+from mlf.splits.examples import Examples
+from mlf.splits.split import CV
 from mlf.tuning.goals import Goal
 
 
@@ -52,7 +54,7 @@ class GFMClassifier(Classifier):
         calibration: str = "auto",
         support: str = "auto",
         n_samples: int = 1000,
-        cv: int | None = None,
+        cv: CV | None = None,
         n_jobs: int | None = None,
         random_state: int | None = None,
     ) -> None:
@@ -102,13 +104,17 @@ class GFMClassifier(Classifier):
         support = "on" if is_open else self.support
         return Goal(self.decode, self.calibration, float(self.beta), support)
 
-    def fit(
-        self, X: Any, y: Any, *, folds: Sequence[Fold] | None = None, validate: bool = False
-    ) -> Self:
-        """Train. With `validate`, rows are held out even where nothing is left to choose."""
-        arrays, goals = self._training_arrays(X, y), [self.goal()]
-        (self.estimator_,) = self._model().fit_for(*arrays, folds, goals, self.n_samples, validate)
-        return self
+    def takes(self) -> tuple[str, ...]:
+        return self._model().takes()
+
+    def _fit_together(
+        self, group: Sequence[Self], examples: Examples, validate: bool = False, **more: Any
+    ) -> None:
+        """With `validate`, rows are held out even where nothing is left to choose."""
+        goals = [each.goal() for each in group]
+        models = self._model().fit_for(examples, goals, self.n_samples, validate, **more)
+        for each, model in zip(group, models, strict=True):
+            each.estimator_ = model
 
     def settled(self) -> tuple[Self, dict[str, Any]]:
         copy, chosen = super().settled()[0], self.chosen()
@@ -119,20 +125,6 @@ class GFMClassifier(Classifier):
 
     def _decoded(self) -> tuple[Any, Any]:
         return self.estimator_.model_, self.estimator_.decoder_
-
-    def fit_with(
-        self, others: "Sequence[GFMClassifier]", X: Any, y: Any, folds: Sequence[Fold] | None = None
-    ) -> None:
-        """Train this and `others`, which differ only in their `goal`.
-
-        They share the fits, and each ends up as if it had been trained alone.
-        """
-        group = [self, *others]
-        for each in group:
-            X, y = each._training_arrays(X, y)
-        models = self._model().fit_for(X, y, folds, [each.goal() for each in group], self.n_samples)
-        for each, model in zip(group, models, strict=True):
-            each.estimator_ = model
 
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
         model = self.estimator_

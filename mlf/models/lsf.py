@@ -18,8 +18,8 @@ from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import fit_logistic
 from mlf.solvers.softmax import fit_softmax
+from mlf.splits.split import CV, N_FOLDS
 from mlf.system.parallel import thread_map
-from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.penalties import PenaltyGrid, best_of, candidates
 from mlf.tuning.search import Attempt, Outcome, Settings, SettingsPath
 
@@ -89,7 +89,7 @@ class LabelSquare(ProbabilisticModel):
         strength: Any = None,
         l1_ratio: Any = None,
         form: Any = None,
-        cv: int = N_FOLDS,
+        cv: CV = N_FOLDS,
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:

@@ -18,7 +18,7 @@ from mlf.models.order import label_order
 from mlf.solvers.columns import to_columns
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import fit_logistic
-from mlf.tuning.folds import N_FOLDS
+from mlf.splits.split import CV, N_FOLDS
 from mlf.tuning.search import SettingsPath
 
 
@@ -67,7 +67,7 @@ class ClassifierChain(ProbabilisticModel):
         l1_ratio: Any = None,
         order: str = "given",
         beam_width: int = 10,
-        cv: int = N_FOLDS,
+        cv: CV = N_FOLDS,
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:

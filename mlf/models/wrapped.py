@@ -17,8 +17,8 @@ from mlf.core.arrays import Floats, Ints, Labels, LabelSets, Matrix, dense
 from mlf.decode.joints.independent import Independent, smoothed_frequencies
 from mlf.errors import InputError
 from mlf.models.base import ProbabilisticModel
+from mlf.splits.split import CV, N_FOLDS
 from mlf.system.parallel import thread_map
-from mlf.tuning.folds import N_FOLDS
 from mlf.tuning.penalties import PenaltyGrid
 from mlf.tuning.search import Attempt, Outcome, Settings, SettingsPath
 
@@ -126,7 +126,7 @@ class WrappedModel(ProbabilisticModel):
         self,
         estimator: Any,
         *,
-        cv: int = N_FOLDS,
+        cv: CV = N_FOLDS,
         n_jobs: int | None = None,
         random_state: int | None = 0,
     ) -> None:

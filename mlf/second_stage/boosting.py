@@ -1,26 +1,15 @@
 """Gradient-boosted trees for the log-odds of an event, held as plain arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
 
 from mlf.core.arrays import Floats, Ints, Labels
 from mlf.core.stored import require, require_indices, require_shape, stored
+from mlf.solvers.boosting import N_BINS, grow_trees
 from mlf.solvers.lanes import kernel
-from mlf.system.parallel import single_threaded_openmp
 
-SETTINGS = {
-    "learning_rate": 0.1,
-    "max_iter": 80,
-    "max_leaf_nodes": 15,
-    "min_samples_leaf": 40,
-    "l2_regularization": 20.0,
-    "max_features": 0.5,
-    "early_stopping": False,
-}
-N_BINS = 100
 ROWS_AT_ONCE = 64
 
 
@@ -39,33 +28,16 @@ class BoostedTrees:
 
     @classmethod
     def fit(cls, X: Floats, happened: Labels, weights: Floats, seed: int) -> "BoostedTrees":
-        # scikit-learn's own binning takes longer than the boosting if rows have weights.
         ranked = np.sort(X[:: 1 + len(X) // 20_000].T, axis=1)
         edges = ranked[:, np.arange(1, N_BINS) * ranked.shape[1] // N_BINS].astype(float)
-        bins = np.column_stack([np.searchsorted(*pair) for pair in zip(edges, X.T, strict=True)])
-        with single_threaded_openmp():
-            model = HistGradientBoostingClassifier(**SETTINGS, random_state=seed % 2**32)
-            trees = cls.of(model.fit(bins, happened, sample_weight=weights))
-        last_bins = trees.thresholds.clip(0, N_BINS - 2).astype(np.intp)
-        return replace(trees, thresholds=edges[trees.features, last_bins])
-
-    @classmethod
-    def of(cls, model: HistGradientBoostingClassifier) -> "BoostedTrees":
-        """scikit-learn has no public way to its trees; a test compares the predictions."""
-        trees = [predictor.nodes for (predictor,) in model._predictors]
-        sizes, nodes = [*map(len, trees)], np.concatenate(trees)
-        roots = np.cumsum([0, *sizes[:-1]])
-        children = np.repeat(roots, sizes)[:, None] + np.c_[nodes["left"], nodes["right"]]
-        children = np.where(nodes["is_leaf"][:, None], np.arange(len(nodes))[:, None], children)
-        return cls(
-            roots,
-            np.array([tree["depth"].max() for tree in trees], np.intp),
-            children.astype(np.int32),
-            nodes["feature_idx"].astype(np.int32),
-            nodes["num_threshold"].copy(),
-            nodes["value"].astype(np.float32),
-            float(model._baseline_prediction.item()),
+        bins = np.empty(X.shape, np.uint8)
+        for feature, own in enumerate(edges):
+            bins[:, feature] = np.searchsorted(own.astype(X.dtype), X[:, feature])
+        start = float(np.log(weights[happened].sum() / weights[~happened].sum()))
+        roots, depths, children, features, last_bins, values = grow_trees(
+            bins, happened, weights, start, seed
         )
+        return cls(roots, depths, children, features, edges[features, last_bins], values, start)
 
     @classmethod
     def mean(cls, parts: Sequence["BoostedTrees"]) -> "BoostedTrees":

@@ -23,7 +23,7 @@ class Penalty(NamedTuple):
     l2: float
 
     @classmethod
-    def elastic_net(cls, strength: float, l1_ratio: float, n_rows: int) -> "Penalty":
+    def elastic_net(cls, strength: float, l1_ratio: float, n_rows: float) -> "Penalty":
         """Return λ(α|w|_1 + (1 - α)|w|^2), which is stated for the mean loss of `n_rows`."""
         total = float(n_rows * strength)
         return cls(total * float(l1_ratio), 2 * total * (1 - float(l1_ratio)))

@@ -82,4 +82,20 @@ def _from_2(part: Part) -> Part:
     return Part(part.name, part.state | added.get(part.name, {}))
 
 
-MIGRATIONS: tuple[Callable[[Part], Part], ...] = (_from_1, _from_2)
+def _from_3(part: Part) -> Part:
+    """Up to version 3, `auto` and the tree each had their own second stage and evidence."""
+    state = dict(part.state)
+    if part.name in ("Stack", "Tree"):
+        first = dict(state.pop("first").state) if part.name == "Stack" else state
+        context, second = first.pop("context").state, {"window": first.pop("window")}
+        second |= {"rescorer": state.pop("rescorer"), "pooled": state.pop("pooled", 0.0)}
+        voters = context["voters"].state
+        shares = (context["counts"] + 0.5) / voters["labels"].shape[0]
+        together = Part("Cooccurrence", {"shares": shares, "together": context["together"]})
+        own = Part("Ensemble" if part.name == "Stack" else "TreeStage", first)
+        evidence = [together, Part("Votes", voters)]
+        return Part("TwoStageModel", {"first": own, "evidence": evidence, **second})
+    return part
+
+
+MIGRATIONS: tuple[Callable[[Part], Part], ...] = (_from_1, _from_2, _from_3)

@@ -7,7 +7,7 @@ from functools import cache
 from importlib import import_module
 from inspect import signature
 from types import UnionType
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 from scipy import sparse
@@ -87,9 +87,10 @@ def _class_of(name: str) -> Any:
 
 @cache
 def _fields(kind: type) -> dict[str, Any]:
-    if not issubclass(kind, BaseEstimator):
-        return get_type_hints(kind)
-    return {key: hint for key, hint in get_type_hints(kind).items() if key.endswith("_")}
+    hints = get_type_hints(kind).items()
+    if issubclass(kind, BaseEstimator):
+        return {key: hint for key, hint in hints if key.endswith("_")}
+    return {key: hint for key, hint in hints if get_origin(hint) is not ClassVar}
 
 
 def _is_of(value: Any, annotation: Any) -> bool:

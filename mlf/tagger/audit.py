@@ -14,9 +14,9 @@ from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, as_labels
 from mlf.core.decisions import Decisions
 from mlf.data.dataset import Dataset, align
 from mlf.errors import InputError
+from mlf.splits.split import N_FOLDS
 from mlf.tagger.python_rows import training_rows
 from mlf.tagger.tagger import Tagger
-from mlf.tuning.folds import N_FOLDS
 
 SLIP = 0.1  # the prior odds that a row lacks a label, and that it has one too many
 SUREST, LEAST_LIFT = 0.999, 0.002  # bounds of a probability; the lower as a share of its prior
@@ -38,12 +38,12 @@ def audit(
     """
     rows = training_rows(X, y)
     if probabilities is None:
-        return audit_rows(rows, held_out_scores(rows, n_jobs, random_state), rows.label_names)
+        return rank_by_doubt(rows, held_out_scores(rows, n_jobs, random_state), rows.label_names)
     names = [*map(str, getattr(probabilities, "columns", rows.label_names))]
     scores = probabilities if sparse.issparse(probabilities) else np.asarray(probabilities, float)
     if scores.shape != (len(rows), len(names)):
         raise InputError(f"probabilities of shape {scores.shape}, not {len(rows), len(names)}")
-    return audit_rows(rows, scores, names)
+    return rank_by_doubt(rows, scores, names)
 
 
 def held_out_scores(rows: Dataset, n_jobs: int | None, seed: int) -> Matrix:
@@ -56,7 +56,7 @@ def held_out_scores(rows: Dataset, n_jobs: int | None, seed: int) -> Matrix:
     return found[0].scores
 
 
-def audit_rows(rows: Dataset, scores: Matrix, names: Sequence[str]) -> list[dict[str, Any]]:
+def rank_by_doubt(rows: Dataset, scores: Matrix, names: Sequence[str]) -> list[dict[str, Any]]:
     """Judge the labels that `names` lists, which are the columns of `scores`."""
     scores = sparse.csr_array(scores)
     if not ((scores.data >= 0) & (scores.data <= 1 + 1e-6)).all():

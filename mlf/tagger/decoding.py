@@ -12,7 +12,8 @@ from mlf.decode.policy import Policy, choose_policy
 from mlf.decode.support import Support
 from mlf.decode.validation import HeldOut
 from mlf.models.probabilities import RescaledCandidates, RescaledProbabilities
-from mlf.tuning.folds import make_folds
+from mlf.splits.examples import Examples
+from mlf.splits.split import Split
 from mlf.tuning.goals import Judge
 
 N_FOLDS = 10  # nothing is trained, so many folds are cheap, and their supports nearly whole
@@ -38,9 +39,9 @@ class Decoding:
         if sparse.issparse(proba):
             own = RescaledCandidates.fit(proba, Y)
             marginals = Decoder(None, window=own.window).marginals(own, proba)
-            policy = choose_policy(HeldOut([(marginals, Y)], beta), metric, seed)
+            policy = choose_policy(HeldOut([(marginals, Split(Y))], beta), metric, seed)
             return cls(own, policy, None, own.window, beta)
-        judge, tried = Judge(make_folds(proba, Y, N_FOLDS, seed), 0, seed, None), []
+        judge, tried = Judge(Examples(proba, Split(Y)).folds(N_FOLDS, seed), 0, seed, None), []
         rescored, support = RescaledProbabilities.fit(proba, Y.toarray()), Support.of(Y)
         for model in (replace(rescored, largest_size=max(1, int(support.sizes.max()))), rescored):
             policy = choose_policy(judge.held_out([model] * len(judge.folds), beta), metric, seed)

@@ -15,7 +15,7 @@ from mlf.features.characters import Characters
 from mlf.features.featurizer import Featurizer
 from mlf.features.views import Rescaled
 from mlf.features.words import Words
-from mlf.models.tree.classifier import Tree
+from mlf.models.tree.stage import TreeStage
 from mlf.tagger.python_rows import text_rows
 
 
@@ -42,9 +42,10 @@ def _weights(classifier: Any, label: int) -> Floats:
     """Return the label's weight vectors, one a row."""
     found = classifier.linear_weights()
     if isinstance(classifier, AutoClassifier):
-        if not isinstance(classifier.model_, Tree):
+        first = getattr(classifier.model_, "first", None)
+        if not isinstance(first, TreeStage):
             return _of_members(classifier, label)
-        found = classifier.model_.linear_weights()
+        found = first.linear_weights()
     if found is None or found[0].shape[1] != classifier.n_features_in_:
         raise InputError("this model has no weights on single features")
     own = sparse.csr_array(found[0])[np.flatnonzero(found[1] == label)].toarray()

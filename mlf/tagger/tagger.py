@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mlf.config.options import FEATURES
 from mlf.config.registry import METHODS
-from mlf.core.arrays import Floats, Matrix
+from mlf.core.arrays import Floats, Matrix, as_labels, keep_columns
 from mlf.core.decisions import Decisions
 from mlf.core.stored import require, require_shape, stored
 from mlf.data.dataset import Dataset
@@ -20,10 +20,10 @@ from mlf.data.tables.cells import shown, suggestion
 from mlf.errors import InputError
 from mlf.estimator import Classifier, check_parameters
 from mlf.features.featurizer import Featurizer
-from mlf.features.selection import keep_columns
 from mlf.features.words import Words
 from mlf.measures.precision import OperatingPoint
 from mlf.microf.classifier import MicroFClassifier
+from mlf.splits.split import Split
 from mlf.tagger.explanations import N_REASONS, Explainer, Explanation
 from mlf.tagger.prepared import Prepared
 from mlf.tagger.python_rows import rows_like, training_rows
@@ -232,14 +232,17 @@ class Tagger(BaseEstimator):
         n_entries = train.values.nnz + sum(map(len, train.texts or ())) // 10
         n_features = train.values.shape[1] + (n_entries // 20 if train.texts else 0)
         self._untrained().check_memory(n_entries, train.labels, n_features)
-        return Prepared.of(train, valid, self._untrained().n_jobs, **self.feature_settings())
+        split = Split(as_labels(train.labels))
+        return Prepared.of(train, split, valid, self._untrained().n_jobs, **self.feature_settings())
 
     def fit_prepared(self, prepared: Prepared, **more: Any) -> Self:
         """Train the classifier, whose `fit` also gets `more`."""
         classifier = clone(self._untrained())
         if isinstance(classifier, MicroFClassifier):
             more["validate"] = True
-        self.classifier_ = classifier.fit(**prepared.arguments(classifier) | more)
+        if getattr(classifier, "budget", None):
+            more.setdefault("spent", prepared.seconds)
+        self.classifier_ = classifier.fit_examples(prepared.examples, **more)
         self.featurizer_, self.kept_ = prepared.featurizer, prepared.kept
         self.label_names_, self.origin_ = list(prepared.label_names), prepared.origin
         return self

@@ -1,22 +1,23 @@
 """Choosing from the training texts which features to make of them. docs/data.md has the rules."""
 
-import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from mlf.core.arrays import as_labels
 from mlf.data.dataset import Dataset
 from mlf.decode.candidates import Window
+from mlf.errors import InputError
 from mlf.features.block import FeatureSettings
 from mlf.features.featurizer import Featurizer
 from mlf.features.terms import STOP_WORDS
 from mlf.models.br import BinaryRelevance
+from mlf.splits.examples import Examples
+from mlf.splits.split import N_FOLDS, Split
 from mlf.system.parallel import single_threaded_blas
 from mlf.tuning.budget import Budget
-from mlf.tuning.folds import N_FOLDS, audit_rows, make_folds
 from mlf.tuning.goals import MOSTLY_KNOWN, Goal, Judge, known_share
 
 SHORT, TITLE = 400, 120  # mean characters of a text; below the second, it has no lead
@@ -32,6 +33,7 @@ BUDGET_SHARE, FITS_IN_FEATURIZINGS = 0.2, 6
 
 def choose_text_features(
     rows: Dataset,
+    split: Split,
     given: dict[str, Any],
     wanted: Sequence[str],
     seconds: float | None,
@@ -44,7 +46,10 @@ def choose_text_features(
     is_large |= bool(seconds and size > CHARACTERS_A_SECOND * seconds)
     plain = replace(FeatureSettings(stop_words=not is_short), **given)
     rich = replace(FeatureSettings(stop_words=False, characters=True, word_pairs=True), **given)
-    trial, settings = _Trial(rows, budget, n_jobs), rich if given.get("characters") else plain
+    trial, settings = (
+        _Trial(rows, split, budget, n_jobs),
+        rich if given.get("characters") else plain,
+    )
     if "characters" not in given and plain.weighting == "tfidf" and not is_large:
         is_few = size <= FEW_CHARACTERS
         is_sure = is_short or not _is_english(texts) or (is_few and "characters" in wanted)
@@ -64,32 +69,43 @@ def _is_english(texts: Sequence[str]) -> bool:
 class _Trial:
     """Cross-validates BR with GFM. The seed is fixed, so that compared models get like features."""
 
-    def __init__(self, rows: Dataset, budget: Budget, n_jobs: int | None) -> None:
-        self.budget, self.n_jobs = budget, n_jobs
+    def __init__(self, rows: Dataset, split: Split, budget: Budget, n_jobs: int | None) -> None:
+        self.rows, self.budget, self.n_jobs = rows, budget, n_jobs
         self.scores: dict[FeatureSettings, float] = {}
-        order = np.random.default_rng(0).permutation(np.flatnonzero(~audit_rows(rows.labels)))
-        self.rows, self.judged = rows, order[:MOST_ROWS]
-        if len(order) > MOST_ROWS:
-            self.rows, self.judged = rows.take(self.judged), np.arange(MOST_ROWS)
+        self.split: Split | None = None
+        if len(rows) < LEAST_ROWS:
+            return
+        with suppress(InputError):  # groups or times that allow no folds: the defaults stand
+            others = np.flatnonzero(~split.estimate_rows)
+            self.judged = others[split.take(others).order()][:MOST_ROWS]
+            split.take(self.judged).folds()
+            self.split = split.take(self.judged)
+            if len(others) > MOST_ROWS:
+                self.rows, self.judged = rows.take(self.judged), np.arange(MOST_ROWS)
 
     def prefers(self, new: FeatureSettings, old: FeatureSettings) -> bool:
-        if len(self.rows) < LEAST_ROWS:
+        if self.split is None:
             return False
-        if np.isfinite(self.budget.left):
-            started = time.monotonic()
-            Featurizer.fit(self.rows.take(slice(None, None, 20)), new)
-            if not self.budget.allows(40 * FITS_IN_FEATURIZINGS * (time.monotonic() - started)):
-                return False
+        n_rows = len(self.rows)
+        seconds = self.budget.seconds_for(
+            lambda n: Featurizer.fit(self.rows.take(slice(n)), new), n_rows, n_rows // 20, False
+        )
+        if not self.budget.allows(2 * FITS_IN_FEATURIZINGS * seconds):
+            return False
         return self._score(new) > self._score(old) + LEAST_GAIN
 
     def _score(self, settings: FeatureSettings) -> float:
         if settings not in self.scores:
             X = Featurizer.fit(self.rows, settings)[1][self.judged]
-            Y = as_labels(self.rows.labels)[self.judged]
-            if Y.shape[1] > MOST_LABELS:
-                Y = Y[:, np.argsort(-Y.sum(axis=0), kind="stable")[:MOST_LABELS]]
-            folds = make_folds(X, Y)[: -(-N_FOLDS * ROWS_TO_JUDGE // len(self.judged))]
-            window = None if known_share(folds[0]) > MOSTLY_KNOWN else Window.of(Y)
+            split = self.split
+            assert split is not None
+            if split.Y.shape[1] > MOST_LABELS:
+                common = np.argsort(-split.Y.sum(axis=0), kind="stable")[:MOST_LABELS]
+                unknown = None if split.unknown is None else split.unknown[:, common]
+                split = replace(split, Y=split.Y[:, common], unknown=unknown)
+            folds = Examples(X, split).folds(most=-(-N_FOLDS * ROWS_TO_JUDGE // len(split)))
+            is_known = split.unknown is None and known_share(folds[0]) > MOSTLY_KNOWN
+            window = None if is_known else Window.of(split.guessed())
             goal, judge = Goal("gfm-support"), Judge(folds, 0, 0, self.n_jobs, window)
             with single_threaded_blas():
                 model = BinaryRelevance(l1_ratio=0.5)

@@ -1,7 +1,6 @@
 """Scoring trained models by the instance-F that a decision rule gets on held-out rows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +12,11 @@ from mlf.decode.decoder import MARGINAL_RULES, Decoder
 from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
 from mlf.decode.validation import HeldOut
-from mlf.estimator import Fold
+from mlf.errors import InputError
 from mlf.measures.precision import PrecisionCurve
-from mlf.measures.sets import instance_f
+from mlf.measures.sets import weighted_score
+from mlf.splits.examples import Fold
+from mlf.splits.split import Split
 from mlf.system.parallel import thread_map
 
 # More held-out rows than this change no choice, and cost time and memory.
@@ -39,6 +40,14 @@ class Goal(NamedTuple):
         """Whether held-out rows are needed even if the hyperparameters are given."""
         calibrated = self.calibration not in (None, "none")
         return calibrated or self.rule == "threshold" or self.support == "auto"
+
+    def for_partial_labels(self) -> "Goal":
+        """The sets that partial labels show are not whole, so they make no support."""
+        if self.rule not in ("gfm", "threshold", "mode") or (
+            self.support == "on" and self.rule != "mode"
+        ):
+            raise InputError("partial labels show no whole sets, so there is no support to keep to")
+        return self._replace(support="off")
 
 
 class Learned(NamedTuple):
@@ -70,7 +79,7 @@ class Judge:
             n_sets, n_labels = supports[0].sets.shape
             width = max(n_sets, n_labels * len(np.unique(supports[0].sizes)))
         n_rows = min(MOST_ROWS, max(LEAST_ROWS, MOST_CELLS // width)) // len(folds) + 1
-        self.folds = [_thinned(fold, n_rows, seed) for fold in folds]
+        self.folds = [fold.thinned(n_rows, seed) for fold in folds]
 
     def __call__(
         self, models: Sequence[Conditional], goals: Sequence[Goal]
@@ -81,15 +90,15 @@ class Judge:
             rule, kind, beta, _ = goal
             if beta not in held_out and (kind or rule in MARGINAL_RULES):
                 held_out[beta] = self.held_out(models, beta)
-            learned, threshold_f = Learned(), 0.0
+            learned = Learned()
             if kind:
-                threshold, threshold_f = held_out[beta].threshold(kind)
-                calibrator, curve = held_out[beta].calibrator(kind), held_out[beta].curve(kind)
-                learned = Learned(calibrator, threshold, self.decoders[0].window, curve)
+                pairs, calibrator = held_out[beta].pairs(kind), held_out[beta].calibrator(kind)
+                threshold = float(pairs.thresholds("instance-f1"))
+                learned = Learned(calibrator, threshold, self.decoders[0].window, pairs.curve())
             if rule == "threshold":
-                score = threshold_f
+                score = pairs.score("instance-f1", pairs.proba > threshold) if kind else 0.0
             elif rule in MARGINAL_RULES:
-                score = held_out[beta].row_f(kind if kind and rule == "gfm" else "none").mean()
+                score = held_out[beta].score(kind if kind and rule == "gfm" else "none")
             else:
                 score = self._plain_score(models, rule, beta)
             results[goal] = (float(score), learned)
@@ -102,7 +111,7 @@ class Judge:
             range(len(models)),
             self.n_jobs,
         )
-        parts = [(each, fold.Y_valid) for each, fold in zip(marginals, self.folds, strict=True)]
+        parts = [(each, fold.held) for each, fold in zip(marginals, self.folds, strict=True)]
         return HeldOut(parts, beta, self.n_jobs)
 
     def _plain_score(self, models: Sequence[Conditional], rule: str, beta: float) -> float:
@@ -111,15 +120,12 @@ class Judge:
             range(len(models)),
             self.n_jobs,
         )
-        truth = sparse.vstack([sparse.csr_array(fold.Y_valid) for fold in self.folds])
-        return instance_f(truth, sparse.vstack(predicted), beta)
-
-
-def _thinned(fold: Fold, n_rows: int, seed: int) -> Fold:
-    if fold.Y_valid.shape[0] <= n_rows:
-        return fold
-    rows = np.sort(np.random.default_rng(seed).permutation(fold.Y_valid.shape[0])[:n_rows])
-    return replace(fold, X_valid=fold.X_valid[rows], Y_valid=fold.Y_valid[rows])
+        held, labels = (
+            Split.join([fold.held for fold in self.folds]),
+            sparse.vstack(predicted, "csr"),
+        )
+        labels = labels if held.unknown is None else labels > held.unknown
+        return weighted_score("instance-f1", held.Y, labels, beta)(held.row_weights.astype(float))
 
 
 def known_share(fold: Fold) -> float:

@@ -14,8 +14,8 @@ import numpy as np
 
 from mlf.core.arrays import Floats, Labels
 from mlf.decode.thresholds import instance_threshold
-from mlf.estimator import Fold
 from mlf.measures.sets import instance_f
+from mlf.splits.examples import Fold
 from mlf.system.parallel import n_threads, thread_map
 from mlf.system.progress import progress
 from mlf.tuning.edges import edges, warn_of_edges

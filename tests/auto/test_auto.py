@@ -13,18 +13,18 @@ from sklearn.preprocessing import normalize
 
 import mlf
 from mlf.auto.classifier import AutoClassifier
+from mlf.auto.ensemble import Viewed
 from mlf.auto.members import SUPERVISED, Member, MemberTrainer
 from mlf.auto.pool import Pool, PoolLikelihood
-from mlf.auto.viewed import Viewed
 from mlf.decode.support import Support
-from mlf.estimator import Fold
 from mlf.features.selection import divergences
 from mlf.features.views import KernelMap, Kind, Standardised, column_kinds, linear_views
 from mlf.measures import sets as metrics
 from mlf.models import forest, neighbours
 from mlf.models.probabilities import RescaledProbabilities
 from mlf.second_stage.rescoring import Rescorer
-from mlf.tuning.folds import audit_rows, make_folds
+from mlf.splits.examples import Examples, Fold
+from mlf.splits.split import Split
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(1200, 4)).astype(np.float32)
@@ -46,13 +46,36 @@ def test_it_learns_what_a_linear_model_cannot_and_knows_its_score(metric):
     assert abs(auto.estimate_["score"] - ours) < 0.08
 
 
-def test_the_labels_of_the_rows_for_the_estimate_change_nothing_before_it(monkeypatch):
-    seen = []
-    monkeypatch.setattr("mlf.auto.training.estimate", lambda *given: seen.append(given[2]))
-    garbled = Y[TRAIN] ^ audit_rows(Y[TRAIN])[:, None]
-    models = [AutoClassifier().fit(X[TRAIN], labels) for labels in (Y[TRAIN], garbled)]
-    assert (seen[0] != seen[1]).nnz == 0 < seen[0].nnz
-    assert not np.array_equal(*(model.predict(X) for model in models))
+def test_on_labels_that_are_noise_the_estimate_promises_nothing():
+    noise = np.random.default_rng(1).random((1200, 3)) < 0.3
+    auto = AutoClassifier().fit(X[:600], noise[:600])
+    reached = metrics.instance_f(noise[600:], auto.predict(X[600:]) > 0)
+    assert auto.estimate_["score"] < reached + 2 * auto.estimate_["standard_error"]
+
+
+def test_given_folds_never_make_it_validate_on_rows_that_it_trained_on():
+    noise = sparse.csr_array(np.random.default_rng(1).random((300, 3)) < 0.3)
+    folds = Examples(X[:300], Split(noise)).folds()
+    assert AutoClassifier().fit(X[:300], noise, folds=folds).chosen()["held_out_score"] < 0.55
+
+
+def test_words_are_kept_by_each_folds_own_labels(mlf_cli, tmp_path):
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"w{word}x" for word in rng.integers(3000, size=40)) for _ in range(200)]
+    rows = [f"{text},{rng.choice(['a', 'b'])}" for text in texts]
+    (tmp_path / "noise.csv").write_text("\n".join(["text,labels", *rows]))
+    (tmp_path / "words.yaml").write_text("characters: false")
+    mlf_cli("auto", "noise.csv", "-o", "m.mlf", "--keep-words", 150, "--config", "words.yaml")
+    tagger = mlf.load(tmp_path / "m.mlf")
+    assert tagger.kept_.sum() == 150
+    assert tagger.classifier_.chosen()["held_out_score"] < 0.7  # both labels for all rows get 2/3
+
+
+def test_every_member_that_it_keeps_has_a_weight():
+    chosen = AutoClassifier().fit(X[TRAIN], Y[TRAIN]).chosen()
+    weights = [each["weight"] for each in chosen["models"].values()]
+    assert min(weights) >= 0.04 and sum(weights) == pytest.approx(1, abs=0.01)
+    assert len(weights) < chosen["models_tried"]
 
 
 def test_a_budget_leaves_models_out(monkeypatch):
@@ -60,7 +83,7 @@ def test_a_budget_leaves_models_out(monkeypatch):
     monkeypatch.setattr("time.monotonic", lambda: float(next(ticks)))
     short, long = (AutoClassifier(budget=b).fit(X[TRAIN], Y[TRAIN]).chosen() for b in (5, 1e9))
     assert (short["cut_short"], short["models_tried"]) == (True, 1)
-    assert (long["cut_short"], long["models_tried"]) == (False, 5)
+    assert (long["cut_short"], long["models_tried"]) == (False, 4)
 
 
 @pytest.mark.parametrize("seconds_a_row", [0.001, 10])
@@ -75,7 +98,7 @@ def test_a_budget_counts_what_neighbours_cost_to_predict(monkeypatch, seconds_a_
     monkeypatch.setattr(neighbours.Neighbours, "given", slowly)
     words = sparse.csr_array(np.random.default_rng(0).random((200, 300)) < 0.2, dtype="f")
     model = AutoClassifier(budget=3000, support="off").fit(words, words[:, :3].toarray())
-    assert any("neighbours" in name for name in model.members_) == (seconds_a_row < 1)
+    assert model.chosen()["cut_short"] == (seconds_a_row > 1)
     assert clock[0] < 3000
 
 
@@ -133,9 +156,10 @@ def test_the_forest_in_arrays_predicts_as_scikit_learn_does():
     assert expit(ours.given(X).logits) == pytest.approx(expected, abs=1e-5)
 
 
-def test_neighbours_vote_as_in_scikit_learn():
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_neighbours_vote_as_in_scikit_learn(form):
     rows = normalize(np.abs(X))
-    ours = neighbours.Neighbours.fit(rows[TRAIN], Y[TRAIN], seed=0)
+    ours = neighbours.Neighbours.fit(form(rows[TRAIN]), Split(sparse.csr_array(Y[TRAIN])), seed=0)
     peer = KNeighborsRegressor(30, weights=lambda d: (1 - d) ** 2, metric="cosine")
     votes = peer.fit(rows[TRAIN], Y[TRAIN].astype(float)).predict(rows[TEST][:50])
     expected = (votes + neighbours.PRIOR * ours.frequencies) / (1 + neighbours.PRIOR)
@@ -152,15 +176,16 @@ def test_true_sets_that_rank_low_do_not_take_the_members_weight_away():
 
 
 def test_a_stack_that_loses_to_one_member_gives_way_to_it(monkeypatch):
-    def useless(pairs, Y, *_):
-        rescorer = Rescorer.passing(pairs.n_models + 2, pairs.n_models, Y.shape[1])  # the rank
+    def useless(pairs, held, *_):
+        n_models, n_features = pairs.n_models, pairs.features.shape[2]
+        rescorer = Rescorer.idle(n_models, n_features - n_models, 3).passing(n_models + 2)  # rank
         return rescorer, rescorer(pairs)
 
     monkeypatch.setattr(Rescorer, "fit", useless)
     auto = AutoClassifier(support="off").fit(X[TRAIN], Y[TRAIN])
     chosen = auto.chosen()
     assert (chosen["rule"], chosen["rescored"]) == ("threshold", False)
-    assert sorted(each["weight"] for each in chosen["models"].values())[-2:] == [0, 1]
+    assert [each["weight"] for each in chosen["models"].values()] == [1]
     assert metrics.instance_f(Y[TEST], auto.predict(X[TEST]) > 0) > 0.8
 
 
@@ -185,9 +210,9 @@ def test_measures_that_share_a_search_get_what_each_gets_alone():
 def test_a_supervised_view_knows_only_the_labels_of_its_own_rows():
     rng = np.random.default_rng(0)
     X = sparse.csr_array(rng.random((200, 600)) < 0.05, dtype=np.float32)
-    folds = make_folds(X, sparse.csr_array(rng.random((200, 1)) < 0.5))
-    trainer = MemberTrainer(X, column_kinds(X, None), 0, 1)
-    models = trainer.train_folds(Member("neighbours", SUPERVISED, {}), folds)
+    examples = Examples(X, Split(sparse.csr_array(rng.random((200, 1)) < 0.5)))
+    folds, trainer = examples.folds(), MemberTrainer(examples, column_kinds(X, None), 0, 1)
+    models = trainer.train(Member("neighbours", SUPERVISED, {}), folds)
     for fold, model in zip(folds, models, strict=True):
         told = divergences(fold.X_train, fold.Y_train)
         np.testing.assert_allclose(model.view.weights, trainer.nearness.weights * np.sqrt(told))

@@ -24,7 +24,8 @@ class Frequent(Classifier):
     def __init__(self, *, share=0.5, n_jobs=None, random_state=0):
         self.share, self.n_jobs, self.random_state = share, n_jobs, random_state
 
-    def _fit(self, X, Y, folds):
+    def _fit(self, examples):
+        Y = examples.whole().Y_train
         self.shares_ = Y.mean(axis=0)
 
     def _decide(self, X, rule, beta, scores):

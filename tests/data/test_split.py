@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from mlf.data.copying import choose_test_rows
 from mlf.data.load import load_data, load_like
+from mlf.splits.split import Split
 
 INPUTS = Path(__file__).parent / "inputs"
 CASES = json.loads((INPUTS / "expected.json").read_text())
@@ -36,7 +36,7 @@ def test_rare_labels_reach_both_sides(seed):
     rng = np.random.default_rng(seed)
     totals = np.array([1] * 5 + [2] * 20 + [3] * 10 + [150, 200])
     Y = np.column_stack([rng.permutation(400) < total for total in totals])
-    test = choose_test_rows(sparse.csr_array(Y), 0.2, seed)
+    test = Split(sparse.csr_array(Y)).test_rows(0.2, seed)
     assert test.sum() == 80
     assert Y[~test].any(axis=0).all() and Y[test].any(axis=0)[5:].all()
     assert np.allclose(Y[test].sum(axis=0)[-2:] / totals[-2:], 0.2, atol=0.04)

@@ -6,6 +6,7 @@ from mlf.decode.calibration import EDGES, Calibrator, Tally
 from mlf.decode.marginals import Marginals
 from mlf.decode.support import Support
 from mlf.decode.validation import HeldOut
+from mlf.splits.split import Split
 
 
 def one_pair(values):
@@ -18,7 +19,7 @@ def test_the_curve_runs_through_the_steps_of_scikit_learn(seed):
     rng = np.random.default_rng(seed)
     values = rng.choice(EDGES[300:-2], 3000).astype(float)  # binning changes no such value
     hits = rng.random(3000) < values**0.5
-    calibrator = Calibrator.fit("pooled", Tally.of(one_pair(values), hits[:, None], 1))
+    calibrator = Calibrator.fit("pooled", Tally.of(one_pair(values), Split(hits[:, None]), 1))
 
     steps = IsotonicRegression().fit_transform(values, hits).round(9)
     levels = np.unique(steps)
@@ -40,12 +41,12 @@ def biased_toward_small_sets(n_rows, seed):
     scores = rng.normal(size=(n_rows, 4)) @ support.sets.T.toarray()
     drawn = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
     biased = support.marginals(scores - 1.5 * support.sizes)
-    return biased, support.marginals(scores), support.sets[drawn].toarray() > 0
+    return biased, support.marginals(scores), support.sets[drawn] > 0
 
 
 def test_a_fit_for_each_size_mends_a_bias_that_one_fit_cannot():
     biased, true, Y = biased_toward_small_sets(5000, 0)
-    held_out = HeldOut([(biased, Y)], 1.0)
+    held_out = HeldOut([(biased, Split(Y))], 1.0)
     pooled, per_size = (
         np.abs(held_out.calibrator(kind)(biased).values - true.values).mean()
         for kind in ("pooled", "per-size")
@@ -56,7 +57,9 @@ def test_a_fit_for_each_size_mends_a_bias_that_one_fit_cannot():
 
 def test_a_part_is_calibrated_without_its_own_labels():
     (first, _, Y), (second, _, other) = (biased_toward_small_sets(300, seed) for seed in (0, 1))
-    honest, garbled = (HeldOut([(first, y), (second, other)], 1.0) for y in (Y, Y[::-1]))
+    honest, garbled = (
+        HeldOut([(first, Split(y)), (second, Split(other))], 1.0) for y in (Y, Y[::-1])
+    )
     assert np.array_equal(*(each.calibrated("pooled", 0).values for each in (honest, garbled)))
     assert not np.array_equal(*(each.calibrated("pooled", 1).values for each in (honest, garbled)))
 

@@ -2,6 +2,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from mlf.decode.thresholds import (
     SHRINKAGES,
@@ -12,6 +13,7 @@ from mlf.decode.thresholds import (
     shared_threshold,
 )
 from mlf.measures.sets import instance_f, macro_f, micro_f
+from mlf.splits.split import Split
 
 
 def small_cases():
@@ -62,7 +64,9 @@ def test_shrinkage_is_strong_only_where_the_labels_are_alike():
     Y = rng.random((300, 60)) < 0.05
     scores = rng.normal(size=Y.shape) + 2 * Y
     alike, unlike = (
-        SHRINKAGES[cross_validate_shrinkage(each, Y, "micro-f1", 1, 0).argmax()]
+        SHRINKAGES[
+            cross_validate_shrinkage(each, Split(sparse.csr_array(Y)), "micro-f1", 1, 0).argmax()
+        ]
         for each in (scores, scores + 3 * rng.normal(size=60))
     )
     assert alike >= 10 and unlike == 0

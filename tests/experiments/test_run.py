@@ -95,7 +95,7 @@ def test_a_damaged_cell_is_redone_and_a_newer_one_is_kept(run, stored):
 
 def test_a_failed_cell_is_reported_and_the_rest_go_on(run, stored, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("mlf.models.gfm.GFMClassifier.fit_with", lambda *_, **__: 1 / 0)
+        patch.setattr("mlf.models.gfm.GFMClassifier.fit_examples", lambda *_, **__: 1 / 0)
         result = run(status=1)
     assert "notes, seed 1: BR gfm failed: ZeroDivisionError" in result.err
     assert [cell["settings"]["model"] for cell in stored("out").values()] == ["microf"]

@@ -10,12 +10,12 @@ import mlf
 from mlf import MicroFClassifier
 from mlf.data.load import load_data, load_like
 from mlf.errors import InputError
-from mlf.estimator import Fold
 from mlf.features.block import FeatureSettings
 from mlf.features.featurizer import Featurizer
 from mlf.measures.sets import micro_f
 from mlf.solvers import svmperf
-from mlf.tuning.folds import holdout_fold
+from mlf.splits.examples import Examples, Fold
+from mlf.splits.split import Split
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -92,7 +92,8 @@ def test_default_costs_do_not_depend_on_the_unit(learner):
 
 
 def test_holdout_trains_on_the_rest_at_each_labels_best_cost():
-    costs, fold = [1e-4, 1e-2, 1.0], holdout_fold(X, Y, 0.2, 3)
+    costs, split = [1e-4, 1e-2, 1.0], Split(sparse.csr_array(Y))
+    fold = Examples(X, split).fold(split.holdout(0.2, 3)).dense()
     settings = {"learner": "svmperf", "objective": "error-rate", "random_state": 3}
     model = MicroFClassifier(cost=costs, holdout=0.2, **settings).fit(X, Y)
     assert (len(fold.Y_train), model.n_loops_, model.n_updates_) == (160, 1, 0)

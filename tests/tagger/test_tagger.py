@@ -17,8 +17,8 @@ FIXED = ("--strength", 0.001, "--l1-ratio", 0.5, "--jobs", 1)
 class Recorder(Classifier):
     n_jobs = 1
 
-    def _fit(self, X, Y, folds):
-        self.X_, self.folds_ = X, folds
+    def _fit(self, examples):
+        self.X_, self.folds_ = examples.whole().X_train, examples.folds()
 
 
 def fitted(train, valid=None, **settings):

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from mlf.tuning.folds import fold_numbers, stratified_fold_numbers
 from mlf.tuning.penalties import PenaltyGrid
 from mlf.tuning.search import Outcome, Search, ladder
 
@@ -30,13 +29,6 @@ def test_a_path_finds_a_peak_on_either_side_of_its_start_and_stops(peak):
 
 def test_listed_values_are_all_tried():
     assert search_for(1, [1e-3, 1, 0.1, 0.01, 1e-4]) == (1, [1, 0.1, 0.01, 1e-3, 1e-4])
-
-
-def test_folds_are_even_and_spread_a_rare_label():
-    Y = np.random.default_rng(0).random((103, 4)) < 0.5
-    Y[:, 2] = np.arange(103) < 5
-    numbers = fold_numbers(Y, 5, seed=3)
-    assert sorted(numbers[:5]) == [0, 1, 2, 3, 4] and np.ptp(np.bincount(numbers)) == 1
 
 
 @pytest.mark.parametrize("peak", [0.001, 1, 10, 1e5])
@@ -83,11 +75,3 @@ def test_goals_share_the_paths_that_they_both_want():
     found = Search([None], walk, judge, 1).run(ladder("c", None, 1.0, 10), [100, 0.1])
     assert [found[peak].settings["c"] for peak in (100, 0.1)] == [100, 0.1]
     assert sorted(walked) == [0.01, 0.1, 1, 10, 100, 1000]
-
-
-def test_stratified_folds_spread_every_label_and_are_equally_large():
-    Y = np.random.default_rng(0).random((503, 12)) < np.geomspace(0.02, 0.4, 12)
-    numbers = stratified_fold_numbers(Y, 5, 0)
-    held = np.array([Y[numbers == fold].sum(axis=0) for fold in range(5)])
-    assert np.ptp(np.bincount(numbers)) == 1 and np.ptp(held, axis=0).max() <= 2
-    assert (numbers != stratified_fold_numbers(Y, 5, 1)).mean() > 0.5

@@ -6,15 +6,19 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, Sparse
+from mlf.core.arrays import Floats, Ints, Matrix, Sparse
 from mlf.core.stored import require, require_shape, stored
-from mlf.decode.candidates import Candidates, highest
+from mlf.decode.candidates import Candidates
 from mlf.models.tree.shape import Shape
 from mlf.solvers.columns import Columns, csr_parts, to_columns
 from mlf.solvers.lanes import LANES, kernel
 from mlf.solvers.linear import Linear, Penalty
 from mlf.solvers.logistic import fit_logistic
+from mlf.solvers.nearest import highest
+from mlf.splits.split import Split
 from mlf.system.workers import Workers
+
+Problem = tuple[Ints, Floats, Matrix]  # rows, their weights, and their targets
 
 TOLERANCE, MAX_STEPS = 1e-2, 20
 # Labels are clustered by the very rows that then train the inner nodes, which makes those too sure.
@@ -36,16 +40,16 @@ class Nodes:
         cls,
         shape: Shape,
         X: Matrix,
-        Y: LabelSets,
         rows: Ints,
+        split: Split,
         penalty: Penalty,
         least_weight: float,
         workers: Workers,
     ) -> "Nodes":
-        """Train on some `rows`. Weights below `least_weight` are dropped."""
-        under = shape.rows_under(Y[rows])
-        tasks: list[tuple[list[tuple[Ints, Matrix]], Penalty, float]] = []
-        row_size, work = X.nnz / X.shape[0], TASK_SIZE
+        """Train on the `rows` of the `split`. Weights below `least_weight` are dropped."""
+        under = shape.rows_under(split.Y)
+        tasks: list[tuple[list[Problem], Penalty, float]] = []
+        row_size, work, weights = X.nnz / X.shape[0], TASK_SIZE, split.row_weights
         for node in np.flatnonzero(np.diff(shape.firsts)):
             own = under.indices[under.indptr[node] : under.indptr[node + 1]]
             first, end = shape.firsts[node : node + 2]
@@ -55,7 +59,7 @@ class Nodes:
                 if work >= TASK_SIZE:
                     tasks.append(([], penalty, least_weight))
                     work = 0
-                tasks[-1][0].append((rows[own], targets[:, start : start + step]))
+                tasks[-1][0].append((rows[own], weights[own], targets[:, start : start + step]))
                 work += size * min(step, end - first - start) / LANES
         root = Linear.constant(np.zeros(1, np.float32), X.shape[1])
         joined = Linear.stack([root, *workers.map(_train, X, tasks, "nodes")])
@@ -90,20 +94,22 @@ def _targets(under: Sparse, own: Ints, first: int, end: int) -> Matrix:
     return sparse.csc_array(parts, shape=(len(own), end - first))
 
 
-def _train(
-    X: Matrix, problems: list[tuple[Ints, Matrix]], penalty: Penalty, least_weight: float
-) -> Linear:
+def _train(X: Matrix, problems: list[Problem], penalty: Penalty, least_weight: float) -> Linear:
     return Linear.stack([_children(X, *problem, penalty, least_weight) for problem in problems])
 
 
-def _children(X: Matrix, rows: Ints, targets: Matrix, penalty: Penalty, least: float) -> Linear:
+def _children(
+    X: Matrix, rows: Ints, weights: Floats, targets: Matrix, penalty: Penalty, least: float
+) -> Linear:
     if not len(rows):
         return Linear.constant(np.zeros(targets.shape[1]), X.shape[1])
     columns = to_columns(X, rows)
     # Only the node's own features get a number, so that no work depends on how many X has.
     numbers = np.arange(len(columns.features), dtype=np.int32)
     own = Columns(*columns[:4], numbers, numbers, columns.n_rows)
-    linear = fit_logistic(own, targets, penalty, tol=TOLERANCE, max_steps=MAX_STEPS)
+    linear = fit_logistic(
+        own, targets, penalty, row_weights=weights, tol=TOLERANCE, max_steps=MAX_STEPS
+    )
     coef = linear.coef
     # The weight of a feature that is never 0 stays, since the intercept leans on it.
     coef.data[(np.abs(coef.data) < least) & (columns.centres[coef.indices] == 0)] = 0

@@ -1,0 +1,50 @@
+"""What a piece of evidence is fitted to, what it is asked, and what it answers."""
+
+from typing import ClassVar, NamedTuple, Self
+
+from mlf.core.arrays import Floats, Matrix
+from mlf.decode.candidates import Candidates
+from mlf.splits.split import Split
+
+
+class TrainingRows(NamedTuple):
+    """`X` holds the features as they were made, and `near` the form in which rows are compared."""
+
+    X: Matrix
+    near: Matrix
+    split: Split
+
+
+class Query(NamedTuple):
+    """Rows that were not trained on, their candidate labels, and those labels' probabilities."""
+
+    X: Matrix
+    near: Matrix
+    candidates: Candidates
+    proba: Floats  # rows by places
+
+
+class Sizes(NamedTuple):
+    """The numbers of columns of `X`, of `near`, and of labels."""
+
+    n_features: int
+    n_near: int
+    n_labels: int
+
+
+class Evidence:
+    """A subclass is a `@stored` dataclass. It is fitted anew to the training rows of each fold."""
+
+    N_COLUMNS: ClassVar[int]
+
+    @classmethod
+    def fit(cls, rows: TrainingRows) -> Self | None:
+        """Return None if such data have no evidence of this kind. All folds must agree on that."""
+        raise NotImplementedError
+
+    def describe(self, query: Query) -> list[Floats]:
+        """Return `N_COLUMNS` tables of rows by places."""
+        raise NotImplementedError
+
+    def check(self, sizes: Sizes) -> None:
+        """Test what was loaded from a model file."""

@@ -1,0 +1,96 @@
+"""What a row's most similar training rows say of its candidate labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from mlf.core.arrays import Floats, Ints, Sparse
+from mlf.core.stored import require, require_shape, stored
+from mlf.second_stage.evidence.base import Evidence, Query, Sizes, TrainingRows
+from mlf.solvers.columns import csr_parts
+from mlf.solvers.lanes import kernel
+from mlf.solvers.nearest import check_index, index_rows, nearest
+
+FEW, MANY = 10, 50  # neighbours
+
+
+@stored("Votes")
+@dataclass(frozen=True)
+class Votes(Evidence):
+    """An `index` of the training rows, their `labels`, and any `weights` of theirs.
+
+    With partial labels, `known` holds the share of the rows in which each label is known.
+    """
+
+    N_COLUMNS = 5
+
+    index: Sparse
+    labels: Sparse
+    weights: Floats | None = None
+    known: Floats | None = None
+
+    @classmethod
+    def fit(cls, rows: TrainingRows) -> "Votes":
+        split, known = rows.split, None
+        if split.unknown is not None:
+            known = (split.n_judged / split.row_weights.sum()).clip(0.05, 1)
+        labels = sparse.csr_array(split.Y, dtype=np.float32)
+        return cls(index_rows(rows.near), labels, split.weights, known)
+
+    def describe(self, query: Query) -> list[Floats]:
+        """Return five tables.
+
+        They are the roots of the shares of the `FEW` and of the `MANY` neighbours that have the
+        label, weighted by squared cosine; the cosine of the nearest that has it; that of the
+        nearest of all; and the few's mean number of labels.
+        """
+        (rows, cosines), labels = nearest(self.index, query.near, MANY), query.candidates.labels
+        weights = cosines**2 * (1 if self.weights is None else self.weights[rows].astype("f"))
+        sets = csr_parts(self.labels)[:2]
+        votes = _vote(rows, cosines, weights, *sets, labels, query.candidates.n_labels)
+        if self.known is not None:
+            votes[..., :2] = np.minimum(votes[..., :2] / self.known[labels, None], 1)
+        votes[..., :2] = np.sqrt(votes[..., :2])
+        return [*np.moveaxis(votes, 2, 0)]
+
+    def check(self, sizes: Sizes) -> None:
+        require_shape("the voters' labels", self.labels, None, sizes.n_labels)
+        check_index(self.index, sizes.n_near, self.labels.shape[0])
+        for shares, length in ((self.weights, self.labels.shape[0]), (self.known, sizes.n_labels)):
+            if shares is not None:
+                require_shape("the voters' weights", shares, length)
+                require((shares > 0).all(), "a voter's weight is not above 0")
+
+
+@kernel
+def _vote(
+    nearest: Ints,
+    cosines: Floats,
+    weights: Floats,
+    indptr: Ints,
+    indices: Ints,
+    labels: Ints,
+    n_labels: int,
+) -> Floats:
+    votes = np.zeros((*labels.shape, 5), np.float32)
+    places = np.full(n_labels + 1, -1, np.int32)  # the last entry answers for label -1
+    for i in range(len(labels)):
+        for place, label in enumerate(labels[i]):
+            places[label] = place
+        few, many, size = weights[i, :FEW].sum() + 1e-9, weights[i].sum() + 1e-9, 0.0
+        for rank, voter in enumerate(nearest[i]):
+            if voter < 0:
+                break
+            weight = weights[i, rank]
+            size += (rank < FEW) * weight / few * (indptr[voter + 1] - indptr[voter])
+            for label in indices[indptr[voter] : indptr[voter + 1]]:
+                place = places[label]
+                if place >= 0:
+                    votes[i, place, 0] += (rank < FEW) * weight / few
+                    votes[i, place, 1] += weight / many
+                    votes[i, place, 2] = max(votes[i, place, 2], cosines[i, rank])
+        for place, label in enumerate(labels[i]):
+            places[label] = -1
+            votes[i, place, 3], votes[i, place, 4] = cosines[i, 0], size
+    return votes

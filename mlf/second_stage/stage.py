@@ -1,0 +1,226 @@
+"""Fitting the second stage on held-out rows: the rescorer, and a decision for each measure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from mlf.core.arrays import Ints, row_batches
+from mlf.core.decisions import Decisions
+from mlf.decode.calibration import UNCALIBRATED
+from mlf.decode.candidates import Window
+from mlf.decode.imputation import imputed
+from mlf.decode.marginals import Marginals
+from mlf.decode.policy import Policy, choose_policy
+from mlf.decode.scored_pairs import ScoredPairs
+from mlf.decode.validation import HeldOut
+from mlf.measures.resampling import estimate
+from mlf.second_stage import evidence
+from mlf.second_stage.evidence.base import Evidence, TrainingRows
+from mlf.second_stage.model import TwoStageModel, mix, pooled_marginals
+from mlf.second_stage.pairs import FirstStage, Pairs
+from mlf.second_stage.rescoring import MOST_PAIRS, N_PARTS, Rescored, Rescorer
+from mlf.splits.examples import Fold
+from mlf.splits.split import Split
+from mlf.system.parallel import thread_map
+
+SHARES = {"auto": (0.0, 0.5, 1.0), "on": (1.0,), "off": (0.0,)}  # of the pool, by `support`
+ROWS_TO_ESTIMATE = 2000  # a cross-validated estimate takes no further part once it has these
+
+
+class Aim(NamedTuple):
+    """The measure to maximise, and whether to keep to the label sets seen in training."""
+
+    metric: str
+    beta: float = 1.0
+    support: str = "auto"
+
+
+class Decision(NamedTuple):
+    """How the held-out rows are best decided for one measure.
+
+    `single_scores` are those of the first stage's models, each under one threshold. If the rest
+    falls short of the best of them, that model decides `alone`.
+    """
+
+    rescorer: Rescorer
+    pooled: float
+    policy: Policy
+    single_scores: Sequence[float] = ()
+    alone: int | None = None
+
+
+@dataclass(frozen=True)
+class SecondStage:
+    """The held-out rows of all folds in turn, each rescored by a fit that did not see its part.
+
+    Attributes
+    ----------
+    free, pooled
+        The rows' marginals by the rescorer, and by the first stage's pool if it has one.
+    held
+        Their labels, in which unknown cells have been drawn from the rescorer's probabilities.
+    known_share
+        The share of the cells that were not drawn.
+    """
+
+    kinds: Sequence[type[Evidence]]
+    window: Window
+    rescorer: Rescorer
+    pairs: Pairs
+    free: Marginals
+    pooled: Marginals | None
+    held: Split
+    parts: Ints
+    known_share: float
+    seed: int
+    n_jobs: int
+
+    @classmethod
+    def fit(
+        cls,
+        folds: Sequence[Fold],
+        firsts: Sequence[FirstStage],
+        window: Window,
+        seed: int,
+        n_jobs: int,
+        *,
+        kinds: Sequence[type[Evidence]] | None = None,
+        first_apart: bool = False,
+        most_pairs: int = MOST_PAIRS,
+    ) -> "SecondStage":
+        """Fit to what each fold's first stage, in `firsts`, proposes for its held-out rows.
+
+        Parameters
+        ----------
+        kinds
+            The evidence to weigh. None is all there is.
+        first_apart
+            Make the first fold's rows one part, for an estimate on rows that no choice was
+            judged on.
+        """
+        kinds = evidence.EVIDENCE if kinds is None else kinds
+        batches = [
+            batch
+            for fold, first in zip(folds, firsts, strict=True)
+            for batch in _describe(fold, first, _fit_evidence(kinds, first, fold), window, n_jobs)
+        ]
+        pairs, held = Pairs.join([own for own, _ in batches]), Split.join([f.held for f in folds])
+        pooled = [each for _, each in batches if each]
+        del batches
+        is_first = np.arange(len(held)) < len(folds[0].held)
+        parts = held.parts(N_PARTS, first=is_first if first_apart else None)
+        rescorer, logits = Rescorer.fit(pairs, held, parts, seed, n_jobs, most_pairs)
+        free, known_share = Rescored(pairs, logits).marginals(window), 1.0
+        if held.unknown is not None:
+            known_share, held = 1 - held.unknown.nnz / np.prod(held.Y.shape), imputed(free, held)
+        marginals = free, Marginals.join(pooled) if pooled else None
+        return cls(
+            kinds, window, rescorer, pairs, *marginals, held, parts, known_share, seed, n_jobs
+        )
+
+    def decision(self, aim: Aim) -> Decision:
+        """Return the best mixture with its policy, unless one model under a threshold wins."""
+        metric, beta, support = aim
+        mixtures = []
+        for share in SHARES[support] if self.pooled else (0.0,):
+            held_out = HeldOut([(self._mixed(share), self.held)], beta, self.n_jobs)
+            mixtures.append(
+                Decision(self.rescorer, share, choose_policy(held_out, metric, self.seed))
+            )
+        # Held-out scores are noisy, and an even mixture is seldom far from the best.
+        noise = 0.1 / np.sqrt(len(self.held))
+        best = max(mixtures, key=lambda each: each.policy.score + noise * (0 < each.pooled < 1))
+
+        @cache
+        def scored(model: int) -> ScoredPairs:
+            proba = expit(self.pairs.features[..., model])
+            return ScoredPairs.of(self.pairs.candidates, proba, self.held, beta)
+
+        # A tree's one table of logits is that of its leaves. Its joint logit follows.
+        n_models = self.pairs.n_models
+        models = [n_models] if n_models == 1 else range(n_models - (self.pooled is not None))
+        scores = thread_map(lambda m: scored(m).cross_validate(metric), models, self.n_jobs)
+        if max(scores) > best.policy.score:
+            best = max(mixtures, key=lambda each: each.policy.score)
+        if support == "on" or max(scores) <= best.policy.score:
+            return best._replace(single_scores=scores)
+        alone = int(np.argmax(scores))
+        own, passing = scored(models[alone]), self.rescorer.passing(models[alone])
+        policy = Policy("threshold", UNCALIBRATED, own.thresholds(metric), max(scores), own.curve())
+        return Decision(passing, 0.0, policy, scores, alone)
+
+    def models(
+        self, first: FirstStage, whole: Fold, decisions: Sequence[Decision]
+    ) -> list[TwoStageModel]:
+        """Return the model for each decision, given the first stage of the `whole` training."""
+        fitted, window = _fit_evidence(self.kinds, first, whole), self.window.widened(whole.Y_train)
+        return [TwoStageModel(first, fitted, window, d.rescorer, d.pooled) for d in decisions]
+
+    def estimate(self, aim: Aim, rows: Ints | None = None) -> dict[str, float]:
+        """Return the score of some rows, each by a decision that was chosen without its part.
+
+        Without `rows`, whole parts are scored until there are enough.
+        """
+        if rows is None:
+            n_parts = np.searchsorted(np.cumsum(np.bincount(self.parts)), ROWS_TO_ESTIMATE) + 1
+            rows = np.flatnonzero(self.parts < n_parts)
+        rows, found = rows[np.argsort(self.parts[rows], kind="stable")], []
+        for part in np.unique(self.parts[rows]):
+            others = np.flatnonzero(self.parts != part)
+            decision = (self._take(others) if len(others) else self).decision(aim)
+            found.append(self._take(rows[self.parts[rows] == part]).decide(decision, aim.beta))
+        held, predicted = (
+            self.held.take(rows),
+            sparse.vstack([each.labels for each in found], "csr"),
+        )
+        result = estimate(aim.metric, held.Y, predicted, aim.beta, held.groups, held.weights)
+        return result | ({"known_share": float(self.known_share)} if self.known_share < 1 else {})
+
+    def decide(self, decision: Decision, beta: float) -> Decisions:
+        """Return what is predicted for the held-out rows, with their candidates' scores."""
+        marginals, policy = self.marginals(decision), decision.policy
+        decided = policy.decoder(None, self.seed, self.window).apply(marginals, policy.rule, beta)
+        scores = self.pairs.candidates.spread(policy.calibrator(marginals).by_label())
+        return replace(decided, scores=scores)
+
+    def marginals(self, decision: Decision) -> Marginals:
+        """Return those of the held-out rows, before calibration."""
+        if decision.alone is None:
+            return self._mixed(decision.pooled)
+        return Rescored(self.pairs, decision.rescorer(self.pairs)).marginals(self.window)
+
+    def _mixed(self, share: float) -> Marginals:
+        return mix(self.free, self.pooled, share) if self.pooled and share else self.free
+
+    def _take(self, rows: Ints) -> "SecondStage":
+        pairs, free, held = self.pairs.take(rows), self.free.take(rows), self.held.take(rows)
+        pooled = self.pooled and self.pooled.take(rows)
+        return replace(
+            self, pairs=pairs, free=free, pooled=pooled, held=held, parts=self.parts[rows]
+        )
+
+
+def _fit_evidence(kinds: Sequence[type[Evidence]], first: FirstStage, fold: Fold) -> list[Evidence]:
+    if not kinds:
+        return []
+    rows = TrainingRows(fold.X_train, first.near(fold.X_train), fold.trained)
+    return [fitted for kind in kinds if (fitted := kind.fit(rows))]
+
+
+def _describe(
+    fold: Fold, first: FirstStage, fitted: Sequence[Evidence], window: Window, n_jobs: int
+) -> list[tuple[Pairs, Marginals | None]]:
+    def describe(rows: slice) -> tuple[Pairs, Marginals | None]:
+        X = fold.X_valid[rows]
+        proposal = first.propose(X, window.n_candidates)
+        pairs = Pairs.of(X, proposal, fitted).take(slice(None))  # without the scores of all labels
+        pool = proposal.pool
+        return pairs, pooled_marginals(pool, pairs.candidates, window) if pool else None
+
+    width = max(first.width, 64 * window.n_candidates)
+    return thread_map(describe, row_batches(fold.X_valid.shape[0], width), n_jobs)
