@@ -8,7 +8,7 @@ import click
 
 from mlf.cli.options import flags, read_options
 from mlf.cli.output import in_words
-from mlf.config.options import TRAINING, reading
+from mlf.config.options import DUPLICATES, GROUPS, TRAINING, reading
 from mlf.errors import InputError
 from mlf.system.files import check_output
 
@@ -27,6 +27,7 @@ _LISTED = 10
 )
 @flags(option for option in TRAINING if option.name != "valid")
 @read_options
+@flags((GROUPS, DUPLICATES))
 def audit(
     data: str,
     output: str | None,
@@ -42,6 +43,10 @@ def audit(
     """
     if probabilities and (seed is not None or jobs is not None):
         raise InputError("with --probabilities nothing is trained; leave out --seed and --jobs")
+    if probabilities and (options["groups"] or options["duplicates"]):
+        raise InputError(
+            "with --probabilities no row is held out; leave out --groups and --duplicates"
+        )
     if output is not None:
         check_output(output, data, probabilities, options["label_names"])
     from mlf.data.audits import write_audit
@@ -53,7 +58,10 @@ def audit(
     names: Sequence[str]
     if probabilities is None:
         n_jobs = -1 if jobs is None else jobs
-        scores, names = held_out_scores(rows, n_jobs, seed or 0), rows.label_names
+        scores, names = (
+            held_out_scores(rows, n_jobs, seed or 0, options["duplicates"]),
+            rows.label_names,
+        )
     else:
         found = read_probabilities(probabilities).with_names(rows.label_names)
         scores, names = found.values, found.truth(rows)[0]

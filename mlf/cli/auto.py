@@ -31,10 +31,15 @@ def auto(out_of_fold: str | None, **options: Any) -> None:
             raise InputError("--out-of-fold needs a file, since stdout gets the choices")
         if options["valid"]:
             raise InputError("--out-of-fold needs cross-validation; leave out --valid")
+        if options["time"]:
+            raise InputError("--out-of-fold needs every row held out, which --time never does")
         inputs = (options[key] for key in ("output", "config", "label_names"))
         check_output(out_of_fold, *options["data"], *inputs)
     training = Training(model="auto", **options)
     classifier: Any = training.tagger.classifier
+    n_rows = training.prepared.origin["rows"]
+    if out_of_fold is not None and n_rows < len(training.data):
+        raise InputError("--out-of-fold needs every row held out; remove those that do not count")
     if training.data.texts is not None and not classifier.encoder:
         log.info("on text, a pretrained encoder often adds a few points: see --encoder")
     held_out: list[Any] = []
@@ -52,8 +57,8 @@ def auto(out_of_fold: str | None, **options: Any) -> None:
     print_table(rows, left=2)
     cut = "; the budget cut the search short" if chosen["cut_short"] else ""
     click.echo(f"\nkept {len(rows) - 1} of {chosen['models_tried']} models{cut}")
-    if chosen["rows"] < len(training.data):
-        click.echo(f"trained on {chosen['rows']:,} of {len(training.data):,} rows")
+    if chosen["rows"] < n_rows:
+        click.echo(f"trained on {chosen['rows']:,} of {n_rows:,} rows")
     if "support_share" in chosen:
         rescored, share = "yes" if chosen["rescored"] else "no", chosen["support_share"]
         click.echo(f"rescoring: {rescored}; share of the support: {share:g}")
@@ -65,13 +70,24 @@ def auto(out_of_fold: str | None, **options: Any) -> None:
     measure = classifier.metric.replace("f1", f"F{classifier.beta:g}")
     click.echo(
         f"estimated {measure}: {estimate['score']:.3f} ± {estimate['standard_error']:.3f}, "
-        f"on {estimate['rows']:,} rows that no choice saw"
+        f"on {estimate['rows']:,} rows that no choice was judged on"
     )
+    if how := _held_out_by(training.config):
+        click.echo(f"those rows are {how}")
+    if "known_share" in estimate:
+        known = f"{estimate['known_share']:.0%} of their flags are known"
+        click.echo(f"{known}; the others were drawn from probabilities calibrated on those")
     if valid and "support_share" in chosen:
         source = training.data.source
         click.echo(f"those rows were set aside from {source}; the choices were made on {valid}")
     elif valid:  # the label tree
         click.echo(f"those rows were set aside from {valid}; the choices were made on its others")
+
+
+def _held_out_by(config: Any) -> str:
+    by_time = config.time and f"later by {config.time} than those trained on"
+    by_group = config.groups and f"whole groups by {config.groups}, over which the error is taken"
+    return ", and ".join(filter(None, (by_time, by_group)))
 
 
 def _write_held_out(path: str, training: Training, decisions: Any) -> None:

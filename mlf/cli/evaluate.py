@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from mlf.cli.options import beta_option, json_option, read_options, skip_option
+from mlf.cli.options import beta_option, flag, json_option, read_options, skip_option
 from mlf.cli.output import in_words, print_json, print_table
-from mlf.config.options import reading
+from mlf.config.options import PARTIAL, reading
 from mlf.errors import InputError
 from mlf.system.files import check_output, is_stdout
 
@@ -24,11 +24,14 @@ _RANKING_LINES = (
 @click.command()
 @click.argument("predictions")
 @click.argument("data")
-@click.option("--train", metavar="DATA", help="The training rows, for PSP@k and unseen labels.")
+@click.option(
+    "--train", metavar="DATA", help="The training rows, for PSP@k, unseen labels and repeats."
+)
 @click.option("--report", metavar="FILE.html", help="Write a page that shows what goes wrong.")
 @beta_option
 @click.option("--per-label", is_flag=True, help="Add each label's counts and measures.")
 @skip_option
+@flag(PARTIAL)
 @json_option
 @read_options
 def evaluate(
@@ -47,6 +50,8 @@ def evaluate(
     Rows are matched by their order, and labels by their names. Predictions with scores also get
     the measures of rankings.
     """
+    if skip_unknown and options["partial"]:
+        raise InputError("--partial scores the rows that --skip-unknown leaves out; keep one")
     if report is not None:
         if is_stdout(report):
             raise InputError("--report needs a file, since stdout gets the measures")
@@ -54,13 +59,15 @@ def evaluate(
     from mlf.reports import evaluation
 
     matched = evaluation.Matched.read(
-        [predictions], data, reading(options), skip_unknown, bool(report)
+        [predictions], data, reading(options), skip_unknown, bool(report or train)
     )
     trained = None
     if train is not None:
         trained = matched.read_training(train, reading(options))
     facts = evaluation.evaluate(matched, beta or 1.0, trained)
-    if skip_unknown:
+    if trained is not None:
+        facts |= evaluation.without_repeats(matched, trained, reading(options), beta or 1.0)
+    if skip_unknown or options["partial"]:
         facts["skipped_rows"] = matched.n_skipped
     if per_label:
         facts["per_label"] = evaluation.per_label(matched, beta or 1.0)
@@ -87,6 +94,11 @@ def _print_tables(facts: dict[str, Any]) -> None:
     click.echo(f"true labels that were never predicted: {facts['unpredicted_labels']:,}")
     if "unseen_labels" in facts:
         click.echo(f"true labels that no training row has: {facts['unseen_labels']:,}")
+    if facts.get("repeated_rows"):
+        click.echo(f"rows that repeat a training row, or nearly so: {facts['repeated_rows']:,}")
+        if others := facts["without_repeats"]:
+            scores = (f"{k} {others[f'{k}_f1']:.4f}" for k in ("instance", "micro", "macro"))
+            click.echo(f"F1 without them: {', '.join(scores)}")
     if "precision_at_1" in facts:
         _print_ranking(facts)
     if "per_label" in facts:

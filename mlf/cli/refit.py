@@ -9,7 +9,7 @@ import click
 from mlf.cli.options import flags, read_options
 from mlf.cli.output import in_words
 from mlf.cli.training import data_argument, log, model_option, save_model
-from mlf.config.options import TRAINING, reading
+from mlf.config.options import ROWS, TRAINING, reading
 from mlf.data.options import LabelHints, ReadOptions
 from mlf.errors import InputError
 from mlf.system.files import check_output
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @model_option
 @flags(option for option in TRAINING if option.name != "seed")
 @read_options
+@flags(ROWS)
 def refit(
     model: str,
     data: tuple[str, ...],
@@ -35,7 +36,8 @@ def refit(
     """Train a model's recorded choices on new data, without a search.
 
     DATA is all the rows to learn from, the old ones too. They may have new labels. Columns keep the
-    roles that they had in training. The output may be MODEL itself.
+    roles that they had in training, those of groups, time and weights too. The output may be MODEL
+    itself.
     """
     started = time.perf_counter()
     check_output(output, *data, valid, options["label_names"])
@@ -46,7 +48,13 @@ def refit(
     old = load(model)
     if not isinstance(old, Tagger):
         raise InputError("this is a bare estimator, which knows nothing of data files", model)
-    rows = load_several(data, _reading(old, reading(options)), old.label_names_)
+    recorded = (old.settings or {}) | old.get_params(deep=False)
+    own = {
+        o.name: recorded.get(o.name) if options[o.name] is None else options[o.name] for o in ROWS
+    }
+    old.set_params(duplicates=own["duplicates"], partial=own["partial"])
+    old.settings = {k: v for k, v in ((old.settings or {}) | own).items() if v is not None} or None
+    rows = load_several(data, _reading(old, reading(options | own)), old.label_names_)
     old.classifier_.set_params(n_jobs=-1 if jobs is None else jobs)
     new = old.refit_rows(rows, load_like(valid, rows) if valid else None)
     known, found = set(old.label_names_), set(rows.label_names)
@@ -62,18 +70,25 @@ def refit(
 
 def _reading(model: "Tagger", given: ReadOptions) -> ReadOptions:
     """Return the roles of training, but for those that are `given`."""
+    from mlf.data.tables.cells import folded
+
     trained = model.featurizer_.inputs.layout
     has_roles = bool(given.text or given.features)
     roles = given if has_roles else trained
     # A new label may be a new 0/1 column, which the old list of columns would leave out.
     hints = LabelHints(tuple(model.label_names_), complete=False)
     are_flags = set(trained.labels) == set(model.label_names_)
+    taken = set(map(folded, given.about_rows().values()))
+
+    def free(names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name for name in names if has_roles or folded(name) not in taken)
+
     return replace(
         given,
         labels=given.labels or (() if are_flags else trained.labels),
-        text=roles.text,
-        features=roles.features,
-        categories=roles.categories,
+        text=free(roles.text),
+        features=free(roles.features),
+        categories=None if roles.categories is None else free(roles.categories),
         label_separator=given.label_separator or trained.label_separator,
         hints=hints,
     )

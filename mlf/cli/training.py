@@ -14,7 +14,7 @@ import click
 from mlf.cli.options import Decorator, flag, flags, together
 from mlf.cli.output import in_words
 from mlf.config.option import Option
-from mlf.config.options import FEATURES, READING, TRAINING
+from mlf.config.options import FEATURES, READING, ROWS, TRAINING
 from mlf.config.registry import METHODS, all_options
 from mlf.errors import InputError
 from mlf.system.files import check_output, is_stdout
@@ -40,7 +40,7 @@ def training_options(models: Sequence[str], features: Sequence[Option] = FEATURE
         data_argument,
         model_option,
         click.option("--config", metavar="YAML", help="A file of options; flags override it."),
-        flags((*TRAINING, *READING, *features)),
+        flags((*TRAINING, *READING, *ROWS, *features)),
         *own,
     )
 
@@ -60,6 +60,7 @@ class Training:
         check_output(output, self.config.valid, self.config.read_options().label_names)
         self.tagger = build_tagger(self.config)
         self.tagger.feature_settings()  # which finds any encoder
+        self.tagger.classifier.check_takes(bool(self.config.weights), bool(self.config.partial))
         self.data = load_several(data, self.config.read_options())
         layout = self.data.layout
         if layout.format != "arff" and layout.labels:  # the roles may have been inferred

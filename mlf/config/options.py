@@ -40,6 +40,16 @@ READING = (
     ),
     Option("label_names", str, "A name a line, for labels that are numbered.", metavar="FILE"),
 )
+GROUPS = Option("groups", str, "Hold out together the rows with one value here.", metavar="COLUMN")
+DUPLICATES = Option(
+    "duplicates",
+    ("together", "apart"),
+    "Whether rows that are nearly the same are held out together. Default: together.",
+)
+TIME = Option("time", str, "Numbers or ISO dates; held-out rows are later.", metavar="COLUMN")
+WEIGHTS = Option("weights", str, "How much each row counts.", metavar="COLUMN")
+PARTIAL = Option("partial", bool, "An unknown flag counts neither way.")
+ROWS = (GROUPS, DUPLICATES, TIME, WEIGHTS, PARTIAL)
 LANGUAGE = Option("language", str, "For stemming, or none. Default: english.", metavar="NAME")
 KEEP_WORDS = Option("keep_words", int, "Keep this many, by information gain.", above=0)
 FEATURES = (
@@ -100,7 +110,8 @@ PROBABILISTIC = (*PENALTY, *DECODING)
 
 
 def reading(values: dict[str, Any]) -> ReadOptions:
-    """Return what the reading options among `values` say."""
-    given = {o: values[o.name] for o in READING if values.get(o.name) is not None}
+    """Return how the options among `values` want a file read."""
+    options = (*READING, GROUPS, TIME, WEIGHTS, PARTIAL)
+    given = {o: values[o.name] for o in options if values.get(o.name) is not None}
     keywords: dict[str, Any] = {o.name: tuple(v) if o.repeated else v for o, v in given.items()}
     return ReadOptions(**keywords)

@@ -19,6 +19,7 @@ from mlf.config.options import (
     PENALTY,
     PROBABILISTIC,
     READING,
+    ROWS,
     SCHEDULER,
     STRENGTH,
     SUPPORT,
@@ -221,7 +222,7 @@ METHODS = {
 def all_options() -> dict[str, Option]:
     """Return every option by its name."""
     own = (option for method in METHODS.values() for option in method.options)
-    return {option.name: option for option in (*TRAINING, *READING, *FEATURES, *own)}
+    return {option.name: option for option in (*TRAINING, *READING, *ROWS, *FEATURES, *own)}
 
 
 def revision(settings: dict[str, Any]) -> int:

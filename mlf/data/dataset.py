@@ -6,14 +6,24 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
-from mlf.core.arrays import Ints, Labels, Matrix
+from mlf.core.arrays import Floats, Ints, Labels, Matrix
 from mlf.data.options import ReadOptions
 from mlf.errors import InputError
+
+_BY_ROW = ("unknown", "groups", "times", "weights")
+
+
+class Unsure(NamedTuple):
+    """The cells whose flags are unknown: a boolean matrix of rows by `names`."""
+
+    cells: Matrix
+    names: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +48,12 @@ class Dataset:
     unlabelled: InputError | None = None  # why the rows cannot serve to train or evaluate
     unknown: Labels | None = None  # a mask of rows, if that is because their labels are unknown
     label_fault: InputError | None = None  # of malformed labels, which only prediction ignores
+    lists_labels: bool = False  # its labels are those that its rows name, and no declared ones
+    # With partial labels. A row that `unknown` marks is then unknown in every label.
+    unsure: Unsure | None = None
+    groups: NDArray[np.object_] | None = None
+    times: NDArray[np.object_] | None = None  # numbers, or dates as they were written
+    weights: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -51,6 +67,20 @@ class Dataset:
         """Return the labels with a column for each of `names`; other labels are left out."""
         return align(self.labels, self.label_names, names).toarray()
 
+    def unknown_as(self, names: Sequence[str]) -> Matrix:
+        """Return which cells are unknown, with a column for each of `names`."""
+        cells = (
+            align(*self.unsure, names) if self.unsure else sparse.csr_array((len(self), len(names)))
+        )
+        if self.unknown is not None:
+            cells = cells + sparse.csr_array(self.unknown[:, None]) @ sparse.csr_array(
+                np.ones((1, len(names)))
+            )
+        return sparse.csr_array(cells != 0)
+
+    def fault(self, cause: str, row: int) -> InputError:
+        return InputError(cause, self.source, int(self.lines[row]))
+
     def take(self, rows: Any) -> "Dataset":
         """Return the rows that an index array or a mask selects."""
         rows = np.arange(len(self))[rows]
@@ -61,7 +91,8 @@ class Dataset:
             values=self.values[rows],
             texts=None if self.texts is None else [self.texts[row] for row in rows],
             ids=None if self.ids is None else [self.ids[row] for row in rows],
-            unknown=None if self.unknown is None else self.unknown[rows],
+            unsure=self.unsure and Unsure(self.unsure.cells[rows], self.unsure.names),
+            **{k: own[rows] for k in _BY_ROW if (own := getattr(self, k)) is not None},
         )
 
     @cached_property
@@ -121,6 +152,8 @@ def unknown_rows(data: Dataset, mask: Labels, cause: str) -> Dataset:
     """Return `data` with the labels of some rows marked as unknown. `cause` is the first's."""
     if not mask.any():
         return data
+    if data.layout.partial:
+        return replace(data, unknown=mask, unsure=data.unsure or Unsure(data.labels[:, :0], ()))
     error = InputError(cause, data.source, data.lines[mask.argmax()])
     return replace(data, unknown=mask, unlabelled=data.unlabelled or error)
 
@@ -136,8 +169,18 @@ def concatenate(batches: Sequence[Dataset]) -> Dataset:
         columns = tuple(dict.fromkeys(chain.from_iterable(b.columns or () for b in batches)))
         values = [align(batch.values, batch.columns or (), columns) for batch in batches]
     unknown = [np.zeros(len(b), bool) if b.unknown is None else b.unknown for b in batches]
+    told = {name: [getattr(batch, name) for batch in batches] for name in _BY_ROW[1:]}
+    joined: dict[str, Any] = {
+        name: None if any(each is None for each in own) else np.concatenate(own)
+        for name, own in told.items()
+    }
+    if unsure := [batch.unsure for batch in batches if batch.unsure]:
+        named = tuple(dict.fromkeys(chain.from_iterable(each.names for each in unsure)))
+        cells = [replace(batch, unknown=None).unknown_as(named) for batch in batches]
+        joined["unsure"] = Unsure(sparse.vstack(cells, "csr"), named)
     return replace(
         first,
+        **joined,
         lines=np.concatenate([batch.lines for batch in batches]),
         labels=sparse.vstack([align(b.labels, b.label_names, names) for b in batches], "csr"),
         label_names=names,

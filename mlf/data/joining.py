@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mlf.data.dataset import Dataset, concatenate
+import numpy as np
+from scipy import sparse
+
+from mlf.data.dataset import Dataset, Unsure, concatenate
 from mlf.data.tables.cells import folded, shown
 from mlf.data.tables.label_cells import sort_labels
 from mlf.errors import InputError
@@ -20,9 +23,19 @@ def join(parts: Sequence[Dataset]) -> Dataset:
             has = f"has {ours[key]}" if key in ours else f"lacks {theirs[key]}"
             advice = "files that are read together need the same features (see --text, --features)"
             raise InputError(f"it {has}, unlike {first.source}; {advice}", part.source)
+    if first.layout.partial:
+        names = tuple(dict.fromkeys(name for part in parts for name in part.label_names))
+        first, *others = (_unsure_of_unnamed(part, names) for part in parts)
     data = concatenate([first, *(_spelt_as(first, part) for part in others)])
     data = replace(data, source=" + ".join(part.source for part in parts))
     return data if data.label_names == first.label_names else sort_labels(data)
+
+
+def _unsure_of_unnamed(part: Dataset, names: tuple[str, ...]) -> Dataset:
+    """A label that a file never names was not on its annotators' list."""
+    unnamed = sparse.csr_array([[name not in part.label_names for name in names]])
+    cells = part.unknown_as(names) + sparse.csr_array(np.ones((len(part), 1), bool)) @ unnamed
+    return replace(part, unsure=Unsure(cells, names))
 
 
 def _kinds(data: Dataset) -> dict[str, str]:

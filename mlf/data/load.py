@@ -17,9 +17,9 @@ from mlf.data.formats import READERS, function, with_suffix
 from mlf.data.joining import join
 from mlf.data.limits import MAX_LINE
 from mlf.data.lines import content_suffix, open_bytes, read_lines
-from mlf.data.options import ReadOptions
+from mlf.data.options import ABOUT_ROWS, ReadOptions
 from mlf.data.readers.spreadsheet import NO_HEADER
-from mlf.data.tables.cells import suggestion
+from mlf.data.tables.cells import shown, suggestion
 from mlf.data.tables.label_cells import sort_labels, split_joined
 from mlf.data.tables.label_doubts import warn_of_look_alikes, warn_of_misreading
 from mlf.data.tables.label_forms import clean
@@ -70,7 +70,15 @@ def load_several(
     for spec in specs:
         known = {*known_labels, *(name for part in parts for name in part.label_names)}
         parts.append(load_data(spec, options, known_labels=known))
+        require_about_rows(parts[-1], options or ReadOptions())
     return join(parts)
+
+
+def require_about_rows(data: Dataset, options: ReadOptions) -> None:
+    """Refuse rows that lack a column of groups, times or weights that the options name."""
+    for role, name in options.about_rows().items():
+        if getattr(data, ABOUT_ROWS[role]) is None:
+            raise InputError(f"there is no column {shown(name)}, for --{role}", data.source)
 
 
 def load_like(spec: PathLike, training: Dataset) -> Dataset:
@@ -89,10 +97,13 @@ def read_batches(
     with _opened(path, options, usual_format) as (name, content):
         chosen = options.categories is None and options.named()
         if chosen and not READERS[name].columns:
-            raise InputError(f"{name} has no columns for --labels, --text or --features", path)
+            flags = ", ".join(f"--{role}" for role in options.about_rows())
+            flags = flags or "--labels, --text or --features"
+            raise InputError(f"{name} has no columns for {flags}", path)
         if options.columns and options.categories is None and not READERS[name].sheet:
             raise InputError(f"--columns is for tables without a header, not for {name}", path)
         given: dict[str, Any] = {"format": name, "label_names": options.label_names, "hints": None}
+        given["partial"] = options.partial
         for batch in function(READERS[name].reader)(content, path, replace(options, format=name)):
             empty = False
             layout = replace(batch.layout, label_separator=options.label_separator, **given)

@@ -5,6 +5,11 @@ from dataclasses import dataclass
 from mlf.data.formats import READERS
 
 FORMATS = tuple(READERS)
+ABOUT_ROWS = {
+    "groups": "groups",
+    "time": "times",
+    "weights": "weights",
+}  # option: field of a Dataset
 
 
 @dataclass(frozen=True)
@@ -31,8 +36,18 @@ class ReadOptions:
     columns: tuple[str, ...] = ()  # of a table without a header
     label_names: str | None = None  # a file with the name of each numbered label
     hints: LabelHints | None = None  # to find the label columns by, if no name marks them
+    # For training alone: columns that tell of the rows and are no features, and whether a label
+    # may be unknown.
+    groups: str | None = None
+    time: str | None = None
+    weights: str | None = None
+    partial: bool = False
+
+    def about_rows(self) -> dict[str, str]:
+        """Return the name of the column that is given for each of groups, time and weights."""
+        return {role: name for role in ABOUT_ROWS if (name := getattr(self, role))}
 
     def named(self) -> list[str]:
         """Return the columns that are given a role: each entry whole, and divided at commas."""
-        entries = [*self.labels, *self.text, *self.features]
+        entries = [*self.labels, *self.text, *self.features, *self.about_rows().values()]
         return [*entries, *(part for entry in entries for part in entry.split(","))]

@@ -17,7 +17,7 @@ from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, as_labels, as_matri
 from mlf.core.decisions import Decisions
 from mlf.core.stored import require, require_shape
 from mlf.errors import InputError
-from mlf.splits.building import as_weights, build_split
+from mlf.splits.building import as_weights, build_split, per_row
 from mlf.splits.examples import Examples, Fold
 from mlf.splits.repeats import equal_rows
 from mlf.system.memory import require_memory
@@ -88,9 +88,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         Y = as_labels(y)
         if Y.shape[0] != features.shape[0]:
             raise InputError(f"X has {features.shape[0]} rows but the labels have {Y.shape[0]}")
+        self.check_takes(weights is not None, False)
         if weights is not None and not (counts := as_weights(weights, Y.shape[0]) > 0).all():
             told = (
-                None if each is None else np.asarray(each)[counts]
+                None if each is None else per_row(each, "groups and times", len(counts))[counts]
                 for each in (groups, times, weights)
             )
             features, Y, (groups, times, weights) = features[counts], Y[counts], told
@@ -289,5 +290,7 @@ def check_parameters(estimator: BaseEstimator) -> None:
     options = all_options()
     for name, declared in signature(type(estimator)).parameters.items():
         value = getattr(estimator, name)
+        if name == "cv" and hasattr(value, "get_n_splits"):
+            continue
         if name in options and not (value is None and declared.default is None):
             options[name].values(value)

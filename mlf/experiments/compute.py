@@ -21,7 +21,7 @@ from mlf.config.training import TrainingConfig
 from mlf.core.arrays import Matrix
 from mlf.core.plain import plain
 from mlf.data.dataset import Dataset, align, concatenate
-from mlf.data.load import load_data, load_like
+from mlf.data.load import load_like, load_several
 from mlf.data.options import ReadOptions
 from mlf.errors import InputError, located
 from mlf.experiments import measures
@@ -31,10 +31,10 @@ from mlf.experiments.jobs import Job, Task, files_digest
 from mlf.experiments.plugin_classifier import build_plugin
 from mlf.experiments.probabilities import PROBABILITIES, ProbabilitiesMethod, probabilities_arrays
 from mlf.experiments.sources import file_digest
-from mlf.splits.split import Split
 from mlf.system.parallel import allocated_cpus
 from mlf.tagger.build import build_tagger
 from mlf.tagger.prepared import Prepared
+from mlf.tagger.row_choices import counted, split_of
 from mlf.tagger.tagger import Tagger
 
 N_RECENT = 4
@@ -74,6 +74,7 @@ def check(task: Task) -> None:
         if not task.files:
             tagger = _tagger(task, 0, 1)
             tagger.classifier.check_settings()
+            tagger.classifier.check_takes("weights" in task.settings, False)
             tagger.feature_settings()  # which finds any encoder
     except InputError as error:
         raise InputError(f"{task.method}: {error}", task.config, task.line) from None
@@ -160,7 +161,8 @@ def _compute(job: Job, threads: int, outcome: Outcome) -> None:
 def _trial(job: Job, threads: int) -> Trial:
     taggers = [_tagger(task, job.seed, threads) for task in job.tasks]
     classifiers, fold = [each.classifier for each in taggers], job.fold and (job.seed, job.fold)
-    key = job.source, job.digest, fold, _read_options(job), repr(taggers[0].feature_settings())
+    shared = taggers[0].feature_settings(), taggers[0].duplicates
+    key = job.source, job.digest, fold, _read_options(job), repr(shared)
     if (found := _recent.get(key)) is None:  # jobs often share their features
         train, valid, test = _rows(job)
         prepared = taggers[0].prepare(train, valid)
@@ -192,11 +194,19 @@ def _probabilities_trial(job: Job) -> Trial:
 
 def _tagger(task: Task, seed: int, threads: int) -> Tagger:
     if task.settings["model"] in METHODS:
-        return build_tagger(TrainingConfig(**task.settings, seed=seed, jobs=threads))
-    tagger = build_tagger(_data_config(task, jobs=threads))
+        tagger = build_tagger(TrainingConfig(**task.settings, seed=seed, jobs=threads))
+    else:
+        tagger = build_tagger(_data_config(task, jobs=threads))
+    tagger.duplicates = _duplicates(task)
     if task.plugin:
         tagger.classifier = build_plugin(task.plugin, task.settings, seed, threads)
     return tagger
+
+
+def _duplicates(task: Task) -> str:
+    """Published figures rest on folds that ignore repeats, so a data set must ask for others."""
+    asked = "groups" in task.settings or "time" in task.settings
+    return task.settings.get("duplicates", "together" if asked else "apart")
 
 
 def _data_config(task: Task, **more: Any) -> Any:
@@ -209,7 +219,7 @@ def _read_options(job: Job) -> ReadOptions:
 
 def _rows(job: Job) -> tuple[Dataset, Dataset | None, Dataset]:
     """Return the training, validation and test rows."""
-    train = load_data(job.source.train, _read_options(job))
+    train = load_several([job.source.train], _read_options(job))
     valid, test = (load_like(s, train) if s else None for s in (job.source.valid, job.source.test))
     if job.source.digest() != job.digest:
         raise InputError("the worker's copy differs from the data that the run began with")
@@ -219,7 +229,8 @@ def _rows(job: Job) -> tuple[Dataset, Dataset | None, Dataset]:
     rows, (number, n_folds) = train if test is None else concatenate([train, test]), job.fold
     if len(rows) < n_folds:
         raise InputError(f"{len(rows)} rows are too few for {n_folds} folds", rows.source)
-    division = Split(rows.labels).outer_folds(n_folds, job.seed)[number - 1]
+    rows = counted(rows)
+    division = split_of(rows, _duplicates(job.tasks[0])).outer_folds(n_folds, job.seed)[number - 1]
     return rows.take(division.train), None, rows.take(division.held)
 
 

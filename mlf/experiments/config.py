@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from mlf.config.options import DECODING, FEATURES, READING
+from mlf.config.options import DECODING, DUPLICATES, FEATURES, GROUPS, READING, TIME, WEIGHTS
 from mlf.config.registry import FACTS, METHODS, all_options
 from mlf.config.training import OneOrMore, TrainingConfig
 from mlf.config.yaml_file import MAX_DEPTH, Document, Place
@@ -23,7 +23,7 @@ from mlf.experiments.probabilities import PROBABILITIES, probabilities_settings
 from mlf.experiments.sources import Source
 
 MAX_CELLS = 100_000
-DATA_OPTIONS = (*READING, *FEATURES)
+DATA_OPTIONS = (*READING, GROUPS, DUPLICATES, TIME, WEIGHTS, *FEATURES)
 DATA_KEYS = tuple(option.name for option in DATA_OPTIONS)
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -251,6 +251,12 @@ def _methods(
     for key, advice in (("valid", "to the data set"), ("jobs", "on the command line, as --jobs")):
         if key in values and model in METHODS:
             raise document.fault(f"{key} belongs {advice}", (*place, key))
+    for key in (
+        values.keys() & {"groups", "duplicates", "time", "weights"} if model in METHODS else ()
+    ):
+        raise document.fault(f"{key} belongs to the data set", (*place, key))
+    for key in values.keys() & {"partial", "taxonomy"} if model in METHODS else ():
+        raise document.fault(f"experiments take no {key}", (*place, key))
     for pair in (("seed", "seeds"), ("decode", "rules")):
         if all(key in values for key in pair):
             raise document.fault(f"give {pair[0]} or {pair[1]}, not both", (*place, pair[1]))

@@ -37,7 +37,8 @@ class Inputs:
             wide = stop - first > MAX_UNUSED_WIDTH
             indices = np.unique(data.values.indices) if wide else np.arange(first, stop)
         layout = replace(data.layout, categories=data.layout.categories or ())
-        layout = replace(layout, columns=(), label_names=None)
+        layout = replace(layout, columns=(), label_names=None, partial=False)
+        layout = replace(layout, groups=None, time=None, weights=None)
         return cls(layout, data.texts is not None, data.columns, indices, first, stop - first)
 
     def names(self) -> list[str]:

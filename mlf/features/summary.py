@@ -8,6 +8,7 @@ import numpy as np
 
 from mlf.data.load import load_data
 from mlf.data.options import ReadOptions
+from mlf.splits.repeats import count_repeated, repeats
 
 log = logging.getLogger("mlf")
 
@@ -27,6 +28,7 @@ def describe_data(spec: str, options: ReadOptions) -> dict[str, Any]:
     return {
         "format": layout.format,
         "rows": len(data),
+        "repeated_rows": count_repeated(repeats(data.texts, data.values)),
         "features": n_features,
         "labels": len(data.label_names),
         "positives": int(labels.nnz),

@@ -1,6 +1,7 @@
 """Files of predictions against the true labels. Everything stays sparse."""
 
 import logging
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,6 +19,7 @@ from mlf.data.tables.label_names import by_number, name_labels, read_label_names
 from mlf.errors import InputError
 from mlf.measures import ranking, sets
 from mlf.measures.resampling import Tally, label_tally, mean_tally, paired_test, row_tally
+from mlf.tagger.row_choices import repeating
 
 log = logging.getLogger("mlf")
 
@@ -56,10 +58,18 @@ class Matched:
         for file in files:
             check_rows(file.source, len(file), file.ids, file.lines, true, "predictions")
         n_rows, kept = len(true), None
-        if true.unknown is not None:
-            kept = np.flatnonzero(_known_rows(true, skip_unknown))
-            true, files = true.take(kept), [file.take(kept) for file in files]
         names = list(dict.fromkeys([*true.label_names, *guessed]))
+        if options.partial:
+            kept = np.flatnonzero(
+                true.unknown_as(true.label_names).sum(axis=1) < len(true.label_names)
+            )
+            if not len(kept):
+                raise InputError("no row has a known label", true.source)
+            files = [_on_known_cells(file, true) for file in files]
+        elif true.unknown is not None:
+            kept = np.flatnonzero(_known_rows(true, skip_unknown))
+        if kept is not None:
+            true, files = true.take(kept), [file.take(kept) for file in files]
         for file in files:
             if file.label_names and set(file.label_names).isdisjoint(true.label_names):
                 log.warning("no predicted label occurs in %s; are they named alike?", data)
@@ -75,7 +85,7 @@ class Matched:
     def read_training(self, data: str, options: ReadOptions) -> Dataset:
         """Read the labels of the training rows, whose columns are found as those of `true` were."""
         hints = LabelHints(tuple(self.ranked_names), complete=True)
-        return read_labels(data, replace(options, hints=hints), self.ranked_names)
+        return read_labels(data, replace(options, hints=hints), self.ranked_names, with_text=True)
 
     def labels(self, rows: Dataset) -> Matrix:
         return align(rows.labels, rows.label_names, self.names)
@@ -106,6 +116,14 @@ def _named(file: Dataset, listed: Sequence[str]) -> Dataset:
     return replace(name_labels(file, listed), columns=scored)
 
 
+def _on_known_cells(file: Dataset, true: Dataset) -> Dataset:
+    """Return the predictions of known flags alone. Unknown ones would spoil any ranking."""
+    if not true.unknown_as(true.label_names).nnz:
+        return file
+    labels = file.labels > true.unknown_as(file.label_names)
+    return replace(file, labels=labels, values=file.values[:, :0], columns=())
+
+
 def _known_rows(true: Dataset, may_skip: bool) -> Labels:
     assert true.unknown is not None and true.unlabelled
     error = true.unlabelled
@@ -134,6 +152,31 @@ def evaluate(matched: Matched, beta: float, train: Dataset | None = None) -> dic
         truth, scores = matched.ranked_labels(matched.true), matched.scores(file)
         facts |= ranking.summary(truth, scores, trained, missing=ranking.floor_of(scores))
     return facts
+
+
+def without_repeats(
+    matched: Matched, train: Dataset, options: ReadOptions, beta: float
+) -> dict[str, Any]:
+    """Return how many true rows repeat a training row, and the set measures of the others."""
+    rows = matched.true
+    try:
+        if rows.texts is None and rows.columns is not None:  # its features have not been read
+            if not all(os.path.isfile(each.source) for each in (rows, train)):
+                raise InputError("a pipe cannot be read a second time")
+            train = load_data(
+                train.source, replace(options, labels=train.layout.labels), labelled=False
+            )
+            rows = load_data(rows.source, replace(train.layout, format=None), labelled=False)
+            rows = rows if matched.kept is None else rows.take(matched.kept)
+        is_new = ~repeating(rows, train)
+    except InputError as error:
+        log.warning("repeats were not looked for: %s", error)
+        return {}
+    truth, predicted = (matched.labels(each)[is_new] for each in (matched.true, matched.files[0]))
+    measures = (
+        {"rows": int(is_new.sum())} | sets.summary(truth, predicted, beta) if is_new.any() else None
+    )
+    return {"repeated_rows": int((~is_new).sum()), "without_repeats": measures}
 
 
 def per_label(matched: Matched, beta: float) -> list[dict[str, Any]]:

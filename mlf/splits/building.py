@@ -31,7 +31,7 @@ def build_split(
     n_rows = Y.shape[0]
     together = None if repeats is None else _repeats_to_keep_together(repeats)
     if groups is not None:
-        numbers = group_numbers(_column(groups, "groups", n_rows))
+        numbers = group_numbers(per_row(groups, "groups", n_rows))
         largest = np.bincount(numbers).max()
         if n_rows > 2 and largest > n_rows / 2:
             cause = f"one group holds {largest:,} of the {n_rows:,} rows"
@@ -47,7 +47,7 @@ def build_split(
     return Split(
         Y,
         together,
-        None if times is None else as_times(_column(times, "times", n_rows)),
+        None if times is None else as_times(per_row(times, "times", n_rows)),
         None if own is None or is_even else (own / own.mean()).clip(1e-12).astype(np.float32),
         unknown if unknown is not None and unknown.nnz else None,
     )
@@ -63,8 +63,9 @@ def _repeats_to_keep_together(repeats: Ints) -> Ints | None:
     return None if (kept == rows).all() else kept
 
 
-def _column(values: Any, name: str, n_rows: int) -> Any:
-    array = values.to_numpy() if hasattr(values, "to_numpy") else np.asarray(values, object)
+def per_row(values: Any, name: str, n_rows: int) -> Any:
+    """Return the values as an array, if there is one for each row."""
+    array = np.asarray(values, None if hasattr(values, "dtype") else object)
     if array.shape != (n_rows,):
         raise InputError(f"{name} must hold one value for each of {n_rows} rows, not {array.shape}")
     return array
@@ -92,7 +93,7 @@ def as_weights(
 ) -> Floats:
     """Return the weights as numbers. `fault` makes the error for a cause and a row."""
     try:
-        weights = _column(values, "sample_weight", n_rows).astype(float)
+        weights = per_row(values, "sample_weight", n_rows).astype(float)
     except (TypeError, ValueError) as error:
         raise InputError(getattr(error, "cause", "the weights must be numbers")) from None
     for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1]:

@@ -35,6 +35,11 @@ def repeats(texts: Sequence[str] | None, values: Matrix) -> Ints:
     return np.where(has_words | has_words[numbers], near, numbers)
 
 
+def count_repeated(numbers: Ints) -> int:
+    """Return how many rows repeat an earlier one, from the answer of `repeats`."""
+    return int((numbers != np.arange(len(numbers))).sum())
+
+
 def equal_rows(X: Matrix) -> Ints:
     """Return for each row the number of the first with its values. Empty rows repeat none."""
     X = sparse.csr_array(X)

@@ -181,7 +181,8 @@ class Split:
         if self.times is not None:
             steps = self._forward(n_folds, 1 / (n_folds + 1))[::-1]
             if len(steps) < n_folds:
-                raise InputError(f"the rows have too few distinct times for {n_folds} folds")
+                cause = "too few distinct times, or too few late rows of new groups"
+                raise InputError(f"{n_folds} folds cannot be made: {cause}")
             return steps
         self._require_groups(n_folds)
         if self._sizes.max() > max(1, len(self) / (10 * n_folds)):

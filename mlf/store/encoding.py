@@ -50,6 +50,8 @@ class Encoder:
             if all(isinstance(key, str) and key != "$" for key in value):
                 return {key: self.encode(item) for key, item in value.items()}
             return {"$": "dict", "items": [self.encode(list(pair)) for pair in value.items()]}
+        if hasattr(value, "get_n_splits"):  # a splitter is code, so only its number of folds stays
+            return max(2, int(getattr(value, "n_splits", 5)))
         return self._instance(value)
 
     def _list(self, items: list[Any]) -> Any:

@@ -95,7 +95,9 @@ def _from_3(part: Part) -> Part:
         own = Part("Ensemble" if part.name == "Stack" else "TreeStage", first)
         evidence = [together, Part("Votes", voters)]
         return Part("TwoStageModel", {"first": own, "evidence": evidence, **second})
-    return part
+    if part.name == "Tagger":
+        state |= {"duplicates": None, "partial": None}
+    return Part(part.name, state)
 
 
 MIGRATIONS: tuple[Callable[[Part], Part], ...] = (_from_1, _from_2, _from_3)

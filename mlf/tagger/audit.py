@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from mlf.auto.classifier import AutoClassifier
@@ -26,19 +27,24 @@ def audit(
     X: Any,
     y: Any,
     *,
+    groups: ArrayLike | None = None,
+    duplicates: str | None = None,
     probabilities: Any = None,
     n_jobs: int | None = None,
     random_state: int = 0,
 ) -> list[dict[str, Any]]:
     """Return an entry for each row, the most doubtful first, as `mlf audit` writes them.
 
-    `X` and `y` are what `Tagger.fit` takes. `probabilities` replace the cross-validation. They come
-    from models that did not see the row: a DataFrame with a column for each label, or a matrix
-    whose columns follow a `Tagger`'s `label_names_`.
+    `X`, `y`, `groups` and `duplicates` are as for a `Tagger`. `probabilities` replace the
+    cross-validation. They come from models that did not see the row: a DataFrame with a column for
+    each label, or a matrix whose columns follow a `Tagger`'s `label_names_`.
     """
-    rows = training_rows(X, y)
+    rows = training_rows(X, y, groups=groups)
     if probabilities is None:
-        return rank_by_doubt(rows, held_out_scores(rows, n_jobs, random_state), rows.label_names)
+        scores = held_out_scores(rows, n_jobs, random_state, duplicates)
+        return rank_by_doubt(rows, scores, rows.label_names)
+    if groups is not None or duplicates:
+        raise InputError("with probabilities no row is held out; leave out groups and duplicates")
     names = [*map(str, getattr(probabilities, "columns", rows.label_names))]
     scores = probabilities if sparse.issparse(probabilities) else np.asarray(probabilities, float)
     if scores.shape != (len(rows), len(names)):
@@ -46,12 +52,12 @@ def audit(
     return rank_by_doubt(rows, scores, names)
 
 
-def held_out_scores(rows: Dataset, n_jobs: int | None, seed: int) -> Matrix:
+def held_out_scores(rows: Dataset, n_jobs: int | None, seed: int, duplicates: str | None) -> Matrix:
     """Cross-validate `auto` without its search, which adds much time and little to the ranking."""
     if len(rows) < N_FOLDS:
         raise InputError(f"cross-validation needs {N_FOLDS} rows, not {len(rows)}", rows.source)
     found: list[Decisions] = []
-    tagger = Tagger(AutoClassifier(n_jobs=n_jobs, random_state=seed))
+    tagger = Tagger(AutoClassifier(n_jobs=n_jobs, random_state=seed), duplicates=duplicates)
     tagger.fit_prepared(tagger.prepare(rows), members={}, out_of_fold=found.append)
     return found[0].scores
 

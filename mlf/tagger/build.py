@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mlf.config.options import CV, DECODING, FEATURES
+from mlf.config.options import CV, DECODING, DUPLICATES, FEATURES, PARTIAL
 from mlf.config.registry import METHODS, all_options
 from mlf.estimator import Classifier
 from mlf.models.gfm import GFMClassifier
@@ -14,7 +14,11 @@ def build_tagger(config: Any) -> Tagger:
     # Where the work is done changes no result, so it is no part of how the model was made.
     given = config.given(o for o in all_options().values() if o.name not in ("jobs", "scheduler"))
     settings = {"model": config.model, "seed": 0, **given}
-    return Tagger(build_classifier(config), **config.given(FEATURES), settings=settings)
+    return Tagger(
+        build_classifier(config),
+        **config.given((*FEATURES, DUPLICATES, PARTIAL)),
+        settings=settings,
+    )
 
 
 def build_classifier(config: Any) -> Classifier:

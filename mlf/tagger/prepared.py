@@ -16,6 +16,7 @@ from mlf.errors import InputError
 from mlf.features.block import FeatureSettings
 from mlf.features.featurizer import Featurizer
 from mlf.features.selection import select_words
+from mlf.splits.building import build_split
 from mlf.splits.examples import Examples, with_validation
 from mlf.splits.split import Split
 from mlf.tagger.text_features import choose_text_features
@@ -52,11 +53,13 @@ class Prepared:
         `split` is that of `train`. `wanted` are the blocks that the classifier asks for, and
         `budget` its seconds.
         """
-        if not train.labels.nnz:
-            raise InputError("no row has a label", train.source)
         started, settings = time.monotonic(), FeatureSettings(**given)
         origin: dict[str, Any] = {"data": train.source, "rows": len(train)}
         origin["data_digest"] = train.digest
+        if told := [
+            name for name in ("groups", "times", "weights") if getattr(train, name) is not None
+        ]:
+            origin["trained_with"] = told
         if settings.only_tokens and train.texts is not None and train.values.nnz:
             log.warning("an encoder reads only the text; mlf auto takes the other columns too")
         if train.texts is not None and not settings.only_tokens:
@@ -72,7 +75,9 @@ class Prepared:
             select = partial(select_words, is_word=is_word, n_kept=keep_words)
         kept = select(X, split.Y) if select else None
         if valid is not None:
-            held_out = Split(_labels_as(valid, train.label_names))
+            unknown = valid.unknown_as(train.label_names) if valid.unsure else None
+            Y = _labels_as(valid, train.label_names)
+            held_out = build_split(Y, weights=valid.weights, unknown=unknown)
             if not held_out.Y.sum():
                 raise InputError("no row has a label of the training data", valid.source)
             origin["valid_digest"], parts = valid.digest, [X, featurizer(valid)]

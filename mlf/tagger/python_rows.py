@@ -1,28 +1,41 @@
 """Rows that a Python caller holds: a list of strings, a matrix or a pandas table."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_array
 
-from mlf.core.arrays import as_labels
-from mlf.data.dataset import Dataset, align, indicators, move_columns
+from mlf.core.arrays import Matrix, as_labels
+from mlf.core.plain import plain
+from mlf.data.dataset import Dataset, Unsure, align, indicators, move_columns, whole_cells
 from mlf.data.in_memory import LabelLists
 from mlf.data.options import ReadOptions
-from mlf.data.tables.label_cells import sort_labels
+from mlf.data.tables.label_cells import sort_labels, split_joined
 from mlf.data.tables.label_forms import clean
 from mlf.data.tables.table import Table
 from mlf.errors import InputError
 from mlf.features.inputs import Inputs
+from mlf.splits.building import per_row
 
 SOURCE = "X"
 
 
-def training_rows(X: Any, y: Any, roles: ReadOptions | None = None) -> Dataset:
+def training_rows(
+    X: Any,
+    y: Any,
+    roles: ReadOptions | None = None,
+    *,
+    partial: bool = False,
+    groups: ArrayLike | None = None,
+    times: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+) -> Dataset:
     """Return `X` and its labels as a file of the same rows would have been read."""
     if _is_table(X):
         roles = roles if roles and (roles.text or roles.features) else X.attrs.get("mlf_layout")
@@ -31,14 +44,18 @@ def training_rows(X: Any, y: Any, roles: ReadOptions | None = None) -> Dataset:
         rows = text_rows(texts)
     else:
         rows = _from_matrix(X)
-    return with_labels(rows, y)
+    told: dict[str, Any] = {"groups": groups, "times": times, "weights": weights}
+    told = {name: per_row(own, name, len(rows)) for name, own in told.items() if own is not None}
+    return with_labels(replace(rows, layout=replace(rows.layout, partial=partial), **told), y)
 
 
 def with_labels(rows: Dataset, y: Any) -> Dataset:
-    labels, names = _labels(y)
+    given = _labels(y, rows.layout.partial)
+    labels, names = given.labels, given.label_names
     if labels.shape[0] != len(rows):
         raise InputError(f"X has {len(rows)} rows but the labels have {labels.shape[0]}")
-    rows = replace(rows, labels=labels, label_names=names, joined=False, unlabelled=None)
+    own = {name: getattr(given, name) for name in ("unsure", "unknown", "lists_labels")}
+    rows = replace(rows, labels=labels, label_names=names, joined=False, unlabelled=None, **own)
     if isinstance(y, LabelLists) and set(names) <= set(y.names):
         return replace(rows, labels=align(labels, names, y.names), label_names=y.names)
     return rows if _is_table(y) else sort_labels(rows)
@@ -79,7 +96,7 @@ def _texts(X: Any) -> list[str] | None:
 
 def text_rows(texts: list[str]) -> Dataset:
     nothing = sparse.csr_array((len(texts), 0))
-    return Dataset(SOURCE, np.arange(len(texts)), nothing, (), nothing, texts=texts)
+    return Dataset(SOURCE, 1 + np.arange(len(texts)), nothing, (), nothing, texts=texts)
 
 
 def _from_table(frame: Any, layout: ReadOptions) -> Dataset:
@@ -95,21 +112,62 @@ def _from_matrix(X: Any) -> Dataset:
     values, n_rows = sparse.csr_array(checked, copy=True), checked.shape[0]
     values.sum_duplicates()
     no_labels, dense = sparse.csr_array((n_rows, 0)), not sparse.issparse(X)
-    return Dataset(SOURCE, np.arange(n_rows), no_labels, (), values, None, dense=dense)
+    return Dataset(SOURCE, 1 + np.arange(n_rows), no_labels, (), values, None, dense=dense)
 
 
-def _labels(y: Any) -> tuple[Any, tuple[str, ...]]:
-    """Take lists of names, or a 0/1 matrix, whose columns' names or numbers are the names."""
+def _labels(y: Any, partial: bool) -> Dataset:
+    """Take lists of names, maps of flags, or a 0/1 matrix whose columns' names or numbers serve."""
     rows = [] if sparse.issparse(y) or _is_table(y) or y is None else list(y)
+    if any(isinstance(row, Mapping) for row in rows):
+        return _from_maps(rows, partial)
     if any(isinstance(row, str) or not isinstance(row, Iterable) for row in rows):
         raise InputError('give each row\'s labels as a list of names, such as ["billing"]')
     rows = [list(row) for row in rows]
     cells = [cell for row in rows for cell in row]
-    flags = all(not isinstance(cell, str) and cell in (0, 1) for cell in cells)
+    flags = all(
+        not isinstance(c, str) and (c in (0, 1) or (partial and _is_unknown(c))) for c in cells
+    )
     if not rows or (cells and flags and len({*map(len, rows)}) == 1 and len(rows[0]) > 1):
-        Y = sparse.csr_array(as_labels(y))
-        return Y, tuple(map(str, y.columns if _is_table(y) else range(Y.shape[1])))
+        return _from_flags(y, partial)
     for cell in cells:
         if not isinstance(cell, str | Integral):
             raise InputError(f"a label's name must be a string or a whole number, not {cell!r:.40}")
-    return indicators((clean(str(name)) for name in row) for row in rows)
+    labels, names = indicators((clean(str(name)) for name in row) for row in rows)
+    return replace(_only_labels(labels, names), lists_labels=True)
+
+
+def _only_labels(labels: Matrix, names: tuple[str, ...]) -> Dataset:
+    n_rows = labels.shape[0]
+    return Dataset("y", np.arange(1, n_rows + 1), labels, names, sparse.csr_array((n_rows, 0)))
+
+
+def _is_unknown(flag: object) -> bool:
+    return str(flag).lower() in ("none", "nan", "<na>")
+
+
+def _from_maps(rows: list[Any], partial: bool) -> Dataset:
+    def cell(row: Any) -> str:
+        return json.dumps(
+            plain(dict(row) if isinstance(row, Mapping) else row), default=lambda _: None
+        )
+
+    data = _only_labels(*whole_cells("?" if row is None else cell(row) for row in rows))
+    data = split_joined(replace(data, layout=ReadOptions(partial=partial)))
+    if data.unlabelled:
+        raise InputError(f"{data.unlabelled}; Tagger(partial=True) takes such rows")
+    return data
+
+
+def _from_flags(y: Any, partial: bool) -> Dataset:
+    names, unsure = [*map(str, y.columns)] if _is_table(y) else None, None
+    if partial and not sparse.issparse(y):
+        y = np.array(y, object)
+        unsure = np.vectorize(_is_unknown, [bool])(y)
+        y = np.where(unsure, 0, y)
+    labels = as_labels(y)
+    data = _only_labels(labels, tuple(names or map(str, range(labels.shape[1]))))
+    return (
+        data
+        if unsure is None
+        else replace(data, unsure=Unsure(as_labels(unsure), data.label_names))
+    )

@@ -1,18 +1,20 @@
 """The model that the commands train: features, label names and a classifier."""
 
+import logging
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from mlf.config.options import FEATURES
 from mlf.config.registry import METHODS
-from mlf.core.arrays import Floats, Matrix, as_labels, keep_columns
+from mlf.core.arrays import Floats, Matrix, keep_columns
 from mlf.core.decisions import Decisions
 from mlf.core.stored import require, require_shape, stored
 from mlf.data.dataset import Dataset
@@ -23,13 +25,15 @@ from mlf.features.featurizer import Featurizer
 from mlf.features.words import Words
 from mlf.measures.precision import OperatingPoint
 from mlf.microf.classifier import MicroFClassifier
-from mlf.splits.split import Split
 from mlf.tagger.explanations import N_REASONS, Explainer, Explanation
 from mlf.tagger.prepared import Prepared
 from mlf.tagger.python_rows import rows_like, training_rows
+from mlf.tagger.row_choices import counted, repeating, split_of
 from mlf.tagger.strongest import strongest
 
 _OF_THE_SEARCH = ("budget", "valid")  # settings that a refit does not repeat
+
+log = logging.getLogger("mlf")
 
 
 @stored("Tagger")
@@ -43,6 +47,11 @@ class Tagger(BaseEstimator):
     language, stop_words, characters, word_pairs, keep_words, min_count
     weighting, lead, standardize
         As the commands' options of these names. None is the default, or leaves it to the data.
+    duplicates
+        "together", the default, holds out rows that are the same or nearly so together; "apart"
+        takes all rows for distinct.
+    partial
+        Whether a label may be unknown in a row: None in a map of flags, or NaN in a matrix.
     settings
         The training config, for the record.
 
@@ -73,6 +82,8 @@ class Tagger(BaseEstimator):
         word_pairs: bool | None = None,
         min_count: int | None = None,
         standardize: bool | None = None,
+        duplicates: str | None = None,
+        partial: bool | None = None,
         settings: dict[str, Any] | None = None,
     ) -> None:
         self.classifier = classifier
@@ -85,24 +96,57 @@ class Tagger(BaseEstimator):
         self.word_pairs = word_pairs
         self.min_count = min_count
         self.standardize = standardize
+        self.duplicates = duplicates
+        self.partial = partial
         self.settings = settings
 
     def fit(
-        self, X: Any, y: Any, *, out_of_fold: Callable[[Decisions], None] | None = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        groups: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        out_of_fold: Callable[[Decisions], None] | None = None,
     ) -> Self:
         """Train on texts, a matrix or a DataFrame, and a list of label names for each row.
 
+        `groups`, `times` and `sample_weight` hold a value for each row, as in `Classifier.fit`.
         An `AutoClassifier` calls `out_of_fold` with each row's held-out labels and scores.
         """
         if out_of_fold and not isinstance(self._untrained(), METHODS["auto"].load()):
             raise InputError("only an AutoClassifier makes out-of-fold predictions")
         more = {"out_of_fold": out_of_fold} if out_of_fold else {}
-        return self.fit_prepared(self.prepare(training_rows(X, y)), **more)
+        rows = training_rows(
+            X, y, partial=bool(self.partial), groups=groups, times=times, weights=sample_weight
+        )
+        if out_of_fold and len(counted(rows)) < len(rows):
+            raise InputError(
+                "out-of-fold predictions are of all rows; remove those that do not count"
+            )
+        return self.fit_prepared(self.prepare(rows), **more)
 
-    def refit(self, X: Any, y: Any) -> Self:
-        """Return a new tagger that is trained on these rows, with the choices of this one."""
+    def refit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        groups: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Return a new tagger that is trained on these rows, with the choices of this one.
+
+        The columns that a command took for groups, time and weights serve again, if `X` has them.
+        """
         check_is_fitted(self)
-        return self.refit_rows(training_rows(X, y, self.featurizer_.inputs.layout))
+        named: dict[str, Any] = {
+            role: (self.settings or {}).get(role) for role in ("groups", "time", "weights")
+        }
+        roles = replace(self.featurizer_.inputs.layout, **named)
+        told = {"groups": groups, "times": times, "weights": sample_weight}
+        return self.refit_rows(training_rows(X, y, roles, partial=bool(self.partial), **told))
 
     def refit_rows(self, train: Dataset, valid: Dataset | None = None) -> Self:
         """Do the work of `refit` on rows as they were read."""
@@ -111,7 +155,11 @@ class Tagger(BaseEstimator):
             raise InputError(
                 f"the model was made for rows {having} text, unlike these", train.source
             )
+        for name in self.origin_.get("trained_with", ()):
+            if getattr(train, name, None) is None:
+                log.warning("the model was trained with %s, and these rows have none", name)
         classifier, more = self.classifier_.settled()
+        train = counted(train)
         if "label_costs" in more:
             costs = dict(zip(self.label_names_, more["label_costs"], strict=False))
             more["label_costs"] = [costs.get(name) for name in train.label_names]
@@ -228,11 +276,21 @@ class Tagger(BaseEstimator):
         """Do the first half of `fit`, which taggers with equal `feature_settings` can share."""
         if not isinstance(self._untrained(), Classifier):
             raise InputError("a Tagger takes a classifier of mlf; wrap others in GFMClassifier")
+        check_parameters(self)
+        self._untrained().check_takes(train.weights is not None, bool(self.partial))
+        train, valid = counted(train), valid and counted(valid)
         # Making the features takes long, so their number is guessed from the texts' length first.
         n_entries = train.values.nnz + sum(map(len, train.texts or ())) // 10
         n_features = train.values.shape[1] + (n_entries // 20 if train.texts else 0)
         self._untrained().check_memory(n_entries, train.labels, n_features)
-        split = Split(as_labels(train.labels))
+        if not train.labels.nnz:
+            raise InputError("no row has a label", train.source)
+        split = split_of(train, self.duplicates)
+        if valid and self.duplicates != "apart" and (n_seen := repeating(valid, train).sum()):
+            cause = f"{n_seen:,} of its {len(valid):,} rows repeat a training row, or nearly so"
+            log.warning(
+                "%s: %s, and so will favour a model that only remembers", valid.source, cause
+            )
         return Prepared.of(train, split, valid, self._untrained().n_jobs, **self.feature_settings())
 
     def fit_prepared(self, prepared: Prepared, **more: Any) -> Self:

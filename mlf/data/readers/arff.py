@@ -5,17 +5,18 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from mlf.core.arrays import Floats, Ints, Matrix
-from mlf.data.dataset import Dataset, align, indicators, unknown_rows
+from mlf.data.dataset import Dataset, Unsure, align, indicators, unknown_rows
 from mlf.data.lines import Lines, batched
 from mlf.data.options import ReadOptions
 from mlf.data.readers.arff_header import Attribute, find_labels, read_header, tokens, unquote
-from mlf.data.tables.cells import TRUTH, UNKNOWN, find_columns, shown, to_numbers
-from mlf.data.tables.label_columns import hinted_columns
+from mlf.data.tables.cells import TRUTH, UNKNOWN, find_columns, present, shown, to_numbers
+from mlf.data.tables.label_columns import about_columns, hinted_columns
 from mlf.errors import InputError
 
 log = logging.getLogger("mlf")
@@ -60,7 +61,13 @@ class _Reader:
             features = set(options.features)
             flags = [_is_flag(each) and each.name not in features for each in attributes]
             self.labels = [*map(names.index, hinted_columns(names, flags, options.hints, source))]
-        others = sorted(set(range(len(names))) - set(self.labels))
+        # The weights in braces, unless an attribute has that name.
+        is_weighted = (options.weights or "").lower() == "weight" and not present(["weight"], names)
+        self.weights: list[str] | None = [] if is_weighted else None
+        self.about = about_columns(
+            replace(options, weights=None) if is_weighted else options, names, source
+        )
+        others = sorted(set(range(len(names))) - {*self.labels, *self.about.values()})
         self.id = next((i for i in others if self._is_id(attributes[i], options)), None)
         others = [i for i in others if i != self.id]
         self.text = find_columns(options.text, names, source)
@@ -74,6 +81,10 @@ class _Reader:
                 log.warning("%s: left out the %s %s", source, attributes[i].kind, shown(names[i]))
         self._check_roles()
         self.layout = ReadOptions(
+            groups=options.groups,
+            time=options.time,
+            weights=options.weights,
+            partial=options.partial,
             labels=tuple(names[i] for i in self.labels),
             text=tuple(names[i] for i in self.text),
             features=tuple(names[i] for i in self.features),
@@ -94,6 +105,9 @@ class _Reader:
 
     def _check_roles(self) -> None:
         labels = set(self.labels)
+        for place in {*self.about.values()} & {*labels, *self.text, *self.features}:
+            name = shown(self.attributes[place].name)
+            raise InputError(f"attribute {name} is given two roles", self.source)
         for place in self.labels:
             name, values = self.attributes[place].name, self.attributes[place].values
             truths = bool(values) and all(value.lower() in TRUTH for value in values)
@@ -111,6 +125,7 @@ class _Reader:
                     raise InputError(cause, self.source)
 
     def parse(self, numbers: list[int], batch: list[str]) -> Dataset:
+        self.weights = None if self.weights is None else []
         split = [self._split(row, number) for number, row in zip(numbers, batch, strict=True)]
         rows = np.repeat(np.arange(len(batch)), [len(cells) for _, cells in split])
         lines = np.array(numbers)
@@ -152,10 +167,25 @@ class _Reader:
             layout=self.layout,
             unlabelled=None if self.labels else self.no_labels,
         )
-        return self._checked(data, labels.tocoo())
+        return self._checked(replace(data, **self._about_rows(data, table, words)), labels.tocoo())
+
+    def _about_rows(self, data: Dataset, table: Matrix, words: dict[int, list]) -> dict[str, Any]:
+        found: dict[str, Any] = {
+            role: np.array(words[place], object)
+            if place in words
+            else table[:, [place]].toarray()[:, 0]
+            for role, place in self.about.items()
+        }
+        if (cells := self.weights) is not None:
+            found["weights"] = to_numbers(
+                cells, lambda row, fault: data.fault(f"weight {shown(cells[row])} {fault}", row)
+            )
+        return found
 
     def _split(self, row: str, number: int) -> tuple[Sequence[str | int], list[str]]:
         """Return a row's attribute indices and its cells."""
+        if self.weights is not None:
+            self.weights.append("1")
         if _PLAIN_SPARSE.fullmatch(row):
             words = row[1:-1].replace(",", " ").split()
             return words[::2], words[1::2]
@@ -180,8 +210,11 @@ class _Reader:
     def _without_weight(self, words: list[str]) -> list[str]:
         if len(words) < 5 or (words[-3], words[-1]) != ("{", "}"):
             return words
-        if not self.warned:
-            log.warning("%s: instance weights are not used; every row counts once", self.source)
+        if self.weights is not None:
+            self.weights[-1] = words[-2]
+        elif not self.warned:
+            advice = "every row counts once, unless training gets --weights weight"
+            log.warning("%s: instance weights are not used; %s", self.source, advice)
             self.warned = True
         return words[:-3]
 
@@ -255,6 +288,9 @@ class _Reader:
             name = shown(data.label_names[flags.col[at]])
             cause = f"value {flags.data[at]:g} of label {name} is not 0 or 1"
             raise InputError(cause, self.source, data.lines[flags.row[at]])
+        if self.layout.partial:
+            cells = sparse.csr_array((unknown, flags.coords), flags.shape)
+            return replace(data, unsure=Unsure(cells, data.label_names))
         for label in flags.col[unknown][:1]:
             mask = np.isin(np.arange(len(data)), flags.row[unknown])
             return unknown_rows(

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlf.data.dataset import Dataset, align, indicators, unknown_rows
+from mlf.data.dataset import Dataset, Unsure, align, indicators, unknown_rows
 from mlf.data.tables.cells import TRUTH, shown
 from mlf.data.tables.label_forms import Labelling, clean, parse_form
 from mlf.errors import InputError
@@ -50,10 +50,32 @@ def split_joined(data: Dataset, known: Collection[str] = (), width: int | None =
         raise InputError(cause, data.source, line) from None
     _warn_of_repeats(said, data.source)
     lacked = [name for each in said.values() for name in each.lacked]
+    if data.layout.partial:
+        data, said = _with_unsure(data, said)
     parts, names = indicators([*(said[cell].held or () for cell in cells), lacked])
     unknown = data.labels @ np.array([said[cell].held is None for cell in cells], dtype=bool)
-    data = replace(data, labels=data.labels @ parts[:-1], label_names=names, joined=False)
+    data = replace(
+        data, labels=data.labels @ parts[:-1], label_names=names, joined=False, lists_labels=True
+    )
     return unknown_rows(data, unknown, "the labels are unknown (?) or withheld")
+
+
+def _with_unsure(data: Dataset, said: dict[str, Labelling]) -> tuple[Dataset, dict[str, Labelling]]:
+    """Take the known flags of cells that also have unknown ones.
+
+    Where cells say 0 of some labels, a label that one does not mention is unknown too.
+    """
+    flagged = {cell: each.flags for cell, each in said.items() if each.flags is not None}
+    names = list(dict.fromkeys(name for flags in flagged.values() for name in flags))
+    absent = None if any(False in flags.values() for flags in flagged.values()) else False
+    unsure = {
+        cell: [n for n in names if flags.get(n, absent) is None] for cell, flags in flagged.items()
+    }
+    parts, named = indicators(unsure.get(cell, ()) for cell in data.label_names)
+    known = {
+        cell: Labelling([n for n, on in flags.items() if on]) for cell, flags in flagged.items()
+    }
+    return replace(data, unsure=Unsure(data.labels @ parts, named)), said | known
 
 
 def _warn_of_repeats(said: dict[str, Labelling], source: str) -> None:
@@ -172,7 +194,7 @@ def _as_flags(
             raise _CellError(cell, f"{shown(cell)} has {len(items)} flags, but {others} {usual}")
         flags = [TRUTH.get(item.lower().partition(".")[0]) for item in items]
         held = None if None in flags else [str(place) for place, flag in enumerate(flags) if flag]
-        flagged[cell] = Labelling(held)
+        flagged[cell] = Labelling(held, (), {str(place): flag for place, flag in enumerate(flags)})
     flagged[""] = Labelling([], tuple(map(str, range(usual))))
     return flagged
 

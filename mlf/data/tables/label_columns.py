@@ -4,8 +4,8 @@ import logging
 import re
 from collections.abc import Sequence
 
-from mlf.data.options import LabelHints
-from mlf.data.tables.cells import TRUTH, UNKNOWN, folded, shown
+from mlf.data.options import ABOUT_ROWS, LabelHints, ReadOptions
+from mlf.data.tables.cells import TRUTH, UNKNOWN, find_columns, folded, present, shown
 from mlf.data.tables.label_forms import clean
 
 log = logging.getLogger("mlf")
@@ -58,3 +58,17 @@ def listing_column(columns: dict[str, Sequence[str]], hints: LabelHints) -> list
 
     found = [name for name, column in columns.items() if lists_labels(column)]
     return found if len(found) == 1 else []
+
+
+def about_columns(options: ReadOptions, names: Sequence[str], source: str) -> dict[str, int]:
+    """Return the places of the columns of groups, times and weights, by the `Dataset`'s field.
+
+    Rows whose roles come from training data need not have them.
+    """
+    found = {}
+    for role, name in options.about_rows().items():
+        if options.categories is None or present([name], names):
+            found[ABOUT_ROWS[role]], *others = find_columns([name], names, source)
+            if others:
+                raise InputError(f"--{role} takes one column, not {name}", source)
+    return found

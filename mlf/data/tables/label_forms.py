@@ -23,10 +23,14 @@ _ONE_WORD = re.compile(r"""[({][^,'":\s]+[)}]""")
 
 
 class Labelling(NamedTuple):
-    """The labels that a row has (None if they are unknown), and those that it is said to lack."""
+    """The labels that a row has (None if they are unknown), and those that it is said to lack.
+
+    A cell that gives labels their flags one by one also has those, with None for unknown.
+    """
 
     held: list[str] | None
     lacked: tuple[str, ...] = ()
+    flags: dict[str, bool | None] | None = None
 
 
 def clean(name: str) -> str:
@@ -89,7 +93,7 @@ def _flag(name: str, value: object) -> bool | None:
 def _from_map(value: dict[str, Any]) -> Labelling:
     flags = {clean(str(name)): _flag(str(name), flag) for name, flag in value.items()}
     held = None if None in flags.values() else [name for name, flag in flags.items() if flag]
-    return Labelling(held, tuple(name for name, flag in flags.items() if not flag))
+    return Labelling(held, tuple(name for name, flag in flags.items() if not flag), flags)
 
 
 def _from_objects(items: list[Any]) -> Labelling:

@@ -45,9 +45,18 @@ def name_labels(data: Dataset, listed: Sequence[str] = ()) -> Dataset:
     names = [clean(name) for name in data.label_names]
     if listed:
         names = by_number(names, listed, data.source)
+    if data.unsure:
+        final = dict(zip(data.label_names, names, strict=True))
+        renamed = tuple(final.get(name, name) for name in data.unsure.names)
+        data = replace(data, unsure=data.unsure._replace(names=renamed))
     places = {name: place for place, name in enumerate(dict.fromkeys(listed or names))}
     if tuple(places) == tuple(names) == data.label_names:
         return data
     targets = np.array([places[name] for name in names], dtype=np.int64)
     labels = move_columns(data.labels, targets[data.labels.indices], len(places))
-    return replace(data, labels=labels, label_names=tuple(places))
+    return replace(
+        data,
+        labels=labels,
+        label_names=tuple(places),
+        lists_labels=data.lists_labels and not listed,
+    )

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.data.dataset import Dataset, indicators, unknown_rows, whole_cells
+from mlf.data.dataset import Dataset, Unsure, indicators, unknown_rows, whole_cells
 from mlf.data.options import ReadOptions
 from mlf.data.tables.cells import MISSING, TRUTH, UNKNOWN, find_columns, folded, present, shown
-from mlf.data.tables.label_columns import hinted_columns, holds_flags, listing_column
+from mlf.data.tables.label_columns import about_columns, hinted_columns, holds_flags, listing_column
 from mlf.data.tables.numerals import Numerals, looks_numeric
 from mlf.errors import InputError
 
@@ -52,11 +52,13 @@ class Table:
         self.labels = find_columns(wanted if options.labels else wanted[:1], names, source)
         self.text = find_columns(options.text, names, source)
         features = find_columns(options.features, names, source)
-        taken = [*self.labels, *self.text, *features]
+        self.about = about_columns(options, names, source)
+        taken = [*self.labels, *self.text, *features, *{*self.about.values()}]
         for place in sorted({place for place in taken if taken.count(place) > 1})[:1]:
             raise InputError(f"column {shown(names[place])} is given two roles", source)
         others = sorted(set(range(len(names))) - set(taken))
-        self.id = next((i for i in others if folded(names[i]) == "id"), None)
+        free = [*others, *self.about.values()]  # the rows of a group may share their id
+        self.id = next((i for i in free if folded(names[i]) == "id"), None)
         others = [i for i in others if i != self.id and not _is_index(names[i])]
 
         if settled:
@@ -70,7 +72,13 @@ class Table:
                 self.text = [i for i in others if folded(names[i]) in TEXT_NAMES]
         self.numeric = [i for i in features if i not in categories]
         self.categories = [i for i in features if i in categories]
-        self.numerals = Numerals([sample[i] for i in self.numeric], source, semicolons=semicolons)
+        self.counts = {  # the roles whose columns hold numbers
+            role
+            for role, i in self.about.items()
+            if role == "weights" or (role == "times" and _kind(sample[i]) == "number")
+        }
+        numbers = [*self.numeric, *(self.about[role] for role in sorted(self.counts))]
+        self.numerals = Numerals([sample[i] for i in numbers], source, semicolons=semicolons)
         # Prodigy writes the label that it asked about, and in this column whether it holds.
         self.answer = next((i for i in others if names[i] == "answer"), None)
         self.settled = settled
@@ -163,6 +171,11 @@ class Table:
             joined=self.joined,
             unlabelled=self._absent_labels() or self._rejected(numbers, columns),
         )
+        for role, place in self.about.items():
+            own: Any = np.array(columns[place], object)
+            if role in self.counts:
+                own = self.numerals.parse(columns[place], self.names[place], numbers)
+            data = replace(data, **{role: own})
         if not self.joined:
             return self._with_flags(data, columns)
         labels, cells = whole_cells(columns[self.labels[0]])
@@ -171,6 +184,7 @@ class Table:
     def _with_flags(self, data: Dataset, columns: Sequence[Sequence[str]]) -> Dataset:
         flags = np.zeros((len(data), len(self.labels)), dtype=bool)
         unknown, first, fault = np.zeros(len(data), dtype=bool), "", None
+        unsure = np.zeros_like(flags)
         for at, place in enumerate(self.labels):
             truths = [TRUTH.get(cell.strip().lower()) for cell in columns[place]]
             flags[:, at] = truths
@@ -181,8 +195,11 @@ class Table:
                     fault = fault or InputError(cause, self.source, data.lines[row])
                 elif not first or row < unknown.argmax():
                     first = f"{cause}, so the label is unknown"
-                unknown[row] = True
+                unknown[row] = unsure[row, at] = True
         data = replace(data, labels=sparse.csr_array(flags), label_names=self.layout.labels)
+        if self.layout.partial:
+            cells = Unsure(sparse.csr_array(unsure), data.label_names)
+            return replace(data, label_fault=fault, unsure=cells)
         return unknown_rows(replace(data, label_fault=fault), unknown, first)
 
     def _rejected(self, numbers: list[int], columns: Sequence[Sequence[str]]) -> InputError | None:
