@@ -22,6 +22,7 @@ _HOMES = {
     "PairwiseCRF": "mlf.models.crf",
     "Tagger": "mlf.tagger.tagger",
     "audit": "mlf.tagger.audit",
+    "compare": "mlf.reports.of_tagger",
     "evaluate": "mlf.reports.of_tagger",
     "load": "mlf.store.model_file",
     "read": "mlf.tagger.reading",

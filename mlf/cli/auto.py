@@ -91,11 +91,11 @@ def _held_out_by(config: Any) -> str:
 
 
 def _write_held_out(path: str, training: Training, decisions: Any) -> None:
-    from mlf.data.predictions import write_predictions
+    from mlf.data.predictions import Answers, write_predictions
     from mlf.data.probabilities import LEAST_SCORED
 
     names = training.tagger.label_names_
     if len(names) <= LEAST_SCORED:
         decisions.scores = decisions.scores.toarray()
-    write_predictions(path, names, [(training.data.ids, decisions)])
+    write_predictions(path, names, [Answers(training.data.ids, decisions)])
     log.info("wrote %s", path)

@@ -44,7 +44,7 @@ def decode(
     """
     if output is not None:
         check_output(output, probabilities, *valid)
-    from mlf.data.predictions import write_predictions
+    from mlf.data.predictions import Answers, write_predictions
     from mlf.data.probabilities import alike, read_probabilities
     from mlf.reports.evaluation import read_labels
     from mlf.tagger.decoding import Decoding
@@ -77,4 +77,4 @@ def decode(
         metric.replace("f1", f"F{decoding.beta:g}"),
         decoding.policy.score,
     )
-    write_predictions(output, names, [(asked.ids, decoding.decide(values, scores))])
+    write_predictions(output, names, [Answers(asked.ids, decoding.decide(values, scores))])

@@ -1,7 +1,6 @@
 """`mlf predict` and `mlf predict-gfm`."""
 
 import logging
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -81,10 +80,10 @@ def _predict(
     if output is not None:
         check_output(output, model, data)
     from mlf.data.arrivals import as_they_arrive
-    from mlf.data.predictions import write_predictions
+    from mlf.data.predictions import Answers, write_predictions
     from mlf.store.model_file import load
     from mlf.system.progress import progress
-    from mlf.tagger.explanations import Explainer
+    from mlf.tagger.answering import Answerer, Question
     from mlf.tagger.streaming import stream_features
     from mlf.tagger.tagger import Tagger
 
@@ -96,26 +95,27 @@ def _predict(
     classifier.set_params(n_jobs=jobs or -1)
     if precision is not None:
         threshold = _threshold_for(classifier, precision, model)
+    question = Question(
+        rule=rule, beta=beta, top_k=top_k, threshold=threshold, scores=scores, explain=explain
+    )
+    n_lacking = 0
 
-    def decide(X: Any) -> Any:
-        if top_k:
-            cut = classifier.top(X, top_k)
-        elif threshold is not None:
-            cut = classifier.above(X, threshold)
-        else:
-            return classifier.decide(X, rule, beta=beta, scores=scores)
-        return cut if scores else replace(cut, scores=None)
-
-    def answer(rows: Any, X: Any) -> tuple[Any, ...]:
-        decisions = decide(X)
-        return rows.ids, decisions, explainer and explainer(rows, X, decisions.labels)
+    def answer(rows: Any, X: Any) -> Answers:
+        nonlocal n_lacking
+        answers = answerer(rows, X, question)
+        n_lacking += 0 if answers.no_evidence is None else int(answers.no_evidence.sum())
+        return answers
 
     with as_they_arrive():
         names, batches = stream_features(loaded, data, reading(options))
-        own = (loaded.featurizer_, loaded.features) if isinstance(loaded, Tagger) else ()
-        explainer = Explainer(classifier, names, *own) if explain else None
+        answerer = loaded.answerer(names) if isinstance(loaded, Tagger) else Answerer(loaded, names)
         batches = batches if data == STANDARD else progress(batches, desc="predicting")
-        write_predictions(output, names, (answer(*batch) for batch in batches))
+        n_rows = write_predictions(output, names, (answer(*batch) for batch in batches))
+    if n_lacking:
+        log.warning(
+            f"{n_lacking:,} of {n_rows:,} rows had no feature that the model knows, so their "
+            "labels are only a guess; JSON marks them no_evidence"
+        )
 
 
 def _threshold_for(classifier: Any, precision: float, model: str) -> float:

@@ -5,13 +5,13 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import chain, islice
-from typing import IO, Any
+from itertools import chain, islice, pairwise
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from mlf.core.arrays import Matrix
+from mlf.core.arrays import Labels, Matrix
 from mlf.core.decisions import Decisions
 from mlf.data.dataset import Dataset, indicators
 from mlf.data.lines import Lines, content_suffix, plain_name, read_lines, write_text
@@ -32,17 +32,23 @@ _PLAIN_NAME = re.compile(
 )
 
 
-def write_predictions(
-    path: PathLike | None, names: Sequence[str], batches: Iterable[tuple[Any, ...]]
-) -> int:
-    """Write to `path` or stdout, and return how many rows.
+class Answers(NamedTuple):
+    """What is written for a batch of rows."""
 
-    A batch is ids (or None), decisions and perhaps explanations. Each is sent on at once.
-    """
+    ids: Sequence[object] | None
+    decisions: Decisions
+    explanations: Sequence[dict[str, list[tuple[str, float]]]] | None = None
+    no_evidence: Labels | None = None  # marks the rows with no feature that the model knows
+
+
+def write_predictions(
+    path: PathLike | None, names: Sequence[str], batches: Iterable[Answers]
+) -> int:
+    """Write to `path` or stdout, and return how many rows. Each batch is sent on at once."""
 
     def flushed(file: IO[str]) -> Iterator[dict[str, Any]]:
         for batch in batches:
-            yield from _rows(names, *batch)
+            yield from prediction_lines(names, batch)
             file.flush()
 
     with write_text(path or STANDARD) as file:
@@ -60,27 +66,32 @@ def is_csv(path: PathLike | None) -> bool:
     return plain_name(path or STANDARD).suffix.lower() == ".csv"
 
 
-def _rows(
-    names: Sequence[str],
-    ids: Sequence[object] | None,
-    decisions: Decisions,
-    explanations: Any = None,
-) -> Iterator[dict[str, Any]]:
-    for at, predicted in enumerate(
-        np.split(decisions.labels.indices, decisions.labels.indptr[1:-1])
-    ):
+def prediction_lines(names: Sequence[str], answers: Answers) -> Iterator[dict[str, Any]]:
+    """Yield each row's object of JSON."""
+    ids, decisions, explanations, no_evidence = answers
+    for at, labels in enumerate(named_labels(decisions.labels, names)):
         row: dict[str, Any] = {} if ids is None else {"id": ids[at]}
-        row["labels"] = [names[label] for label in predicted]
+        row["labels"] = labels
         if decisions.expected_f is not None:
             row["expected_f"] = round(float(decisions.expected_f[at]), 6)
         if decisions.scores is not None:
-            row["scores"] = {k: float(f"{v:.6g}") for k, v in _named(decisions.scores, at, names)}
+            scores = named_scores(decisions.scores, at, names)
+            row["scores"] = {name: float(f"{score:.6g}") for name, score in scores}
         if explanations is not None:
             row["explain"] = explanations[at]
+        if no_evidence is not None and no_evidence[at]:
+            row["no_evidence"] = True
         yield row
 
 
-def _named(scores: Matrix, row: int, names: Sequence[str]) -> Iterable[tuple[str, float]]:
+def named_labels(labels: Matrix, names: Sequence[str]) -> list[list[str]]:
+    """Return the names of each row's labels, in the order in which they are stored."""
+    named = [names[label] for label in labels.indices.tolist()]
+    return [named[start:end] for start, end in pairwise(labels.indptr.tolist())]
+
+
+def named_scores(scores: Matrix, row: int, names: Sequence[str]) -> Iterable[tuple[str, float]]:
+    """Return the labels that one row has scores for, each with its score."""
     if not sparse.issparse(scores):
         return zip(names, scores[row].tolist(), strict=True)
     own = slice(*scores.indptr[row : row + 2])
@@ -99,6 +110,7 @@ def _write_csv(file: IO[str], names: Sequence[str], rows: Iterator[dict[str, Any
     writer = csv.writer(file)
     written = 0
     for written, row in enumerate(rows, 1):
+        row.pop("no_evidence", None)
         row["labels"] = cell(row["labels"])
         if "explain" in row:
             row["explain"] = as_spreadsheet_text(_in_words(row["explain"]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from inspect import signature
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,7 +13,16 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 from mlf.config.options import BETA
 from mlf.config.registry import all_options
-from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, as_labels, as_matrix, dense
+from mlf.core.arrays import (
+    Floats,
+    Ints,
+    LabelSets,
+    Matrix,
+    as_labels,
+    as_matrix,
+    dense,
+    keep_columns,
+)
 from mlf.core.decisions import Decisions
 from mlf.core.stored import require, require_shape
 from mlf.errors import InputError
@@ -154,16 +163,40 @@ class Classifier(ClassifierMixin, BaseEstimator):
             cause = f"this model was trained for beta {own:g}, and the rule {rule} takes no other"
             by_gfm = "decode by gfm, " * ("gfm" in rules)
             raise InputError(f"{cause}; {by_gfm}set a threshold or retrain")
+        if not X.shape[0]:  # one blank row shows what the parts of an answer look like
+            blank = np.zeros((1, X.shape[1]), np.float32)
+            blank = sparse.csr_array(blank) if sparse.issparse(X) else blank
+            return self._decide(blank, rule, beta, scores).take(np.arange(0))
         return self._decide(X, rule, beta, scores)
 
-    def above(self, X: Any, threshold: float) -> Decisions:
-        """Predict the labels whose score is above `threshold`, with scores."""
+    def above(self, X: Any, threshold: float | Mapping[int, float]) -> Decisions:
+        """Predict the labels whose score is above `threshold`, with scores.
+
+        A mapping holds thresholds by label number. Other labels keep the model's own decision.
+        """
+        if not isinstance(threshold, Mapping):
+            self._check_threshold(threshold)
+            scores: Any = self.decide(X, "threshold", scores=True).scores
+            return Decisions(scores > threshold, None, scores)
+        for label, limit in threshold.items():
+            self._check_threshold(limit)
+            if not (isinstance(label, Integral) and 0 <= int(label) < len(self.classes_)):
+                raise InputError(f"no label has the number {label!r:.40}")
+        own, named = self.decide(X, scores=True), np.array(list(threshold), np.intp)
+        if (scores := own.scores) is None:
+            raise InputError("this model gives no scores to set a threshold on")
+        limits = np.array(list(threshold.values()), scores.dtype)
+        rows, at = np.nonzero(dense(scores[:, named]) > limits)
+        passing = sparse.csr_array((np.ones(len(at), bool), (rows, named[at])), shape=scores.shape)
+        others = keep_columns(own.labels, ~np.isin(self.classes_, named))
+        return Decisions((others + passing).sorted_indices(), None, scores)
+
+    def _check_threshold(self, threshold: float) -> None:
         is_margin = hasattr(self, "decision_function")
-        if not (np.isfinite(threshold) if is_margin else 0 <= threshold <= 1):
+        is_number = isinstance(threshold, Real) and np.isfinite(threshold)
+        if not (is_number and (is_margin or 0 <= threshold <= 1)):
             allowed = "a finite number" if is_margin else "a probability from 0 to 1"
-            raise InputError(f"the threshold must be {allowed}, not {threshold}")
-        scores: Any = self.decide(X, "threshold", scores=True).scores
-        return Decisions(scores > threshold, None, scores)
+            raise InputError(f"the threshold must be {allowed}, not {threshold!s:.40}")
 
     def threshold_for(self, precision: float) -> Any:
         """Return the `OperatingPoint` at which held-out rows reached this micro precision."""
@@ -264,7 +297,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         is_ready = isinstance(X, sparse.csr_array) and X.dtype == np.float32
         if is_ready and X.shape[1:] == (self.n_features_in_,) and np.isfinite(X.data).all():
             return as_matrix(X)  # scikit-learn's checks would take longer than tagging one text
-        return as_matrix(validate_data(self, X, accept_sparse="csr", dtype=np.float32, reset=False))
+        checks = {"accept_sparse": "csr", "dtype": np.float32, "ensure_min_samples": 0}
+        return as_matrix(validate_data(self, X, reset=False, **checks))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

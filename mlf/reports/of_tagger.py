@@ -1,15 +1,17 @@
-"""`mlf.evaluate`."""
+"""`mlf.evaluate` and `mlf.compare`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
 
 from mlf.config.options import BETA
 from mlf.errors import InputError
 from mlf.reports import evaluation
 from mlf.system.files import PathLike
-from mlf.tagger.python_rows import rows_like, with_labels
+from mlf.tagger.python_rows import rows_like, with_true_labels
 from mlf.tagger.tagger import Tagger
 
 
@@ -20,21 +22,41 @@ def evaluate(
 
     `report` names an HTML file, as `--report` does.
     """
-    if not isinstance(tagger, Tagger):
-        raise InputError(f"evaluate takes a Tagger, not a {type(tagger).__name__}")
     BETA.values(beta)
-    decisions, names = tagger.decide(X, scores=True), tuple(tagger.label_names_)
-    true = with_labels(rows_like(X, tagger.featurizer_.inputs), y)
-    scores = sparse.csr_array(decisions.scores, dtype=float)
-    predicted = replace(true, labels=decisions.labels, label_names=names)
-    predicted = replace(predicted, source="the tagger", values=scores, columns=names)
-    chosen = [names[label] for label in decisions.labels.indices]
-    occurring = list(dict.fromkeys([*true.label_names, *chosen]))
-    ranked = list(dict.fromkeys([*occurring, *names]))
-    matched = evaluation.Matched(true, [predicted], occurring, ranked)
+    matched = _tagged([tagger], X, y, "evaluate")
     facts = evaluation.evaluate(matched, beta) | {"per_label": evaluation.per_label(matched, beta)}
     if report is not None:
         from mlf.reports.error_page import write_page
 
         write_page(report, matched, facts)
     return facts
+
+
+def compare(
+    a: Tagger, b: Tagger, X: Any, y: Any, *, beta: float = 1.0
+) -> dict[str, dict[str, float]]:
+    """Tag `X` with both, and return what `mlf compare --json` prints for the true labels `y`.
+
+    For each measure: both values, `b` minus `a`, its 95% interval and a p-value.
+    """
+    BETA.values(beta)
+    return evaluation.compare(_tagged([a, b], X, y, "compare"), beta)
+
+
+def _tagged(taggers: Sequence[Tagger], X: Any, y: Any, caller: str) -> evaluation.Matched:
+    """Return the true rows and each tagger's predictions, as if read from files."""
+    for tagger in taggers:
+        if not isinstance(tagger, Tagger):
+            raise InputError(f"{caller} takes a Tagger, not a {type(tagger).__name__}")
+        check_is_fitted(tagger)
+    rows = [rows_like(X, tagger.featurizer_.inputs) for tagger in taggers]
+    true, files, chosen = with_true_labels(rows[0], y), [], []
+    for tagger, own in zip(taggers, rows, strict=True):
+        decisions, names = tagger.decide(own, scores=True), tuple(tagger.label_names_)
+        scores = sparse.csr_array(decisions.scores, dtype=float)
+        predicted = replace(true, labels=decisions.labels, label_names=names)
+        files.append(replace(predicted, source="the tagger", values=scores, columns=names))
+        chosen += [names[label] for label in decisions.labels.indices]
+    occurring = list(dict.fromkeys([*true.label_names, *chosen]))
+    scored = (name for tagger in taggers for name in tagger.label_names_)
+    return evaluation.Matched(true, files, occurring, list(dict.fromkeys([*occurring, *scored])))

@@ -1,7 +1,7 @@
 """Rows that a Python caller holds: a list of strings, a matrix or a pandas table."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -63,6 +63,8 @@ def with_labels(rows: Dataset, y: Any) -> Dataset:
 
 def rows_like(X: Any, inputs: Inputs) -> Dataset:
     """Return `X` as rows of the kind that a tagger was trained on."""
+    if _is_empty(X):
+        return text_rows([])
     if _is_table(X) and inputs.columns is not None:
         return _from_table(X, inputs.layout)
     if not inputs.has_text:
@@ -78,6 +80,19 @@ def rows_like(X: Any, inputs: Inputs) -> Dataset:
     if (texts := _texts(X)) is None:
         raise InputError("this model was trained on text: pass a list of strings")
     return text_rows(texts)
+
+
+def with_true_labels(rows: Dataset, y: Any, *, partial: bool = False) -> Dataset:
+    """Return rows to measure a tagger on."""
+    if not len(rows):
+        raise InputError("there are no rows to measure on")
+    return with_labels(replace(rows, layout=replace(rows.layout, partial=partial)), y)
+
+
+def _is_empty(X: Any) -> bool:
+    if sparse.issparse(X) or isinstance(X, np.ndarray):
+        return X.shape[:1] == (0,)
+    return isinstance(X, Sized) and not isinstance(X, str | bytes) and not len(X)
 
 
 def _is_table(X: Any) -> bool:

@@ -1,13 +1,13 @@
 """The model that the commands train: features, label names and a classifier."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -17,17 +17,20 @@ from mlf.config.registry import METHODS
 from mlf.core.arrays import Floats, Matrix, keep_columns
 from mlf.core.decisions import Decisions
 from mlf.core.stored import require, require_shape, stored
-from mlf.data.dataset import Dataset
-from mlf.data.tables.cells import shown, suggestion
+from mlf.data.dataset import Dataset, align
+from mlf.data.predictions import named_labels, named_scores
 from mlf.errors import InputError
 from mlf.estimator import Classifier, check_parameters
 from mlf.features.featurizer import Featurizer
 from mlf.features.words import Words
+from mlf.measures import sets
 from mlf.measures.precision import OperatingPoint
 from mlf.microf.classifier import MicroFClassifier
-from mlf.tagger.explanations import N_REASONS, Explainer, Explanation
+from mlf.splits.building import as_weights
+from mlf.tagger.answering import Answerer, Question
+from mlf.tagger.explanations import N_REASONS, Explanation
 from mlf.tagger.prepared import Prepared
-from mlf.tagger.python_rows import rows_like, training_rows
+from mlf.tagger.python_rows import rows_like, training_rows, with_true_labels
 from mlf.tagger.row_choices import counted, repeating, split_of
 from mlf.tagger.strongest import strongest
 
@@ -59,8 +62,8 @@ class Tagger(BaseEstimator):
     ----------
     classifier_
         The trained copy.
-    label_names_
-        The name of each column of the predictions.
+    label_names_, classes_
+        The name of each column of the predictions, as a list and as an array.
     """
 
     classifier_: Classifier
@@ -183,15 +186,60 @@ class Tagger(BaseEstimator):
         }
 
     def tag(
-        self, X: Any, *, threshold: float | None = None, precision: float | None = None
+        self,
+        X: Any,
+        *,
+        top_k: int | None = None,
+        threshold: float | Mapping[str, float] | None = None,
+        precision: float | None = None,
     ) -> list[list[str]]:
         """Return the names of each row's labels.
 
-        With a `threshold`, or that of `threshold_for(precision)`, they are those scored above it.
+        With `top_k` they are that many, best first. With a `threshold`, or that of
+        `threshold_for(precision)`, they are those scored above it. A mapping gives some labels a
+        threshold each, and leaves the others to the model.
         """
-        labels = self._labels(self.features(X), threshold, precision)
-        names = [self.label_names_[label] for label in labels.indices]
-        return [names[start:end] for start, end in pairwise(labels.indptr)]
+        question = Question(top_k=top_k, threshold=threshold, precision=precision)
+        decisions = self.answerer().decide(self.features(X), question)
+        return named_labels(decisions.labels, self.label_names_)
+
+    def scores(self, X: Any) -> list[dict[str, float]]:
+        """Return each row's probabilities or margins by label. The tree gives only its best."""
+        scores = self.decide(X, scores=True).scores
+        if scores is None:
+            raise InputError("this model gives no scores")
+        return [dict(named_scores(scores, at, self.label_names_)) for at in range(scores.shape[0])]
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """Return the F-measure that it was trained for, on rows whose true labels are `y`.
+
+        A label that it never saw counts as missed. With `partial`, unknown ones count neither way.
+        """
+        rows = self._rows(X)
+        true = with_true_labels(rows, y, partial=bool(self.partial))
+        names = list(dict.fromkeys([*self.label_names_, *true.label_names]))
+        predicted = align(self.decide(rows).labels, self.label_names_, names)
+        predicted = predicted > true.unknown_as(names)
+        weights = np.ones(len(true)) if sample_weight is None else sample_weight
+        own = "micro-f1" if isinstance(self.classifier_, MicroFClassifier) else "instance-f1"
+        measure = sets.weighted_score(
+            getattr(self.classifier_, "metric", own),
+            align(true.labels, true.label_names, names),
+            predicted,
+            getattr(self.classifier_, "beta", 1.0),
+        )
+        return measure(as_weights(weights, len(true)))
+
+    @property
+    def classes_(self) -> NDArray[np.object_]:
+        check_is_fitted(self)
+        return np.array(self.label_names_, object)
+
+    def answerer(self, names: Sequence[str] | None = None) -> Answerer:
+        """Return what answers rows for this tagger, with other `names` for its labels if given."""
+        check_is_fitted(self)
+        names = names or self.label_names_
+        return Answerer(self.classifier_, names, self.featurizer_, self.features)
 
     def threshold_for(self, precision: float) -> OperatingPoint:
         """Return the threshold at which held-out rows reached this micro precision, and recall."""
@@ -203,30 +251,20 @@ class Tagger(BaseEstimator):
         X: Any,
         top: int = N_REASONS,
         *,
-        threshold: float | None = None,
+        top_k: int | None = None,
+        threshold: float | Mapping[str, float] | None = None,
         precision: float | None = None,
     ) -> list[Explanation]:
         """Return, for each label that `tag` gives a row, its `top` words or columns and weights."""
-        rows = self._rows(X)
+        question = Question(top_k=top_k, threshold=threshold, precision=precision)
+        rows, answerer = self._rows(X), self.answerer()
         features = self.features(rows)
-        explainer = Explainer(self.classifier_, self.label_names_, self.featurizer_, self.features)
-        return explainer(rows, features, self._labels(features, threshold, precision), top)
+        return answerer.explainer(rows, features, answerer.decide(features, question).labels, top)
 
     def strongest(self, label: str, top: int = 10) -> list[tuple[str, float]]:
         """Return the words and columns that weigh most for a label, or against it."""
-        check_is_fitted(self)
-        if label not in self.label_names_:
-            raise InputError(f"no label {shown(label)}{suggestion(label, self.label_names_)}")
-        return strongest(self.classifier_, self.featurizer_, self.label_names_.index(label), top)
-
-    def _labels(self, features: Matrix, threshold: float | None, precision: float | None) -> Matrix:
-        if precision is not None:
-            if threshold is not None:
-                raise InputError("give a threshold or a precision, not both")
-            threshold = self.threshold_for(precision).threshold
-        if threshold is None:
-            return self.classifier_.decide(features).labels
-        return self.classifier_.above(features, threshold).labels
+        number = self.answerer().number(label)
+        return strongest(self.classifier_, self.featurizer_, number, top)
 
     def predict(self, X: Any) -> NDArray[np.int64]:
         """Return a 0/1 matrix, rows by `label_names_`."""
@@ -237,6 +275,8 @@ class Tagger(BaseEstimator):
     def predict_proba(self, X: Any) -> Floats:
         """Return each label's probability, rows by `label_names_`."""
         features = self.features(X)
+        if not features.shape[0]:
+            return np.zeros((0, len(self.label_names_)))
         return self.classifier_.predict_proba(features)
 
     @available_if(lambda self: hasattr(self._untrained(), "decision_function"))
@@ -253,6 +293,8 @@ class Tagger(BaseEstimator):
     def features(self, X: Any) -> Matrix:
         """Return the features as the classifier takes them."""
         rows = self._rows(X)
+        if not len(rows):
+            return sparse.csr_array((0, self.classifier_.n_features_in_), dtype=np.float32)
         return keep_columns(self.featurizer_(rows), self.kept_)
 
     def _rows(self, X: Any) -> Dataset:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mlf.core.decisions import Decisions
-from mlf.data.predictions import read_predictions, write_predictions
+from mlf.data.predictions import Answers, read_predictions, write_predictions
 
 PREDICTED = np.array([[1, 0, 0], [0, 0, 0], [1, 1, 1], [0, 1, 0]], dtype=bool)
 
@@ -15,7 +15,7 @@ PREDICTED = np.array([[1, 0, 0], [0, 0, 0], [1, 1, 1], [0, 1, 0]], dtype=bool)
     "names", [("a", "b c", "é"), ("=cmd()", "a|b", 'say "hi", twice'), ("007", "?", " x\n")]
 )
 def test_predictions_read_back(tmp_path, file, ids, names):
-    write_predictions(tmp_path / file, names, [(ids, Decisions(PREDICTED))])
+    write_predictions(tmp_path / file, names, [Answers(ids, Decisions(PREDICTED))])
     back = read_predictions(tmp_path / file)
     assert (
         np.array_equal(back.labels_as([name.strip() for name in names]), PREDICTED)
@@ -26,7 +26,7 @@ def test_predictions_read_back(tmp_path, file, ids, names):
 @pytest.mark.parametrize("name", ["=1+1", "-5", "007", "1/2", "TRUE", "SEPT2"])
 def test_a_spreadsheet_finds_no_formula_number_or_date(tmp_path, name):
     decisions = Decisions(np.ones((1, 1), dtype=bool), np.ones(1), np.full((1, 1), -0.5))
-    write_predictions(tmp_path / "p.csv", [name], [(["+A1"], decisions)])
+    write_predictions(tmp_path / "p.csv", [name], [Answers(["+A1"], decisions)])
     with open(tmp_path / "p.csv", newline="") as file:
         [row] = csv.DictReader(file)
     assert row == {

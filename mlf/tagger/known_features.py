@@ -1,0 +1,69 @@
+"""Finding the rows that hold no feature that a model knows, and so get its commonest labels."""
+
+import json
+
+import numpy as np
+from scipy import sparse
+
+from mlf.core.arrays import Ints, Labels, Matrix
+from mlf.data.dataset import Dataset
+from mlf.features.characters import Characters
+from mlf.features.featurizer import Featurizer
+from mlf.features.numbers import Numbers
+from mlf.features.tokens import Tokens
+
+_PLAIN, _MARK, _TOKEN, _NUMBER = range(4)  # the kinds of features
+
+
+class KnownFeatures:
+    """Judges rows for one model.
+
+    A number counts unless it is missing, even if it is 0. Punctuation counts only in a text
+    without letters: the "?" of a question in another script says nothing about it.
+    """
+
+    def __init__(self, width: int, featurizer: Featurizer | None) -> None:
+        self.featurizer, self.kinds = featurizer, np.full(width, _PLAIN, np.int8)
+        self.special_tokens: list[int] = []
+        self.numeric: list[int] = []  # among the columns of the data
+        if featurizer is None:
+            return
+        columns, inputs = featurizer.columns(), featurizer.inputs
+        named = {*inputs.layout.features} - {*(inputs.layout.categories or ())}
+        numeric = {at for at, name in enumerate(inputs.columns or ()) if name in named}
+        for block in featurizer.blocks:
+            if isinstance(block, Characters):
+                is_mark = [not any(map(str.isalnum, gram)) for gram in block.grams]
+                self.kinds[columns["characters"][is_mark]] = _MARK
+            elif isinstance(block, Tokens):
+                self.kinds[columns["tokens"]] = _TOKEN
+                added = json.loads(block.tokenizer.tobytes()).get("added_tokens") or ()
+                self.special_tokens = [1 + token["id"] for token in added if token["special"]]
+            elif isinstance(block, Numbers):
+                self.kinds[columns["numbers"]] = _NUMBER
+                numeric.update(block.columns.tolist())
+        self.numeric = sorted(numeric)
+
+    def lacking(self, rows: Dataset, X: Matrix) -> Labels:
+        """Return which of the `rows`, whose features are `X`, hold nothing to go by."""
+        if self.featurizer is None and rows.dense:
+            return np.zeros(len(rows), bool)
+        X = X if sparse.issparse(X) else sparse.csr_array(X)
+        kinds = np.where(X.data != 0, self.kinds[X.indices], -1)
+        telling = kinds == _PLAIN
+        if (is_token := kinds == _TOKEN).any():
+            telling |= is_token & ~np.isin(X.data, self.special_tokens)
+        lacking = _by_row(telling, X.indptr) == 0
+        if not lacking.any():
+            return lacking
+        for row in np.flatnonzero(lacking & (_by_row(kinds == _MARK, X.indptr) > 0)):
+            lacking[row] = any(map(str.isalpha, rows.texts[row] if rows.texts else ""))
+        if self.featurizer and self.numeric:
+            values = self.featurizer.inputs.select(rows).values[:, self.numeric]
+            lacking &= _by_row(np.isnan(values.data), values.indptr) == len(self.numeric)
+        return lacking
+
+
+def _by_row(marked: Labels, indptr: Ints) -> Ints:
+    """Count the marked entries in each row of a sparse matrix."""
+    return np.diff(np.concatenate([[0], np.cumsum(marked)])[indptr])
