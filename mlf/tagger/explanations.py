@@ -3,9 +3,9 @@
 This asks a model only for its scores, so it holds for any model and any block of features.
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import pairwise
 from typing import TypeAlias
 
@@ -25,6 +25,11 @@ N_REASONS = 5
 LEAST_WEIGHT = 0.001
 # Of more parts than the first number, whole groups are taken away, and the weightiest go on.
 MOST_PARTS, N_GROUPS, N_KEPT = 256, 128, 32
+# A text of more characters than this is searched in an excerpt: its opening and some passages.
+LONG_TEXT, OPENING = 4000, 1500
+# The words found there are weighed in the whole text: as many as keep to so many characters.
+MOST_CHARACTERS, LEAST_WEIGHED = 2_000_000, 8
+_PASSAGE = re.compile(r".{1,60}(?:\s|\Z)|.{1,60}", re.DOTALL)
 
 
 class Explainer:
@@ -67,59 +72,106 @@ class Explainer:
     def _explain(
         self, row: Dataset, x: Matrix, labels: Ints, top: int
     ) -> Iterator[tuple[str, list[tuple[str, float]]]]:
-        text = _Text(row.texts[0] if row.texts and self.features else "")
-        shifts = np.where(self.is_column, self.usual - dense(x)[0], 0)
-        columns = np.flatnonzero(shifts)
-        names = [*text.words, *(self.names[column] for column in columns)]
-        without = partial(self._without, row, x, text, columns, shifts[columns])
-
-        def falls(groups: Sequence[Ints]) -> Floats:
-            scores = self.classifier.evidence(without([np.zeros(0, np.intp), *groups]), labels)
-            return scores[0] - scores[1:]
-
-        parts = np.arange(len(names))
-        while len(parts) > MOST_PARTS:
-            groups = np.array_split(parts, N_GROUPS)
-            ranks = np.argsort(np.argsort(-falls(groups), axis=0), axis=0).min(axis=1)
-            parts = np.concatenate([groups[k] for k in np.argsort(ranks, kind="stable")[:N_KEPT]])
-        for label, weights in zip(labels, falls(list(parts[:, None])).T, strict=True):
+        text = row.texts[0] if row.texts and self.features else ""
+        whole = _Parts(self, row, x, text, labels)
+        if len(text) <= LONG_TEXT:
+            parts = whole.narrowed()
+        else:
+            excerpt = _Parts(self, row, x, whole.excerpt(text), labels)
+            found = excerpt.narrowed()
+            found = found[_best_first(excerpt.falls(list(found[:, None])))]
+            parts = whole.same_as(excerpt, found)[
+                : max(LEAST_WEIGHED, MOST_CHARACTERS // len(text))
+            ]
+        for label, weights in zip(labels, whole.falls(list(parts[:, None])).T, strict=True):
             best = np.argsort(-weights, kind="stable")[:top]
             best = best[weights[best] >= LEAST_WEIGHT]
-            reasons = [(names[parts[k]], round(float(weights[k]), 3)) for k in best]
+            reasons = [(whole.names[parts[k]], round(float(weights[k]), 3)) for k in best]
             yield self.label_names[label], reasons
 
-    def _without(
-        self,
-        row: Dataset,
-        x: Matrix,
-        text: "_Text",
-        columns: Ints,
-        shifts: Floats,
-        groups: Sequence[Ints],
-    ) -> Matrix:
-        """Return the row's features without each group. Parts count the words, then `columns`."""
-        copies, n_words = np.zeros(len(groups), np.intp), len(text.words)
-        if self.features and n_words:
-            texts = [text.without(set(group.tolist())) for group in groups]
-            X = self.features(replace(row.take(copies), texts=texts))
+
+class _Parts:
+    """What can be taken from one row: the distinct words of `text`, and then its columns."""
+
+    def __init__(
+        self, explainer: Explainer, row: Dataset, x: Matrix, text: str, labels: Ints
+    ) -> None:
+        self.classifier, self.features = explainer.classifier, explainer.features
+        self.row, self.x, self.text, self.labels = row, x, _Text(text), labels
+        shifts = np.where(explainer.is_column, explainer.usual - dense(x)[0], 0)
+        self.columns = np.flatnonzero(shifts)
+        self.shifts = shifts[self.columns]
+        self.names = [*self.text.words, *(explainer.names[column] for column in self.columns)]
+
+    def falls(self, groups: Sequence[Ints]) -> Floats:
+        """Return groups of parts by labels: how far the evidence falls without the group."""
+        X = self._without([np.zeros(0, np.intp), *groups])
+        scores = self.classifier.evidence(X, self.labels)
+        return scores[0] - scores[1:]
+
+    def narrowed(self) -> Ints:
+        """Return the parts that are worth weighing one by one."""
+        return _narrow(len(self.names), MOST_PARTS, self.falls)
+
+    def excerpt(self, text: str) -> str:
+        """Return the opening, and the passages that by themselves speak most for the labels."""
+        passages = _PASSAGE.findall(text)
+        n_first = np.searchsorted(np.cumsum([*map(len, passages)]), OPENING)
+        opening, rest = passages[:n_first], passages[n_first:]
+
+        def alone(groups: Sequence[Ints]) -> Floats:
+            texts = ["".join(rest[at] for at in group) for group in groups]
+            return self.classifier.evidence(self._with_texts(texts), self.labels)
+
+        return "".join([*opening, *(rest[at] for at in sorted(_narrow(len(rest), N_KEPT, alone)))])
+
+    def same_as(self, other: "_Parts", parts: Ints) -> Ints:
+        """Return the numbers that these `parts` of an excerpt have here, if they are here."""
+        numbers = [self.text.numbers.get(word.casefold(), -1) for word in other.text.words]
+        own = np.array([*numbers, *range(len(self.text.words), len(self.names))], np.intp)[parts]
+        return own[own >= 0]
+
+    def _with_texts(self, texts: list[str]) -> Matrix:
+        assert self.features
+        return self.features(replace(self.row.take(np.zeros(len(texts), np.intp)), texts=texts))
+
+    def _without(self, groups: Sequence[Ints]) -> Matrix:
+        if n_words := len(self.text.words):
+            X = self._with_texts([self.text.without(set(group.tolist())) for group in groups])
         else:
-            X = x[copies]
+            X = self.x[np.zeros(len(groups), np.intp)]
         rows, parts = np.repeat(np.arange(len(groups)), [*map(len, groups)]), np.concatenate(groups)
         rows, at = rows[parts >= n_words], parts[parts >= n_words] - n_words
-        return as_matrix(X + sparse.csr_array((shifts[at], (rows, columns[at])), shape=X.shape))
+        shifts = sparse.csr_array((self.shifts[at], (rows, self.columns[at])), shape=X.shape)
+        return as_matrix(X + shifts)
+
+
+def _narrow(n_parts: int, most: int, weigh: Callable[[Sequence[Ints]], Floats]) -> Ints:
+    """Return at most so many parts: those of the groups that weigh most for some label."""
+    parts = np.arange(n_parts)
+    while len(parts) > most:
+        groups = np.array_split(parts, min(N_GROUPS, len(parts)))
+        parts = np.concatenate([groups[k] for k in _best_first(weigh(groups))[:N_KEPT]])
+    return parts
+
+
+def _best_first(weights: Floats) -> Ints:
+    """Order the rows of `weights`: each label's best, then each one's second, and so on."""
+    ranks = np.argsort(np.argsort(-weights, axis=0), axis=0).min(axis=1)
+    return np.argsort(ranks, kind="stable")
 
 
 class _Text:
     """A text's distinct `words`, whatever their case, each as it was first typed."""
 
     def __init__(self, text: str) -> None:
-        numbers: dict[str, int] = {}
+        self.numbers: dict[str, int] = {}
         self.words: list[str] = []
         self.pieces: list[tuple[str, int]] = []  # of the text, with a word's number or -1
         last = 0
         for start, end in word_spans(text):
             word = text[start:end]
-            number = numbers.setdefault(word.casefold(), len(numbers))
+            number = self.numbers.setdefault(word.casefold(), len(self.words))
             if number == len(self.words):
                 self.words.append(word)
             self.pieces += [(text[last:start], -1), (word, number)]

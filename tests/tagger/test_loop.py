@@ -115,6 +115,19 @@ def test_a_long_text_is_narrowed_down_to_its_word():
     assert row["delivery"][0][0] == "Couriers"
 
 
+def test_a_very_long_text_costs_a_few_passes_and_keeps_true_weights(monkeypatch):
+    tagger = mlf.Tagger(CLASSIFIERS["free"], characters=False).fit(*tickets(200, 0))
+    words = [f"w{number % 5000}" for number in range(20_000)]
+    text, read = " ".join([*words[:13_777], "Couriers", *words[13_777:]]), []
+    features = tagger.features
+    monkeypatch.setattr(tagger, "features", lambda rows: read.extend(rows.texts) or features(rows))
+    [row] = tagger.explain([text])
+    assert sum(map(len, read)) < 35 * len(text)
+    label = [tagger.label_names_.index("delivery")]
+    both = tagger.classifier_.evidence(features([text, text.replace("Couriers", "")]), label)
+    assert row["delivery"][0] == ("Couriers", pytest.approx(both[0, 0] - both[1, 0], abs=1e-3))
+
+
 @pytest.mark.parametrize("standardize", [True, False])
 def test_a_column_weighs_what_its_missing_would_cost(standardize):
     rng = np.random.default_rng(0)
