@@ -30,6 +30,7 @@ READING = (
         repeated=True,
         metavar="COLUMN",
     ),
+    Option("ignore", str, "A column to leave out; repeatable.", repeated=True, metavar="COLUMN"),
     Option("label_separator", str, "What joins the labels in a cell.", metavar="MARK"),
     Option(
         "columns",

@@ -98,7 +98,7 @@ def read_batches(
         chosen = options.categories is None and options.named()
         if chosen and not READERS[name].columns:
             flags = ", ".join(f"--{role}" for role in options.about_rows())
-            flags = flags or "--labels, --text or --features"
+            flags = flags or "--labels, --text, --features or --ignore"
             raise InputError(f"{name} has no columns for {flags}", path)
         if options.columns and options.categories is None and not READERS[name].sheet:
             raise InputError(f"--columns is for tables without a header, not for {name}", path)

@@ -42,6 +42,7 @@ class ReadOptions:
     time: str | None = None
     weights: str | None = None
     partial: bool = False
+    ignore: tuple[str, ...] = ()
 
     def about_rows(self) -> dict[str, str]:
         """Return the name of the column that is given for each of groups, time and weights."""
@@ -49,5 +50,6 @@ class ReadOptions:
 
     def named(self) -> list[str]:
         """Return the columns that are given a role: each entry whole, and divided at commas."""
-        entries = [*self.labels, *self.text, *self.features, *self.about_rows().values()]
+        entries = [*self.labels, *self.text, *self.features, *self.ignore]
+        entries += self.about_rows().values()
         return [*entries, *(part for entry in entries for part in entry.split(","))]

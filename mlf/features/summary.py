@@ -8,6 +8,7 @@ import numpy as np
 
 from mlf.data.load import load_data
 from mlf.data.options import ReadOptions
+from mlf.features.terms import count_terms, english_stop_words, has_unspaced_letters
 from mlf.splits.repeats import count_repeated, repeats
 
 log = logging.getLogger("mlf")
@@ -22,9 +23,9 @@ def describe_data(spec: str, options: ReadOptions) -> dict[str, Any]:
     sets = {labels.indices[a:b].tobytes() for a, b in pairwise(labels.indptr.tolist())}
     n_features = data.values.shape[1] - data.first_index if data.values.shape[1] else 0
     if data.texts is not None:
-        from mlf.features.terms import STOP_WORDS, count_terms  # slow to import
-
-        n_features += len(count_terms(data.texts, "english", STOP_WORDS, pairs=False)[1])
+        letters, stopped = any(map(has_unspaced_letters, data.texts)), english_stop_words()
+        terms = count_terms(data.texts, "english", stopped, pairs=False, letters=letters)[1]
+        n_features += sum(" " not in term for term in terms)
     return {
         "format": layout.format,
         "rows": len(data),

@@ -4,20 +4,35 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from functools import cache
 from itertools import count
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from mlf.core.arrays import Floats, Ints, Matrix
 from mlf.core.stemming import stem_words
 
-# scikit-learn's list, less the words in it that can be what a text is about.
 _TOPICAL = "amount back bill bottom call cry describe detail empty fill find fire found front full"
 _TOPICAL += " interest mill mine move name part serious show side system thick thin top"
-STOP_WORDS = ENGLISH_STOP_WORDS - set(_TOPICAL.split())
 LEAD_WORDS = 10  # about the length of a title
+
+# Thai, Lao, Burmese and Khmer put no spaces between words.
+_UNSPACED = [*map(chr, (*range(0x0E00, 0x0F00), *range(0x1000, 0x10A0), *range(0x1780, 0x1800)))]
+_LETTERS, _MARKS = ("".join(c for c in _UNSPACED if unicodedata.category(c)[0] == k) for k in "LM")
+_LETTER = re.compile(f"([{_LETTERS}][{_MARKS}]*)")
+
+
+@cache
+def english_stop_words() -> frozenset[str]:
+    """Return scikit-learn's list, less the words in it that can be what a text is about."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to import
+
+    return ENGLISH_STOP_WORDS - set(_TOPICAL.split())
+
+
+def has_unspaced_letters(text: str) -> bool:
+    return not text.isascii() and bool(_LETTER.search(text))
 
 
 class _Spacing(dict[int, str]):
@@ -59,12 +74,15 @@ def count_terms(
     stop_words: Collection[str],
     *,
     pairs: bool,
+    letters: bool = False,
     lead: float = 0.0,
     spellings: dict[str, str] | None = None,
 ) -> tuple[Matrix, list[str]]:
     """Return how often each text holds each term, and the terms.
 
     A term is a stem or, with `pairs`, two stems that are neighbours once stop words are gone.
+    With `letters`, each letter of a script without spaces is a word, with its marks. One says
+    little, so two such neighbours are always a term.
     A term with k words before it counts 1 + `lead` exp(-k / `LEAD_WORDS`) times.
     `spellings` is filled with each stem's commonest word.
     """
@@ -72,7 +90,8 @@ def count_terms(
     sequence: list[int] = []
     ends = [0]
     for text in texts:
-        words = unicodedata.normalize("NFKC", text).casefold().translate(_SPACING).split()
+        text = unicodedata.normalize("NFKC", text).casefold().translate(_SPACING)
+        words = (" ".join(_LETTER.split(text)) if letters else text).split()
         sequence.extend(map(numbers.__getitem__, words))
         ends.append(len(sequence))
 
@@ -93,8 +112,11 @@ def count_terms(
     places = np.arange(len(rows)) - np.searchsorted(rows, np.arange(len(texts)))[rows]
     weights = (1 + lead * np.exp(-places / LEAD_WORDS)).astype(np.float32)
     counts = _tally(weights, rows, found, (len(texts), len(terms)))
-    if pairs:
+    if pairs or letters:
         same_text = rows[1:] == rows[:-1]
+        if not pairs:
+            is_letter = np.array([*map(has_unspaced_letters, terms)], bool)[found]
+            same_text &= is_letter[1:] & is_letter[:-1]
         keys = (found[:-1].astype(np.int64) * len(terms) + found[1:])[same_text]
         distinct, which = np.unique(keys, return_inverse=True)
         more = _tally(

@@ -11,7 +11,7 @@ from mlf.core.stored import require, require_shape, stored
 from mlf.data.dataset import Dataset, align, move_columns
 from mlf.features.block import FeatureSettings
 from mlf.features.inputs import Inputs
-from mlf.features.terms import STOP_WORDS, count_terms
+from mlf.features.terms import count_terms, english_stop_words, has_unspaced_letters
 from mlf.features.tfidf import inverse_frequencies, tfidf
 
 
@@ -21,6 +21,7 @@ class Words:
     """`terms` holds the words, then the pairs. Without an `idf` the features are counts.
 
     `spellings` has the commonest word of each stem, or "" if that is the stem. Older files lack it.
+    `letters` is the way of cutting words, as in `count_terms`.
     """
 
     language: str
@@ -29,6 +30,7 @@ class Words:
     terms: list[str]
     idf: Floats | None
     spellings: list[str] | None = None
+    letters: bool = False
 
     @classmethod
     def fit(cls, rows: Dataset, settings: FeatureSettings) -> "tuple[Words, Matrix] | None":
@@ -36,10 +38,18 @@ class Words:
             return None
         language, lead = settings.language, float(settings.lead)
         check_language(language)
-        stop_words = STOP_WORDS if language == "english" and settings.stop_words else frozenset()
+        is_stopped = language == "english" and settings.stop_words
+        stop_words = english_stop_words() if is_stopped else frozenset()
+        letters = any(map(has_unspaced_letters, rows.texts))
         words: dict[str, str] = {}
         counts, found = count_terms(
-            rows.texts, language, stop_words, pairs=settings.word_pairs, lead=lead, spellings=words
+            rows.texts,
+            language,
+            stop_words,
+            pairs=settings.word_pairs,
+            letters=letters,
+            lead=lead,
+            spellings=words,
         )
         held = np.bincount(counts.indices, minlength=len(found)).tolist()
         least = (settings.min_count, settings.min_pair_count)
@@ -49,7 +59,8 @@ class Words:
         weighted = settings.weighting == "tfidf"
         idf = inverse_frequencies(counts).astype(np.float32) if weighted else None
         spellings = ["" if words[term] == term else words[term] for term in terms if term in words]
-        return cls(language, sorted(stop_words), lead, terms, idf, spellings), tfidf(counts, idf)
+        block = cls(language, sorted(stop_words), lead, terms, idf, spellings, letters)
+        return block, tfidf(counts, idf)
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
@@ -62,7 +73,12 @@ class Words:
     def __call__(self, rows: Dataset) -> Matrix:
         pairs = bool(self.terms) and " " in self.terms[-1]
         counts, found = count_terms(
-            rows.texts or [], self.language, self._stop_words, pairs=pairs, lead=self.lead
+            rows.texts or [],
+            self.language,
+            self._stop_words,
+            pairs=pairs,
+            letters=self.letters,
+            lead=self.lead,
         )
         places = np.array([self._numbers.get(term, -1) for term in found], np.int64)
         return tfidf(move_columns(counts, places[counts.indices], len(self.terms)), self.idf)

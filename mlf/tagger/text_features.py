@@ -12,7 +12,7 @@ from mlf.decode.candidates import Window
 from mlf.errors import InputError
 from mlf.features.block import FeatureSettings
 from mlf.features.featurizer import Featurizer
-from mlf.features.terms import STOP_WORDS
+from mlf.features.terms import english_stop_words
 from mlf.models.br import BinaryRelevance
 from mlf.splits.examples import Examples
 from mlf.splits.split import N_FOLDS, Split
@@ -63,7 +63,7 @@ def choose_text_features(
 
 def _is_english(texts: Sequence[str]) -> bool:
     words = " ".join(text[:2000] for text in texts[:: 1 + len(texts) // 500]).lower().split()
-    return sum(word in STOP_WORDS for word in words) > ENGLISH * len(words)
+    return sum(map(english_stop_words().__contains__, words)) > ENGLISH * len(words)
 
 
 class _Trial:

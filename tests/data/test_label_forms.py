@@ -74,6 +74,15 @@ NAMED = [
     lambda s: str([{"name": n, "answer": "accept" if n in s else "reject"} for n in SETS[3]]),
     lambda s: repr({name: np.bool_(name in s) for name in SETS[3]}),
     lambda s: "\u200b" + "|".join(s),
+    *(
+        lambda s, form=form, mark=mark: mark.join(form.format(n, int(n in s)) for n in SETS[3])
+        for form in ("{}-{}", "{}_{}", "{}:{}", "{}={}.0")
+        for mark in (";", ", ", " ")
+    ),
+    lambda s: "|".join(f"{n} ({'yes' if n in s else 'no'})" for n in SETS[3]),
+    *(lambda s, f=f: ",".join(f.format(n, len(n) / 2) for n in s) for f in ("{}::{}", "{}:{}")),
+    *(lambda s, bullet=b: "\n".join(f"{bullet} {n}" for n in s) for b in "-*•"),
+    lambda s: " ".join(f"• {name}" for name in s),
 ]
 FLAGGED = [
     str,
@@ -108,6 +117,9 @@ def test_flags_are_named_by_place_or_by_a_list(cells, tmp_path, write):
         ["(other)", "[draft]", "x (y)", "(2020)"],
         ["won't close", "kids'", "age <5", "a/b"],
         ["10", "11", "2"],
+        ["level-0", "level-1", "type-1"],
+        ["16:9", "4:3", "1:1"],
+        ["1.0", "2.0", "-5"],
         ["food#price", "food#taste", "room#price", "room#size"],
     ],
 )
@@ -122,6 +134,20 @@ def test_a_placeholder_among_names_draws_a_warning(cells, caplog):
 
 def test_lists_of_the_numbers_0_and_1_are_names(cells):
     assert cells(["[0, 1]", "[1]", "[]", "[0]"]) == [{"0", "1"}, {"1"}, set(), {"0"}]
+
+
+def test_floats_are_flags_or_whole_numbers(cells):
+    assert cells(["[0. 1.]", "[0. 1.]"]) == [{"1"}, {"1"}]
+    assert cells(["[0. 3.]", "[1.]"]) == [{"0", "3"}, {"1"}]
+
+
+def test_a_flag_beside_its_name_may_be_unknown(tmp_path):
+    (tmp_path / "a.csv").write_text("text,labels\nx,a-1;b-?\ny,a-0;b-1\n")
+    data = load_data(tmp_path / "a.csv", ReadOptions(partial=True))
+    assert data.Y.tolist() == [[1, 0], [0, 1]]
+    assert data.unknown_as("ab").toarray().tolist() == [[0, 1], [0, 0]]
+    with pytest.raises(InputError, match="line 2: the labels are unknown"):
+        load_data(tmp_path / "a.csv")
 
 
 @pytest.mark.parametrize(
@@ -148,7 +174,7 @@ def test_doubtful_cells_are_refused(cells, written, message):
     [
         (["List(a, b)", "List(a)"], "stray bracket"),
         (["'a', 'b'", "'a'"], "stray bracket, quote"),
-        (["{a=1, b=0}", "{a=0, b=1}"], "ends in a flag"),
+        (["a-1|b-0", "c-1", "a-0"], "ends in a flag"),
         (["a+b", "a", "b"], "if '+' joins"),
         (["a and b", "a", "b"], "if ' and ' joins"),
         (["a::b", "b::c", "a::c"], "if '::' joins"),
@@ -183,6 +209,7 @@ def test_a_list_of_names_must_fit(cells, tmp_path, names, message):
     ("name", "truth", "predicted"),
     [
         ("a.csv", "text,labels\nx,caf\xe9\ny,b\n", ["cafe\u0301", " b"]),
+        ("a.csv", "text,labels\nx,a::2.0\ny,b::1.0\n", ["a::2.0", "b::1.0"]),
         ("a.txt", "__label__a, x\n__label__b y\n", ["a,", "b"]),
         ("a.txt", "1\t<a>\tsome words\n2\t<b>\tmore words\n", ["<a>", "<b>"]),
     ],

@@ -1,3 +1,4 @@
+import unicodedata
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,8 @@ from mlf.features.block import FeatureSettings
 from mlf.features.characters import grams_of
 from mlf.features.featurizer import Featurizer
 from mlf.features.selection import divergences, information_gain
+from mlf.features.words import Words
+from mlf.tagger.python_rows import text_rows
 
 
 def fit(rows, **settings):
@@ -125,3 +128,12 @@ def test_a_features_divergence_is_that_of_its_smoothed_rows():
         expected.append(stats.entropy([shares, 1 - shares], [priors, 1 - priors]).sum())
     found = divergences(sparse.csr_array(X), sparse.csr_array(Y))
     np.testing.assert_allclose(found, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("text", ["อาหารอร่อยมาก", "ອາຫານແຊບຫຼາຍ", "ម្ហូបឆ្ងាញ់ណាស់", "အစားအစာကောင်းတယ်"])
+def test_a_phrase_without_spaces_is_not_one_word_unless_a_stored_model_says_so(text):
+    block, X = Words.fit(text_rows([text, text, "other words"]), FeatureSettings())
+    assert block.letters and X[[0]].nnz > 8 and "other word" not in block.terms
+    assert block(text_rows([text[:-3]])).nnz > 4
+    stored = Words("none", [], 0.0, [unicodedata.normalize("NFKC", text)], None)
+    assert stored(text_rows([text])).nnz == 1

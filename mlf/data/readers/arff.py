@@ -16,7 +16,9 @@ from mlf.data.lines import Lines, batched
 from mlf.data.options import ReadOptions
 from mlf.data.readers.arff_header import Attribute, find_labels, read_header, tokens, unquote
 from mlf.data.tables.cells import TRUTH, UNKNOWN, find_columns, present, shown, to_numbers
-from mlf.data.tables.label_columns import about_columns, hinted_columns
+from mlf.data.tables.keys import is_key, warn_of_keys
+from mlf.data.tables.label_columns import hinted_columns
+from mlf.data.tables.set_aside import about_columns, without_ignored
 from mlf.errors import InputError
 
 log = logging.getLogger("mlf")
@@ -32,9 +34,15 @@ def is_arff(head: list[str], options: ReadOptions) -> bool:
 
 def read_arff(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset]:
     """Yield batches. A nominal feature becomes a 0/1 column for each value."""
-    reader = _Reader(*read_header(lines, source), source, options)
+    header = read_header(lines, source)
+    reader, is_open = _Reader(*header, source, options), options.categories is None
     rows = ((n, row) for n, line in lines if (row := line.strip()) and row[0] != "%")
     for numbers, batch in batched(rows, len):
+        keys = reader.keys(numbers, batch) if is_open and not options.features else []
+        if keys := [key for key in keys if not present(options.text, [key])]:
+            warn_of_keys(keys, source)
+            reader = _Reader(*header, source, replace(options, ignore=(*options.ignore, *keys)))
+        is_open = False
         yield reader.parse(numbers, batch)
 
 
@@ -61,13 +69,17 @@ class _Reader:
             features = set(options.features)
             flags = [_is_flag(each) and each.name not in features for each in attributes]
             self.labels = [*map(names.index, hinted_columns(names, flags, options.hints, source))]
+        names, options = without_ignored(names, options, source)
+        self.labels = [i for i in self.labels if names[i]]
         # The weights in braces, unless an attribute has that name.
         is_weighted = (options.weights or "").lower() == "weight" and not present(["weight"], names)
         self.weights: list[str] | None = [] if is_weighted else None
         self.about = about_columns(
             replace(options, weights=None) if is_weighted else options, names, source
         )
-        others = sorted(set(range(len(names))) - {*self.labels, *self.about.values()})
+        others = sorted(
+            {i for i, name in enumerate(names) if name} - {*self.labels, *self.about.values()}
+        )
         self.id = next((i for i in others if self._is_id(attributes[i], options)), None)
         others = [i for i in others if i != self.id]
         self.text = find_columns(options.text, names, source)
@@ -85,6 +97,7 @@ class _Reader:
             time=options.time,
             weights=options.weights,
             partial=options.partial,
+            ignore=options.ignore,
             labels=tuple(names[i] for i in self.labels),
             text=tuple(names[i] for i in self.text),
             features=tuple(names[i] for i in self.features),
@@ -123,6 +136,15 @@ class _Reader:
                     kind = "label" if place in labels else f"{attribute.kind} attribute"
                     cause = f"the {kind} {shown(attribute.name)} cannot be {role}"
                     raise InputError(cause, self.source)
+
+    def keys(self, numbers: list[int], batch: list[str]) -> list[str]:
+        """Return the attributes that are keys of these rows, unless the rows are sparse."""
+        if any(row.startswith("{") for row in batch):
+            return []
+        rows = [self._split(row, number)[1] for number, row in zip(numbers, batch, strict=True)]
+        places = [*self.features, *(self.text if self.features or self.text[1:] else ())]
+        columns = ((self.attributes[i].name, [unquote(row[i]) for row in rows]) for i in places)
+        return [name for name, column in columns if is_key(name, column)]
 
     def parse(self, numbers: list[int], batch: list[str]) -> Dataset:
         self.weights = None if self.weights is None else []

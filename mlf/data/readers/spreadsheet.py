@@ -14,8 +14,9 @@ from mlf.data.limits import MAX_COLUMNS, MAX_LINE
 from mlf.data.lines import Lines, batched
 from mlf.data.options import ReadOptions
 from mlf.data.tables.cells import folded, shown
+from mlf.data.tables.label_columns import LABEL_NAMES
 from mlf.data.tables.numerals import looks_numeric
-from mlf.data.tables.table import LABEL_NAMES, TEXT_NAMES, Table
+from mlf.data.tables.table import TEXT_NAMES, Table
 from mlf.errors import InputError
 
 log = logging.getLogger("mlf")

@@ -14,6 +14,7 @@ import numpy as np
 from mlf.data.dataset import Dataset, Unsure, align, indicators, unknown_rows
 from mlf.data.tables.cells import TRUTH, shown
 from mlf.data.tables.label_forms import Labelling, clean, parse_form
+from mlf.data.tables.label_marks import FLAGGED, MAX_LENGTH, WEIGHTED, without_marks
 from mlf.errors import InputError
 
 log = logging.getLogger("mlf")
@@ -27,6 +28,8 @@ _WRAPPED = {
     "<": re.compile(r"(?:<[^<>]++>\s*+)++"),
 }
 _FLAG = re.compile(r"[01](?:\.0*)?|true|false|yes|no|[yntf]|-1(?:\.0*)?|nan|none", re.IGNORECASE)
+_FLOAT = re.compile(r"[0-9]+\.0*")
+_BULLETS = re.compile(r"(?:^|[\n|;,]) *+[-*+–—][ \t]|[\n|;,]? ?[•◦▪‣●]")
 _SCORE = re.compile(r"0?\.[0-9]*|[01](?:\.0*)?|[0-9.]+e-[0-9]+")
 
 
@@ -43,7 +46,8 @@ def split_joined(data: Dataset, known: Collection[str] = (), width: int | None =
     cells = data.label_names
     try:
         said = _parse(data, known)
-        said = _as_flags(said, data, known, width) or said
+        said = _as_flags(said, data, known, width) or _as_whole(said, known) or said
+        said = without_marks(said, known, data.source) or said
     except _CellError as error:
         cell, cause = error.args
         line = data.lines[data.labels[:, [cells.index(cell)]].nonzero()[0][0]]
@@ -113,6 +117,9 @@ def _parse(data: Dataset, known: Collection[str]) -> dict[str, Labelling]:
             said[cell] = Labelling([name for item in items if (name := clean("".join(item)))])
         else:
             plain[cell] = text[1:-1].strip()
+    if not data.separators and not data.layout.label_separator:
+        for cell in [cell for cell, text in plain.items() if _BULLETS.match(text)]:
+            said[cell] = Labelling([*filter(None, map(clean, _BULLETS.split(plain.pop(cell))))])
     divide = _divider(list(plain.values()), data, known)
     for cell, text in plain.items():
         names = divide(text)
@@ -140,7 +147,9 @@ def _divider(
     marks = [*data.separators, *([given] if given else [])]
     if not marks:
         whole = "\0".join(texts)
-        marks = [mark for mark in SEPARATORS if mark in whole][:1]
+        # Where each label has a column, a comma is part of its name.
+        usable = [mark for mark in SEPARATORS if mark not in _COMMAS or not data.layout.labels[1:]]
+        marks = [mark for mark in usable if mark in whole][:1]
         if marks and marks[0] in _COMMAS:  # typists mix these, but names hold them too
             names = {name for text in texts for name in _divide(text, marks)} | set(known)
             marks += [
@@ -148,7 +157,9 @@ def _divider(
                 for mark in _COMMAS
                 if any(mark in n and not names.isdisjoint(_divide(n, [mark])) for n in names)
             ]
-        elif all(" " in text and all(map(_FLAG.fullmatch, text.split())) for text in texts):
+        elif all(" " in text and all(map(_FLAG.fullmatch, text.split())) for text in texts) or (
+            not marks and all(_has_mark(word) for text in texts for word in text.split())
+        ):
             marks = [" "]
     if " " not in data.separators:
         return lambda text: _divide(text, marks)
@@ -156,6 +167,10 @@ def _divider(
     return lambda text: [
         name if name in known else name.rstrip(",") or name for name in _divide(text, marks)
     ]
+
+
+def _has_mark(word: str) -> bool:
+    return len(word) <= MAX_LENGTH and bool(FLAGGED.fullmatch(word) or WEIGHTED.fullmatch(word))
 
 
 def _divide(text: str, marks: Sequence[str]) -> list[str]:
@@ -184,7 +199,8 @@ def _as_flags(
         return None
     repeats = any(len(set(items)) < len(items) for items in vectors.values())
     in_words = any(item.isalpha() and len(item) < 4 for v in vectors.values() for item in v)
-    if not repeats and (len(lengths) > 1 or len(vectors) == 1 or in_words):
+    are_floats = all("." in item for items in vectors.values() for item in items)
+    if not repeats and (len(lengths) > 1 or (len(vectors) == 1 and not are_floats) or in_words):
         return None  # the labels are called 0 and 1, or T and F
     usual = width or len(next(iter(vectors.values())))
     flagged = dict(said)
@@ -197,6 +213,17 @@ def _as_flags(
         flagged[cell] = Labelling(held, (), {str(place): flag for place, flag in enumerate(flags)})
     flagged[""] = Labelling([], tuple(map(str, range(usual))))
     return flagged
+
+
+def _as_whole(said: dict[str, Labelling], known: Collection[str]) -> dict[str, Labelling] | None:
+    """Return the labels' numbers as whole numbers, if arrays of floats hold them: [0. 3.]."""
+    lists = {cell: each.held for cell, each in said.items() if each.held}
+    items = {item for held in lists.values() for item in held}
+    if not all(_FLOAT.fullmatch(item) and item not in known for item in items):
+        return None
+    if not all(cell[-1] in "])" for cell in lists):
+        return None
+    return said | {c: Labelling([item.split(".")[0] for item in held]) for c, held in lists.items()}
 
 
 def _are_bit_strings(

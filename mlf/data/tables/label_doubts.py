@@ -20,7 +20,7 @@ _ENCLOSED = re.compile(
 )
 _AFFIXED = re.compile(r"(?:\W+|(?:and|und|et|y) )(\w.*)|(.*\w)\W+")
 _PLACEHOLDERS = ("NONE", "None", "nan", "NaN", "null", "NULL", "NA", "N/A", "#N/A", "<NA>", "-1")
-_WITH_VALUE = re.compile(r".*\D\s*[:=]\s*(?:[01](?:\.[0-9]*)?|true|false|yes|no)", re.IGNORECASE)
+_WITH_VALUE = re.compile(r".*\D\s*[-_:=]\s*(?:[01](?:\.[0-9]*)?|true|false|yes|no)", re.IGNORECASE)
 
 
 def warn_of_misreading(data: Dataset, known: Collection[str] = ()) -> None:
@@ -40,7 +40,7 @@ def _stray_marks(names: Sequence[str]) -> str | None:
         unpaired = any(name.count(a) != name.count(b) for a, b in ("[]", "()", "{}"))
         if unpaired or name.count('"') % 2 or _ENCLOSED.search(name):
             return f"the label {shown(name)} holds a stray bracket, quote or separator; {advice}"
-    if names and all(map(_WITH_VALUE.fullmatch, names)):
+    if names[2:] and all(map(_WITH_VALUE.fullmatch, names)):
         return f"each label ends in a flag or score, as {shown(names[0])} does; {advice}"
     return None
 

@@ -32,6 +32,11 @@ class Labelling(NamedTuple):
     lacked: tuple[str, ...] = ()
     flags: dict[str, bool | None] | None = None
 
+    @classmethod
+    def of_flags(cls, flags: dict[str, bool | None]) -> "Labelling":
+        held = None if None in flags.values() else [name for name, flag in flags.items() if flag]
+        return cls(held, tuple(name for name, flag in flags.items() if not flag), flags)
+
 
 def clean(name: str) -> str:
     """Return a label's name trimmed and in Unicode's composed form."""
@@ -83,7 +88,7 @@ def _is_name(value: object) -> bool:
 
 
 def _flag(name: str, value: object) -> bool | None:
-    word = str(value).strip().lower()
+    word = str(value).strip().lower().removesuffix(".")
     if word not in TRUTH and word not in UNKNOWN:
         advice = "; turn scores into flags first" if looks_numeric(word) else ""
         raise InputError(f"value {shown(str(value))} of label {shown(name)} is not 0 or 1{advice}")
@@ -91,9 +96,7 @@ def _flag(name: str, value: object) -> bool | None:
 
 
 def _from_map(value: dict[str, Any]) -> Labelling:
-    flags = {clean(str(name)): _flag(str(name), flag) for name, flag in value.items()}
-    held = None if None in flags.values() else [name for name, flag in flags.items() if flag]
-    return Labelling(held, tuple(name for name, flag in flags.items() if not flag), flags)
+    return Labelling.of_flags({clean(str(name)): _flag(str(name), v) for name, v in value.items()})
 
 
 def _from_objects(items: list[Any]) -> Labelling:

@@ -10,7 +10,8 @@ from mlf.data.dataset import Dataset
 from mlf.data.limits import MAX_BATCH_CELLS, MAX_COLUMNS
 from mlf.data.options import ReadOptions
 from mlf.data.tables.cells import folded, shown
-from mlf.data.tables.table import LABEL_NAMES, Table
+from mlf.data.tables.label_columns import LABEL_NAMES
+from mlf.data.tables.table import Table
 from mlf.errors import InputError
 
 Records: TypeAlias = Iterator[tuple[list[int], list[dict[str, Any]]]]  # batches, with their lines

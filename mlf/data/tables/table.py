@@ -10,19 +10,30 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.data.dataset import Dataset, Unsure, indicators, unknown_rows, whole_cells
+from mlf.data.dataset import Dataset, Unsure, indicators, unknown_rows
 from mlf.data.options import ReadOptions
 from mlf.data.tables.cells import MISSING, TRUTH, UNKNOWN, find_columns, folded, present, shown
-from mlf.data.tables.label_columns import about_columns, hinted_columns, holds_flags, listing_column
+from mlf.data.tables.keys import is_key, warn_of_keys
+from mlf.data.tables.label_columns import (
+    LABEL_NAMES,
+    hinted_columns,
+    hold_names,
+    holds_flags,
+    label_columns,
+    listing_column,
+    named_in,
+    stem,
+)
 from mlf.data.tables.numerals import Numerals, looks_numeric
+from mlf.data.tables.set_aside import about_columns, without_ignored
 from mlf.errors import InputError
 
 log = logging.getLogger("mlf")
 
-LABEL_NAMES = ("labels", "label", "tags")
 TEXT_NAMES = ("text",)
 MAX_CATEGORIES = 100
 _ANSWERS = {"accept", "reject", "ignore"}
+_BOOKKEEPING = {"annotation id", "annotator", "lead time"}  # in Label Studio's tables
 _DATE = re.compile(r"\s*[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{2,4}([T ][0-9:.+\-ZAPM ]*)?\s*")
 _MEASURE = re.compile(r"-?[0-9][0-9.,]*+ ?([^\s0-9]{1,6})")
 
@@ -41,15 +52,16 @@ class Table:
         lists: bool = False,
     ) -> None:
         """`sample` holds the columns of the first batch; `lists` says the labels are JSON lists."""
-        if options.hints and not options.labels and not present(LABEL_NAMES, names):
+        self.names, self.source, settled = names, source, options.categories is not None
+        has_roles = bool(options.text or options.features)
+        names, options = without_ignored(names, options, source)
+        self.labels = label_columns(names, sample, source, options)
+        if options.hints and not options.labels and not self.labels:
             options = replace(options, labels=_hinted(names, sample, source, options))
-        self.names, self.source, self.wanted_labels = names, source, options.labels
-        settled = options.categories is not None
-        if settled:
-            wanted = present(options.labels or LABEL_NAMES, names)
-        else:
-            wanted = options.labels or present(LABEL_NAMES, names)[:1]
-        self.labels = find_columns(wanted if options.labels else wanted[:1], names, source)
+            self.labels = find_columns(options.labels, names, source)
+        self.wanted_labels = options.labels
+        own = [names[i] for i in self.labels], [sample[i] for i in self.labels]
+        self.joined = bool(self.labels) and (lists or hold_names(*own))
         self.text = find_columns(options.text, names, source)
         features = find_columns(options.features, names, source)
         self.about = about_columns(options, names, source)
@@ -63,7 +75,7 @@ class Table:
 
         if settled:
             categories = set(find_columns(options.categories or (), names, source))
-            if not self.text and not features:  # trained on a format without columns
+            if not has_roles:  # trained on a format without columns
                 self.text = self._text_among(others, sample)
         else:
             categories = {i for i in features if _kind(sample[i]) != "number"}
@@ -82,11 +94,11 @@ class Table:
         # Prodigy writes the label that it asked about, and in this column whether it holds.
         self.answer = next((i for i in others if names[i] == "answer"), None)
         self.settled = settled
-        self.joined = len(self.labels) == 1 and (lists or not self._is_flag(sample, options))
 
         # The training data's spelling of each name, so that columns match whatever their case.
         self.spelling = list(names)
         if settled:
+            wanted = present(options.labels or LABEL_NAMES, names)[: None if options.labels else 1]
             for chosen, places in ((wanted, self.labels), (options.features, features)):
                 for name, place in zip(chosen, places, strict=False):
                     self.spelling[place] = name
@@ -110,12 +122,18 @@ class Table:
     ) -> list[int]:
         """Give the unclaimed columns their roles; return the features among them."""
         chosen_text = bool(self.text)
-        features, left_out = [], []
+        features, left_out, keys = [], [], []
+        # What tells of the labelling, or is one more column of labels, gives the labels away.
+        apart = {stem(self.names[self.labels[0]])} if self.joined else set()
+        apart |= _BOOKKEEPING if set(map(folded, self.names)) >= _BOOKKEEPING else set()
         for place in places:
             is_text = folded(self.names[place]) in TEXT_NAMES
             kind = "text" if is_text else _kind(sample[place])
-            if kind in ("empty", "constant", "date") or (chosen_text and kind != "number"):
+            is_unused = kind in ("empty", "constant", "date") or (chosen_text and kind != "number")
+            if is_unused or stem(self.names[place]) in apart:
                 left_out.append(shown(self.names[place]))
+            elif not is_text and is_key(self.names[place], sample[place]):
+                keys.append(self.names[place])
             elif kind == "text":
                 self.text.append(place)
             else:
@@ -125,15 +143,8 @@ class Table:
         if left_out:
             advice = "--text or --features brings a column in"
             log.warning("%s: left out %s; %s", self.source, ", ".join(left_out), advice)
+        warn_of_keys(keys, self.source)
         return features
-
-    def _is_flag(self, sample: Sequence[Sequence[str]], options: ReadOptions) -> bool:
-        """Tell whether the only label column is one label's 0/1 column."""
-        place = self.labels[0]
-        cells = [cell for raw in sample[place] if (cell := raw.strip().lower()) not in ("", "?")]
-        mostly = sum(cell in TRUTH or cell in UNKNOWN for cell in cells) > 0.8 * len(cells)
-        mostly &= any(cell in TRUTH for cell in cells)
-        return mostly and folded(self.names[place]) not in LABEL_NAMES
 
     def convert(
         self, numbers: list[int], columns: Sequence[Sequence[str]], ids: Any = None
@@ -178,7 +189,7 @@ class Table:
             data = replace(data, **{role: own})
         if not self.joined:
             return self._with_flags(data, columns)
-        labels, cells = whole_cells(columns[self.labels[0]])
+        labels, cells = indicators(named_in([columns[place] for place in self.labels]))
         return replace(data, labels=labels, label_names=cells)
 
     def _with_flags(self, data: Dataset, columns: Sequence[Sequence[str]]) -> Dataset:
