@@ -76,5 +76,5 @@ $(VENV)/.base: $(PINS)
 	touch $@
 
 $(VENV)/.full: $(VENV)/.base
-	$(INSTALL) -e '.[baselines,spen,cluster,tables,dev]'
+	$(INSTALL) -e '.[baselines,spen,cluster,serve,tables,dev]'
 	touch $@

@@ -34,6 +34,7 @@ COMMANDS = {
     "refit": "refit:refit",
     "predict": "predict:predict",
     "predict-gfm": "predict:predict_gfm",
+    "serve": "serve:serve",
     "decode": "decode:decode",
     "evaluate": "evaluate:evaluate",
     "audit": "audit:audit",

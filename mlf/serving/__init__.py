@@ -1,0 +1,1 @@
+"""`mlf serve`: a model behind HTTP."""

@@ -1,0 +1,58 @@
+"""What a request must pass before it is read: the token, and the limits on bytes."""
+
+import asyncio
+import base64
+import hmac
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from starlette.requests import ClientDisconnect, Request
+
+from mlf.serving.limits import FULL_BODIES, UPLOAD_SECONDS, Limits, Refusal, busy
+
+
+def require_token(request: Request, token: str | None) -> None:
+    """Take it as a bearer token, or as the password of basic authentication."""
+    if not token:
+        return
+    scheme, _, value = request.headers.get("authorization", "").partition(" ")
+    given = value.strip().encode("latin-1") if scheme.lower() in ("bearer", "basic") else b""
+    if scheme.lower() == "basic":
+        try:
+            given = base64.b64decode(given, validate=True).partition(b":")[2]
+        except ValueError:
+            given = b""
+    if not hmac.compare_digest(given, token.encode(errors="surrogateescape")):
+        raise Refusal(401, "give the token, as a bearer token or as the password")
+
+
+class Intake:
+    """Counts the bytes of all requests, from their arrival until they are answered."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.most, self.held = limits.max_bytes, 0
+
+    @asynccontextmanager
+    async def body(self, request: Request) -> AsyncIterator[bytes]:
+        """Yield the body. Of one that is refused, no more is kept than it took to tell."""
+        self._check(int(request.headers.get("content-length", 0)), 0)
+        chunks, size = [], 0
+        try:
+            try:
+                async with asyncio.timeout(UPLOAD_SECONDS):
+                    async for chunk in request.stream():
+                        self._check(len(chunk), size)
+                        chunks.append(chunk)
+                        size, self.held = size + len(chunk), self.held + len(chunk)
+            except (TimeoutError, ClientDisconnect):
+                raise Refusal(408, f"the body did not arrive in {UPLOAD_SECONDS:g} s") from None
+            chunks = [b"".join(chunks)]
+            yield chunks[0]
+        finally:
+            self.held -= size
+
+    def _check(self, more: int, size: int) -> None:
+        if size + more > self.most:
+            raise Refusal(413, f"the request is past the limit of {self.most:,} bytes")
+        if self.held + more > FULL_BODIES * self.most:
+            raise busy()

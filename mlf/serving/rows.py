@@ -1,0 +1,190 @@
+"""The rows of a request, each read as `mlf predict` would read it if it came alone."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, groupby
+from typing import Any, TypeAlias
+
+import numpy as np
+from pydantic import JsonValue
+from scipy import sparse
+
+from mlf.core.arrays import Floats, Ints, Matrix, as_matrix
+from mlf.data.dataset import Dataset, concatenate
+from mlf.data.options import ReadOptions
+from mlf.data.tables.cells import folded, shown, to_numbers
+from mlf.data.tables.records import read_records
+from mlf.data.tables.table import LABEL_NAMES
+from mlf.errors import InputError
+from mlf.estimator import Classifier
+from mlf.tagger.python_rows import text_rows
+from mlf.tagger.tagger import Tagger
+
+Record: TypeAlias = dict[str, JsonValue]
+Line: TypeAlias = dict[str, Any]  # of `prediction_lines`
+Rows: TypeAlias = list[str] | Dataset  # bare texts are much quicker to join
+
+SOURCE = "rows"
+
+
+class TableRows:
+    """For a tagger of texts or named columns. A row is a text, or an object as in JSON Lines."""
+
+    def __init__(self, tagger: Tagger) -> None:
+        inputs = tagger.featurizer_.inputs
+        self.features, self.has_text = tagger.features, inputs.has_text
+        self.layout = replace(inputs.layout, format="jsonl")
+        self.text = (self.layout.text or ("text",)) if inputs.has_text else ()
+        self.columns = self.layout.features
+        self.only_text = not inputs.columns
+
+    def example(self) -> JsonValue:
+        if self.only_text:
+            return "A text to tag"
+        categories = self.layout.categories or ()
+        row: Record = dict.fromkeys(self.text, "A text to tag")
+        return row | {name: "" if name in categories else 0 for name in self.columns}
+
+    def read(self, rows: Sequence[JsonValue]) -> Rows:
+        if self.only_text and None not in (texts := [*map(self._plain_text, rows)]):
+            return [text or "" for text in texts]
+        numbered = [(number, self._record(row, number)) for number, row in enumerate(rows, 1)]
+        parts = []
+        for _, alike in groupby(numbered, lambda pair: self._shape(*pair)):
+            numbers, records = zip(*alike, strict=True)
+            parts += self._read(list(numbers), list(records))
+        return [t for part in parts for t in part.texts or ()] if self.only_text else _joined(parts)
+
+    def _plain_text(self, row: JsonValue) -> str | None:
+        if isinstance(row, dict) and len(self.text) == 1 and row.keys() <= {"id", *self.text}:
+            row = row.get(self.text[0])
+        return row if isinstance(row, str) else None
+
+    def _record(self, row: JsonValue, number: int) -> Record:
+        if isinstance(row, dict):
+            return row
+        if self.only_text and isinstance(row, str):
+            return dict(dict.fromkeys(self.text, ""), **{self.text[0]: row})
+        names = [*map(shown, (*self.text, *self.columns))]
+        wanted = f"an object with {', '.join(names[:8])}" + ", ..." * (len(names) > 8)
+        raise InputError(f"expected {'a text or ' * self.only_text}{wanted}", SOURCE, number)
+
+    def _shape(self, number: int, record: Record) -> object:
+        """Return what rows must share to be read together, which is quicker, to the same effect."""
+        cells = (cell for key, cell in record.items() if key not in self.text)
+        sways = any(isinstance(c, list | dict) or (isinstance(c, str) and "," in c) for c in cells)
+        guesses_text = not (self.layout.text or self.columns or "text" in record)
+        return number if sways or guesses_text else tuple(record)
+
+    def _read(self, numbers: list[int], records: list[Record]) -> list[Dataset]:
+        try:
+            parts = list(read_records(iter([(numbers, records)]), SOURCE, self.layout))
+        except InputError as error:
+            raise InputError(error.cause, SOURCE, error.line or numbers[0]) from None
+        if self.has_text and parts[0].texts is None:
+            raise InputError("the model needs text, and there is none", SOURCE, numbers[0])
+        return parts
+
+
+class MatrixRows:
+    """For a model of numbered features, or an estimator saved from Python.
+
+    A row is a list of all its numbers, or an object of those that are not 0 by their index. An
+    estimator also takes columns: by name if it was trained on a DataFrame, and else in order.
+    """
+
+    text: tuple[str, ...] = ()
+    only_text = False
+
+    def __init__(self, model: Tagger | Classifier) -> None:
+        self.tagger = model if isinstance(model, Tagger) else None
+        self.columns = tuple(map(str, getattr(model, "feature_names_in_", ())))
+        if isinstance(model, Tagger):
+            inputs = model.featurizer_.inputs
+            self.first, self.width = inputs.first_index, inputs.n_numbered
+        else:
+            self.first, self.width = 0, model.n_features_in_
+
+    def example(self) -> JsonValue:
+        return dict.fromkeys(self.columns, 0) or {str(self.first): 1}
+
+    def features(self, rows: Dataset) -> Matrix:
+        return self.tagger.features(rows) if self.tagger else as_matrix(rows.values)
+
+    def read(self, rows: Sequence[JsonValue]) -> Rows:
+        places, values = zip(*(self._entries(row, n) for n, row in enumerate(rows, 1)), strict=True)
+        ends, shape = np.cumsum([0, *map(len, places)]), (len(rows), self.first + self.width)
+        matrix = sparse.csr_array((np.concatenate(values), np.concatenate(places), ends), shape)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        return replace(text_rows([""] * len(rows)), texts=None, values=matrix, columns=None)
+
+    def _entries(self, row: JsonValue, number: int) -> tuple[Ints, Floats]:
+        def refuse(cause: str) -> InputError:
+            return InputError(cause, SOURCE, number)
+
+        if not isinstance(row, list | dict):
+            raise refuse("expected a list of numbers, or an object of them; the model has no text")
+        if isinstance(row, dict):
+            row = {key: cell for key, cell in row.items() if folded(key) != "id"}
+            if not self.columns and all(key.isdecimal() and len(key) < 19 for key in row):
+                places = np.array([*map(int, row)], np.int64)
+                known = places < self.first + self.width  # as in a file, others are left out
+                return places[known], self._numbers(list(row.values()), number)[known]
+            row = self._in_order(row, number)
+        if len(row) != self.width:
+            raise refuse(f"{len(row)} features, but the model takes {self.width}")
+        return self.first + np.arange(self.width), self._numbers(row, number)
+
+    def _in_order(self, row: Record, number: int) -> list[JsonValue]:
+        if self.tagger:
+            cause = "the model was trained on numbered features, unlike these"
+            raise InputError(cause, SOURCE, number)
+        [data] = read_records(iter([([number], [row])]), SOURCE, _as_numbers(self.columns, row))
+        return data.values.toarray()[0].tolist()
+
+    def _numbers(self, cells: list[JsonValue], number: int) -> Floats:
+        written = ["" if cell is None or cell != cell else str(cell) for cell in cells]
+
+        def refuse(at: int, fault: str) -> InputError:
+            if not written[at]:
+                return InputError("this model cannot take a missing value", SOURCE, number)
+            return InputError(f"value {shown(written[at])} {fault}", SOURCE, number)
+
+        return to_numbers(written, refuse, ("",) if self.tagger else ())
+
+
+def _as_numbers(columns: tuple[str, ...], row: Record) -> ReadOptions:
+    others = tuple(key for key in row if folded(key) not in LABEL_NAMES)
+    return ReadOptions(features=columns or others, categories=())
+
+
+def reader_of(model: Tagger | Classifier) -> TableRows | MatrixRows:
+    is_table = isinstance(model, Tagger) and model.featurizer_.inputs.columns is not None
+    return TableRows(model) if isinstance(model, Tagger) and is_table else MatrixRows(model)
+
+
+def joined(parts: Sequence[Rows]) -> Dataset:
+    """Return the rows of several requests to one model as one batch."""
+    if tables := [part for part in parts if isinstance(part, Dataset)]:
+        return _joined(tables)
+    return text_rows(list(chain.from_iterable(p for p in parts if isinstance(p, list))))
+
+
+def _joined(parts: Sequence[Dataset]) -> Dataset:
+    return replace(concatenate(parts) if parts[1:] else parts[0], ids=None)
+
+
+def ids_of(rows: Sequence[JsonValue]) -> Iterator[Record]:
+    """Yield what starts each row's answer: its id, if it has one."""
+    for number, row in enumerate(rows, 1):
+        keys = [key for key in row if folded(key) == "id"] if isinstance(row, dict) else []
+        if not (keys and isinstance(row, dict)) or isinstance(own := row[keys[0]], dict):
+            yield {}
+            continue
+        try:
+            json.dumps(own, allow_nan=False)
+        except ValueError:
+            raise InputError("the id is not a finite number", SOURCE, number) from None
+        yield {"id": own}

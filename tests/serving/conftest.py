@@ -1,0 +1,117 @@
+import http.client
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from time import monotonic, sleep
+from typing import NamedTuple
+
+import pytest
+
+from mlf.serving.limits import Limits
+from mlf.serving.watching import ModelFile
+
+
+class Reply(NamedTuple):
+    status: int
+    json: object
+    headers: object
+
+
+class Client:
+    def __init__(self, port, model=None):
+        self.port, self.file, self.url = port, model, f"http://127.0.0.1:{port}"
+
+    def connect(self):
+        return closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120))
+
+    def __call__(self, path, body=None, **headers):
+        data = json.dumps(body).encode() if isinstance(body, dict | list) else body
+        with self.connect() as connection:
+            connection.request("GET" if body is None else "POST", path, data, headers)
+            return self.reply(connection)
+
+    @staticmethod
+    def reply(connection):
+        reply = connection.getresponse()
+        is_json, content = reply.headers["content-type"] == "application/json", reply.read()
+        return Reply(reply.status, json.loads(content) if is_json else content, reply.headers)
+
+    def tag(self, *rows, **options):
+        reply = self("/tag", {"rows": rows, **options})
+        assert reply.status == 200, reply.json
+        return reply.json["predictions"]
+
+
+@pytest.fixture(scope="session")
+def released():
+    return Path(__file__).parents[1] / "store" / "released" / "v3"
+
+
+@pytest.fixture(scope="session")
+def eventually():
+    def wait(condition):
+        deadline = monotonic() + 120
+        while not (found := condition()):
+            assert monotonic() < deadline
+            sleep(0.02)
+        return found
+
+    return wait
+
+
+@contextmanager
+def _on_a_thread(model, token=None, **limits):
+    uvicorn = pytest.importorskip("uvicorn")
+    from mlf.serving.app import application
+
+    file = ModelFile(str(model), 1)
+    config = uvicorn.Config(application(file, Limits(**limits), token), http="h11", log_config=None)
+    server = uvicorn.Server(config)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            yield Client(listener.getsockname()[1], file)
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@pytest.fixture
+def serving():
+    """Serve a model file in this process, on a free port of the loopback address."""
+    with ExitStack() as stack:
+        yield lambda *given, **options: stack.enter_context(_on_a_thread(*given, **options))
+
+
+@pytest.fixture(scope="module")
+def server(released):
+    """An `auto` model of texts, with the labels bread, fish and rain."""
+    with _on_a_thread(released / "auto-text.mlf") as client:
+        yield client
+
+
+@pytest.fixture
+def command():
+    """Start `mlf serve`, and return a client and the process."""
+    pytest.importorskip("uvicorn")
+    with ExitStack() as stack:
+
+        def start(model, token=""):
+            line = [sys.executable, "-m", "mlf", "serve", model, "--port", "0"]
+            env = os.environ | {"MLF_TOKEN": token}
+            process = subprocess.Popen(line, stderr=subprocess.PIPE, text=True, env=env)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            said = process.stderr.readline()
+            port = re.fullmatch(r"serving model \w+ at http://127\.0\.0\.1:(\d+)\n", said)
+            assert port, said
+            return Client(int(port[1])), process
+
+        yield start
