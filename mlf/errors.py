@@ -21,7 +21,7 @@ class InputError(ValueError):
         return f"{place}: {self.cause}"
 
 
-def located(error: Exception) -> str:
+def located(error: BaseException) -> str:
     """Return an unforeseen error's type and message, and the place that raised it."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"

@@ -19,7 +19,12 @@ _LISTED = 10
 
 @click.command()
 @click.argument("data")
-@click.option("-o", "--output", metavar="FILE", help="JSON Lines, or CSV. Default: stdout.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="JSON Lines, .csv, .tsv, .xlsx or .parquet. Default: stdout.",
+)
 @click.option(
     "--probabilities",
     metavar="FILE",

@@ -16,7 +16,12 @@ log = logging.getLogger("mlf")
 
 @click.command()
 @click.argument("probabilities")
-@click.option("-o", "--output", metavar="FILE", help="JSON Lines, or CSV. Default: stdout.")
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="JSON Lines, .csv, .tsv, .xlsx or .parquet. Default: stdout.",
+)
 @click.option(
     "--valid",
     nargs=2,
@@ -46,11 +51,13 @@ def decode(
         check_output(output, probabilities, *valid)
     from mlf.data.predictions import Answers, write_predictions
     from mlf.data.probabilities import alike, read_probabilities
+    from mlf.data.tables.label_names import numbered_like
     from mlf.reports.evaluation import read_labels
     from mlf.tagger.decoding import Decoding
 
     asked, known = alike(read_probabilities(probabilities), read_probabilities(valid[0]))
     data = read_labels(valid[1], reading(options), known.names or ())
+    data = numbered_like(data, known.names or ())
     if set(known.names or ()) & set(data.label_names):
         asked, known = (each.with_names(data.label_names) for each in (asked, known))
     names, Y = known.truth(data)

@@ -11,6 +11,7 @@ import click
 from mlf.cli.options import json_option, read_options
 from mlf.cli.output import in_words, print_json, print_table
 from mlf.config.options import reading
+from mlf.data.formats import with_suffix
 from mlf.system.files import STANDARD, as_file
 
 _ZIP = b"PK\x03\x04"
@@ -48,19 +49,20 @@ def inspect(source: str, as_json: bool, label: tuple[str, ...], top: int, **opti
 
 def _is_piped_model(source: str, options: dict[str, Any]) -> bool:
     stdin: Any = sys.stdin
-    return source == STANDARD and not options["format"] and stdin.buffer.peek(4)[:4] == _ZIP
+    if source != STANDARD or options["format"]:
+        return False
+    head = stdin.buffer.peek(60)[:60]  # with the name of an archive's first member
+    return head[:4] == _ZIP and not any(name in head for name in (b".xml", b"rels", b"xl/"))
 
 
 def _is_model(path: Path) -> bool:
     if path.suffix.lower() == ".mlf":
         return True
-    if not path.is_file() or path.suffix.lower() in (".xlsx", ".ods"):
+    if not path.is_file():
         return False
     with path.open("rb") as file:
         if file.read(4) != _ZIP:
             return False
-    if path.suffix.lower() != ".zip":
-        return True
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         return "model.json" in archive.namelist() and len(archive.namelist()) > 1
-    return False
+    return path.suffix.lower() != ".zip" and not with_suffix(path.suffix)

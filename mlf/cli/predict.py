@@ -16,10 +16,17 @@ log = logging.getLogger("mlf")
 _options = together(
     click.argument("model"),
     click.argument("data"),
-    click.option("-o", "--output", metavar="FILE", help="JSON Lines, or CSV. Default: stdout."),
+    click.option(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="JSON Lines, .csv, .tsv, .xlsx or .parquet. Default: stdout.",
+    ),
     beta_option,
     click.option("--scores", is_flag=True, help="Add each label's probability or score."),
     click.option("--explain", is_flag=True, help="Add the words or columns behind each label."),
+    click.option("--with-input", is_flag=True, help="Add each row's own columns."),
+    click.option("--keep-going", is_flag=True, help="Answer a malformed row with its error."),
     click.option("--jobs", type=click.IntRange(1), help="Threads. Default: every allocated core."),
     read_options,
 )
@@ -63,6 +70,8 @@ def _predict(
     beta: float | None,
     scores: bool,
     explain: bool,
+    with_input: bool,
+    keep_going: bool,
     jobs: int | None,
     top_k: int | None = None,
     threshold: float | None = None,
@@ -81,12 +90,15 @@ def _predict(
         check_output(output, model, data)
     from mlf.data.arrivals import as_they_arrive
     from mlf.data.predictions import Answers, write_predictions
+    from mlf.data.writing import table_format
     from mlf.store.model_file import load
     from mlf.system.progress import progress
     from mlf.tagger.answering import Answerer, Question
     from mlf.tagger.streaming import stream_features
     from mlf.tagger.tagger import Tagger
 
+    if table_format(output) and keep_going:
+        raise InputError("--keep-going writes JSON Lines only; name a .jsonl file", output)
     loaded = load(model)
     classifier = loaded.classifier_ if isinstance(loaded, Tagger) else loaded
     if rule not in (None, "threshold") and classifier.rules() == ("threshold",):
@@ -98,24 +110,31 @@ def _predict(
     question = Question(
         rule=rule, beta=beta, top_k=top_k, threshold=threshold, scores=scores, explain=explain
     )
-    n_lacking = 0
+    n_lacking, n_refused, first_error = 0, 0, None
 
-    def answer(rows: Any, X: Any) -> Answers:
-        nonlocal n_lacking
-        answers = answerer(rows, X, question)
+    def answer(batch: tuple[Any, Any] | InputError) -> Answers | InputError:
+        nonlocal n_lacking, n_refused, first_error
+        if isinstance(batch, InputError):
+            if not keep_going:
+                raise batch
+            n_refused, first_error = n_refused + 1, first_error or batch
+            return batch
+        answers = answerer(*batch, question)._replace(inputs=batch[0].inputs)
         n_lacking += 0 if answers.no_evidence is None else int(answers.no_evidence.sum())
         return answers
 
-    with as_they_arrive():
+    with as_they_arrive(with_input=with_input):
         names, batches = stream_features(loaded, data, reading(options))
         answerer = loaded.answerer(names) if isinstance(loaded, Tagger) else Answerer(loaded, names)
         batches = batches if data == STANDARD else progress(batches, desc="predicting")
-        n_rows = write_predictions(output, names, (answer(*batch) for batch in batches))
+        n_rows = write_predictions(output, names, map(answer, batches))
     if n_lacking:
         log.warning(
             f"{n_lacking:,} of {n_rows:,} rows had no feature that the model knows, so their "
             "labels are only a guess; JSON marks them no_evidence"
         )
+    if first_error:
+        raise InputError(f"{n_refused:,} of {n_rows:,} rows were refused; the first: {first_error}")
 
 
 def _threshold_for(classifier: Any, precision: float, model: str) -> float:

@@ -6,6 +6,7 @@ import select
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import IO, Any, TypeVar
 
 from mlf.data.limits import MAX_LINE
@@ -50,44 +51,66 @@ class _Pipe(io.BufferedIOBase):
         self.has_ended = not chunk
 
 
-_pipes: ContextVar[list[_Pipe] | None] = ContextVar("pipes", default=None)
+@dataclass
+class _Answering:
+    with_input: bool
+    is_piped: bool = False
+    pipe: _Pipe | None = None
+
+
+_answering: ContextVar[_Answering | None] = ContextVar("answering", default=None)
 
 
 @contextmanager
-def as_they_arrive() -> Iterator[None]:
-    """Let batches end where a pipe runs dry.
+def as_they_arrive(*, with_input: bool = False) -> Iterator[None]:
+    """Let batches end where a pipe runs dry, and a malformed row cost no other.
 
     Only for prediction: in training, the sender's pace must not decide the columns' roles.
     """
-    token = _pipes.set([])
+    token = _answering.set(_Answering(with_input))
     try:
         yield
     finally:
-        _pipes.reset(token)
+        _answering.reset(token)
+
+
+def is_answering() -> bool:
+    return _answering.get() is not None
+
+
+def wants_input() -> bool:
+    """Tell whether a batch is to hold each row's own columns."""
+    return bool((state := _answering.get()) and state.with_input)
+
+
+def is_piped() -> bool:
+    """Tell whether chance decides which rows are in one batch."""
+    return bool((state := _answering.get()) and state.is_piped)
 
 
 def watched(file: IO[bytes]) -> Any:
     """Return what to read `file` through."""
-    pipes = _pipes.get()
-    if pipes is not None and not file.seekable():
+    if (state := _answering.get()) and not file.seekable():
+        state.is_piped = True
         with suppress(OSError):  # Windows cannot watch a pipe
             select.select([file], [], [], 0)
-            pipes[:] = [_Pipe(file)]
-            return pipes[0]
+            state.pipe = _Pipe(file)
+            return state.pipe
     return file
 
 
 def is_idle() -> bool:
     """Tell whether reading on would wait for the sender."""
-    return any(pipe.is_idle() for pipe in _pipes.get() or ())
+    return bool((state := _answering.get()) and state.pipe and state.pipe.is_idle())
 
 
 def look_ahead(lines: Iterable[tuple[int, T]], most: int) -> list[tuple[int, T]]:
     """Return up to `most` numbered lines or rows; of a pipe, wait only for one that is written."""
-    head, is_written = [], False
+    head, is_written, size = [], False, 0
     for number, line in lines:
         head.append((number, line))
         is_written = is_written or bool(str(line).strip())
-        if len(head) == most or (is_written and is_idle()):
+        size += len(line) if isinstance(line, str) else 0
+        if len(head) == most or size > MAX_LINE or (is_written and is_idle()):
             break
     return head

@@ -32,12 +32,15 @@ def write_split(data: Dataset, test: NDArray[np.bool_], train_path: str, test_pa
         implied, *others = with_suffix(plain_name(path).suffix) or [kind]
         if not others and implied != kind and not (implied in tables and kind in tables):
             raise InputError(f"the name says {implied}, but the data stay {kind}", path)
+        if kind == "xlsx" and plain_name(path).suffix.lower() in READERS[kind].suffixes[1:]:
+            raise InputError("only the cells are copied, and no macros; name an .xlsx file", path)
     with ExitStack() as stack:
+        suffix = "".join(READERS[kind].suffixes[:1])
         if copier := READERS[kind].copier:
             for path, rows in zip(paths, (~test, test), strict=True):
-                function(copier)(data, rows, stack.enter_context(write_bytes(path)))
+                function(copier)(data, rows, stack.enter_context(write_bytes(path, suffix)))
             return
-        files = [stack.enter_context(write_text(path)) for path in paths]
+        files = [stack.enter_context(write_text(path, suffix)) for path in paths]
         with open_bytes(data.source) as source:
             marked = source.read(3) == codecs.BOM_UTF8
         for file, count in zip(files, (len(test) - test.sum(), test.sum()), strict=True):

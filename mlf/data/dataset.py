@@ -54,6 +54,10 @@ class Dataset:
     groups: NDArray[np.object_] | None = None
     times: NDArray[np.object_] | None = None  # numbers, or dates as they were written
     weights: Floats | None = None
+    numbered: tuple[str, ...] = ()  # the name of each label's number, if the file gives both
+    # For prediction alone: each row's own columns, and why an empty batch stands for a row.
+    inputs: list[dict[str, object]] | None = None
+    refusal: InputError | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -91,6 +95,7 @@ class Dataset:
             values=self.values[rows],
             texts=None if self.texts is None else [self.texts[row] for row in rows],
             ids=None if self.ids is None else [self.ids[row] for row in rows],
+            inputs=None if self.inputs is None else [self.inputs[row] for row in rows],
             unsure=self.unsure and Unsure(self.unsure.cells[rows], self.unsure.names),
             **{k: own[rows] for k in _BY_ROW if (own := getattr(self, k)) is not None},
         )
@@ -186,6 +191,7 @@ def concatenate(batches: Sequence[Dataset]) -> Dataset:
         label_names=names,
         values=sparse.vstack(values, "csr"),
         columns=columns,
+        numbered=tuple(dict.fromkeys(name for batch in batches for name in batch.numbered)),
         first_index=min(batch.first_index for batch in batches),
         texts=first.texts and [text for batch in batches for text in batch.texts or ()],
         ids=[name for b in batches for name in b.ids or ()]

@@ -21,7 +21,9 @@ class Format:
     copier: str | None = None
     columns: bool = False  # its columns have names, and so can be given roles
     sheet: bool = False  # the names are in a header, for which --columns can stand
-    binary: bool = False  # `content` is a binary file, and not numbered lines
+    binary: bool = False  # `content` is a binary file or a folder's path, not numbered lines
+    magic: bytes = b""  # the first four bytes, which tell a binary format under any name
+    pieces: bool = False  # a line may be of any length, and comes in pieces
     returns: bool = False  # a line may end in a lone carriage return, which the reader judges
 
 
@@ -30,7 +32,12 @@ READERS = {
     "arff": Format("arff:read_arff", (".arff",), "arff:is_arff", columns=True),
     "xc": Format("libsvm:read_xc", (".svm", ".libsvm"), "libsvm:is_xc"),
     "json": Format(
-        "json_array:read_json", (".json",), "json_array:is_json", "json_array:copy", columns=True
+        "json_array:read_json",
+        (".json",),
+        "json_array:is_json",
+        "json_array:copy",
+        columns=True,
+        pieces=True,
     ),
     "jsonl": Format(
         "jsonl:read_jsonl", (".jsonl", ".ndjson", ".json"), "jsonl:is_jsonl", columns=True
@@ -47,11 +54,25 @@ READERS = {
         "libmultilabel:read_libmultilabel", (), "libmultilabel:is_libmultilabel"
     ),
     "xlsx": Format(
-        "xlsx:read_xlsx", (".xlsx",), None, "xlsx:copy", columns=True, sheet=True, binary=True
+        "xlsx:read_xlsx",
+        (".xlsx", ".xlsm", ".xltx", ".xltm"),
+        None,
+        "xlsx:copy",
+        columns=True,
+        sheet=True,
+        binary=True,
+        magic=b"PK\3\4",
     ),
     "parquet": Format(
-        "parquet:read_parquet", (".parquet",), None, "parquet:copy", columns=True, binary=True
+        "parquet:read_parquet",
+        (".parquet", ".pq", ".parq"),
+        None,
+        "parquet:copy",
+        columns=True,
+        binary=True,
+        magic=b"PAR1",
     ),
+    "text": Format("text:read_text"),
 }
 
 
@@ -65,3 +86,8 @@ def function(name: str) -> Callable[..., Any]:
 def with_suffix(suffix: str) -> list[str]:
     """Return the formats that a file with this suffix may have."""
     return [name for name, format in READERS.items() if suffix.lower() in format.suffixes]
+
+
+def with_magic(head: bytes) -> list[str]:
+    """Return the binary format that starts with these four bytes, if any does."""
+    return [name for name, format in READERS.items() if format.binary and format.magic == head]

@@ -1,6 +1,5 @@
 """A data file as the Python objects that a `Tagger` takes."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -16,9 +15,8 @@ from mlf.system.files import PathLike
 class LabelLists(list[list[str]]):
     """Each row's labels. `names` lists all the data's labels, in the order that a model gets."""
 
-    def __init__(self, rows: Iterable[list[str]] = (), names: tuple[str, ...] = ()) -> None:
-        super().__init__(rows)
-        self.names = names
+    names: tuple[str, ...] = ()
+    numbered: tuple[str, ...] = ()  # as in a `Dataset`
 
 
 def read_rows(spec: PathLike, options: ReadOptions) -> tuple[Any, LabelLists | None]:
@@ -27,7 +25,8 @@ def read_rows(spec: PathLike, options: ReadOptions) -> tuple[Any, LabelLists | N
     if data.unlabelled and (data.label_names or options.labels):
         raise data.unlabelled
     names = [data.label_names[label] for label in data.labels.sorted_indices().indices]
-    labels = LabelLists((names[a:b] for a, b in pairwise(data.labels.indptr)), data.label_names)
+    labels = LabelLists(names[a:b] for a, b in pairwise(data.labels.indptr))
+    labels.names, labels.numbered = data.label_names, data.numbered
     return _features(data), None if data.unlabelled else labels
 
 

@@ -9,20 +9,23 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeAlias, TypeVar
 
-from mlf.data.arrivals import is_idle, watched
-from mlf.data.limits import MAX_LINE, MAX_ROWS
+from mlf.data.arrivals import is_answering, is_idle, watched
+from mlf.data.formats import with_magic, with_suffix
+from mlf.data.limits import MAX_LINE, MAX_ROWS, MAX_UNPACKED, check_expansion
 from mlf.errors import InputError
-from mlf.system.files import STANDARD, PathLike, atomic_write
+from mlf.system.files import STANDARD, PathLike, atomic_write, reading
 
 T = TypeVar("T")
 Lines: TypeAlias = Iterator[tuple[int, str]]
 
 COMPRESSIONS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _NO_CONTENT = re.compile(r"/$|^__MACOSX/|(?:^|/)\.[^/]*$")  # folders, and what macOS adds
+_TOO_LONG = "\udc00\n"  # stands for a line, as the next surrogates stand for bytes
+_UNREAD = re.compile("[\udc00-\udcff]")
 BATCH_ROWS = 2048
 BATCH_CHARACTERS = 2**20
 
@@ -39,6 +42,22 @@ def content_suffix(path: PathLike) -> str:
         with open_bytes(path) as member:
             return Path(member.name).suffix.lower()
     return plain_name(path).suffix.lower()
+
+
+def shards(folder: Path) -> list[Path]:
+    """Return the Parquet files in and below a folder, in the order of their numbers.
+
+    As Spark and Arrow have it, a name that starts with _ or . holds no rows.
+    """
+    found = []
+    for path in folder.rglob("*"):
+        if path.is_file() and not any(p[0] in "_." for p in path.relative_to(folder).parts):
+            with reading(path), path.open("rb") as file:
+                if "parquet" in with_suffix(path.suffix) + with_magic(file.read(4)):
+                    found.append(path)
+    if not found:
+        raise InputError("is a folder without Parquet files; name a file", folder)
+    return sorted(found, key=lambda path: re.sub("[0-9]+", lambda n: n[0].zfill(20), str(path)))
 
 
 @contextmanager
@@ -72,42 +91,78 @@ def _only_member(archive: zipfile.ZipFile, path: PathLike) -> IO[bytes]:
         raise InputError(cause, path) from None
 
 
-def read_lines(
-    path: PathLike, *, longest: int | None = MAX_LINE, returns: bool = False
-) -> Generator[tuple[int, str], None, None]:
+def first_bytes(file: IO[bytes]) -> bytes:
+    """Return four bytes, which are still there to be read."""
+    if hasattr(file, "peek"):
+        return file.peek(4)[:4]
+    head = file.read(4)
+    file.seek(0)
+    return head
+
+
+def read_lines(path: PathLike, *, returns: bool = False) -> Generator[tuple[int, str], None, None]:
     """Yield each line's number, and the line with its ending as "\\n".
 
     With `returns`, a line that ends in a lone carriage return keeps it.
     """
-    size = -1 if longest is None else longest + 1
-    with open_bytes(path) as packed:
-        file = io.TextIOWrapper(watched(packed), "utf-8-sig", newline="" if returns else None)
-        try:
-            for number, line in enumerate(iter(lambda: file.readline(size), ""), 1):
-                if len(line) == size:
-                    cause = f"the line is past the limit of {longest:,} characters"
-                    raise InputError(cause, path, number)
-                if number > MAX_ROWS:
-                    raise InputError(f"the file is past the limit of {MAX_ROWS:,} lines", path)
-                yield number, line[:-2] + "\n" if line.endswith("\r\n") else line
-        except UnicodeDecodeError:
-            cause = "not UTF-8 text; save it as UTF-8 (in a spreadsheet, as CSV UTF-8)"
-            if path == STANDARD:
-                cause += "; on stdin, data must be unpacked, and .xlsx or Parquet needs --format"
-            raise InputError(cause, path) from None
-        finally:
-            if not file.closed:
-                file.detach()  # or it would close stdin
+    with open_bytes(path) as file, closing(line_pieces(file, path, returns=returns)) as pieces:
+        yield from whole_lines(pieces, path)
+
+
+def line_pieces(
+    packed: IO[bytes], path: PathLike, *, returns: bool = False
+) -> Generator[tuple[int, str], None, None]:
+    """As `read_lines`, but a line past the limit comes in pieces, and `flaw` finds bad bytes."""
+    newline = "" if returns else None
+    file = io.TextIOWrapper(watched(packed), "utf-8-sig", "surrogateescape", newline)
+    number, total = 1, 0
+    try:
+        for line in iter(lambda: file.readline(MAX_LINE + 1), ""):
+            if number > MAX_ROWS:
+                raise InputError(f"the file is past the limit of {MAX_ROWS:,} lines", path)
+            if (total := total + len(line)) > MAX_UNPACKED and plain_name(path) != Path(path):
+                check_expansion(total, Path(path).stat().st_size, path)
+            yield number, line[:-2] + "\n" if line.endswith("\r\n") else line
+            number += line[-1] in "\r\n"
+    finally:
+        if not file.closed:
+            file.detach()  # or it would close stdin
+
+
+def whole_lines(pieces: Lines, path: PathLike, *, strict: bool = True) -> Lines:
+    """Refuse a line that is too long or not UTF-8. If not `strict`, `batched` finds its row."""
+    skipped = 0
+    for number, line in pieces:
+        if number == skipped:
+            continue
+        if len(line) > MAX_LINE:
+            line, skipped = _TOO_LONG, number
+        if strict and (cause := flaw(line)):
+            raise InputError(cause, path, number)
+        yield number, line
+
+
+def flaw(text: str) -> str | None:
+    """Return why some lines could not be read, if they could not."""
+    if text.isascii() or not (found := _UNREAD.search(text)):
+        return None
+    if found[0] == _TOO_LONG[0]:
+        return f"the line is past the limit of {MAX_LINE:,} characters"
+    return "not UTF-8 text; save it as UTF-8 (in a spreadsheet, as CSV UTF-8)"
 
 
 @contextmanager
-def write_bytes(path: PathLike) -> Iterator[IO[bytes]]:
-    """Yield a file that replaces `path` at the end, compressed if the name says so."""
-    suffix = Path(path).suffix.lower()
+def write_bytes(path: PathLike, usual_suffix: str = "") -> Iterator[IO[bytes]]:
+    """Yield a file that replaces `path` at the end, compressed if the name says so.
+
+    The file in a .zip gets the `usual_suffix`, unless the name shows its format.
+    """
+    suffix, member = Path(path).suffix.lower(), plain_name(path).name
+    member += "" if with_suffix(Path(member).suffix) else usual_suffix
     with atomic_write(path, binary=True) as file, ExitStack() as stack:
         if suffix == ".zip":
             archive = stack.enter_context(zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED))
-            yield stack.enter_context(archive.open(plain_name(path).name, "w", force_zip64=True))
+            yield stack.enter_context(archive.open(member, "w", force_zip64=True))
         elif suffix in COMPRESSIONS:
             yield stack.enter_context(COMPRESSIONS[suffix].open(file, "wb"))
         else:
@@ -115,27 +170,46 @@ def write_bytes(path: PathLike) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def write_text(path: PathLike) -> Iterator[IO[str]]:
+def write_text(path: PathLike, usual_suffix: str = "") -> Iterator[IO[str]]:
     """As `write_bytes`, for UTF-8 text."""
     if plain_name(path) == Path(path):
         with atomic_write(path) as file:
             yield file
     else:
-        with write_bytes(path) as packed, io.TextIOWrapper(packed, "utf-8", newline="") as file:
+        with (
+            write_bytes(path, usual_suffix) as packed,
+            io.TextIOWrapper(packed, "utf-8", newline="") as file,
+        ):
             yield file
 
 
-def batched(rows: Iterable[tuple[int, T]], size: Callable[[T], int]) -> Iterator[tuple[Any, Any]]:
-    """Yield line numbers and their rows, in lists of bounded length and total `size`."""
+def batched(
+    rows: Iterable[tuple[int, T | InputError]], size: Callable[[T], int]
+) -> Iterator[tuple[list[int], list[T | InputError]]]:
+    """Yield line numbers and their rows, in lists of bounded length and total `size`.
+
+    Only while rows are being answered can an error stand for one.
+    """
     numbers: list[int] = []
-    batch: list[T] = []
-    total = 0
-    for number, row in rows:
-        numbers.append(number)
-        batch.append(row)
-        total += size(row)
-        if len(batch) == BATCH_ROWS or total > BATCH_CHARACTERS or is_idle():
+    batch: list[T | InputError] = []
+    total, is_lenient = 0, is_answering()
+    try:
+        for number, row in rows:
+            total += 0 if isinstance(row, InputError) else size(row)
+            if is_lenient and isinstance(row, str | list) and (cause := flaw(_joined(row))):
+                row = InputError(cause, line=number)
+            numbers.append(number)
+            batch.append(row)
+            if len(batch) == BATCH_ROWS or total > BATCH_CHARACTERS or is_idle():
+                yield numbers, batch
+                numbers, batch, total = [], [], 0
+    except (InputError, EOFError):
+        if is_lenient and batch:
             yield numbers, batch
-            numbers, batch, total = [], [], 0
+        raise
     if batch:
         yield numbers, batch
+
+
+def _joined(row: str | list[str]) -> str:
+    return row if isinstance(row, str) else "".join(row)

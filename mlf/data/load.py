@@ -1,34 +1,28 @@
 """From a path, or the name of a known data set, to its rows."""
 
-import io
 import os
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
 from dataclasses import replace
-from itertools import chain
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from mlf.data.arrivals import look_ahead
+from mlf.data.arrivals import wants_input
 from mlf.data.catalogue.entries import CATALOGUE
 from mlf.data.catalogue.fetch import split_file
-from mlf.data.dataset import Dataset, concatenate
-from mlf.data.formats import READERS, function, with_suffix
+from mlf.data.dataset import Dataset, align, concatenate
+from mlf.data.formats import READERS, function
 from mlf.data.joining import join
-from mlf.data.limits import MAX_LINE
-from mlf.data.lines import content_suffix, open_bytes, read_lines
+from mlf.data.opening import opened
 from mlf.data.options import ABOUT_ROWS, ReadOptions
-from mlf.data.readers.spreadsheet import NO_HEADER
 from mlf.data.tables.cells import shown, suggestion
 from mlf.data.tables.label_cells import sort_labels, split_joined
 from mlf.data.tables.label_doubts import warn_of_look_alikes, warn_of_misreading
 from mlf.data.tables.label_forms import clean
-from mlf.data.tables.label_names import name_labels, read_label_names
+from mlf.data.tables.label_names import name_labels, numbered_like, read_label_names, rejoined
 from mlf.data.tables.row_doubts import warn_of_repeated_rows, warn_of_totals
 from mlf.errors import InputError
 from mlf.system.files import STANDARD, PathLike
-
-_HEAD_LINES = 30
 
 
 def load_data(
@@ -45,18 +39,35 @@ def load_data(
     """
     listed = read_label_names(options.label_names) if options and options.label_names else ()
     data = concatenate(list(read_batches(spec, options, usual_format)))
+    data = settle_labels(data, known_labels, listed, labelled=labelled)
+    warn_of_repeated_rows(data)
+    warn_of_totals(data)
+    return data
+
+
+def settle_labels(
+    data: Dataset,
+    known_labels: Collection[str] = (),
+    listed: Sequence[str] = (),
+    *,
+    labelled: bool = True,
+) -> Dataset:
+    """Turn the label cells of all rows into labels, with the `listed` names if they are numbers."""
     if data.label_fault:
         raise data.label_fault
-    known, joined = frozenset(map(clean, known_labels)), data.joined
+    known, joined = frozenset(map(clean, (*known_labels, *data.numbered))), data.joined
     if joined:
-        data = sort_labels(split_joined(data, known, len(listed) or None))
-    if labelled and data.unlabelled:
-        raise data.unlabelled
+        data = sort_labels(rejoined(split_joined(data, known, len(listed) or None), known))
+    if labelled and (error := data.unlabelled):
+        advice = "" if data.unknown is None else "; training with --partial takes such rows"
+        raise InputError(error.cause + advice, error.file, error.line)
+    if data.numbered:
+        labels = align(data.labels, data.label_names, data.numbered)
+        data = replace(data, labels=labels, label_names=data.numbered, lists_labels=False)
+        return sort_labels(data)
     if joined and not listed:
         warn_of_misreading(data, known)
         warn_of_look_alikes(data.label_names, data.source)
-    warn_of_repeated_rows(data)
-    warn_of_totals(data)
     return name_labels(data, listed if data.label_names else ())
 
 
@@ -69,7 +80,7 @@ def load_several(
     parts: list[Dataset] = []
     for spec in specs:
         known = {*known_labels, *(name for part in parts for name in part.label_names)}
-        parts.append(load_data(spec, options, known_labels=known))
+        parts.append(numbered_like(load_data(spec, options, known_labels=known), known))
         require_about_rows(parts[-1], options or ReadOptions())
     return join(parts)
 
@@ -84,7 +95,8 @@ def require_about_rows(data: Dataset, options: ReadOptions) -> None:
 def load_like(spec: PathLike, training: Dataset) -> Dataset:
     """Read validation or test rows with the columns in the roles that they had in `training`."""
     options, usual = replace(training.layout, format=None), training.layout.format
-    return load_data(spec, options, known_labels=training.label_names, usual_format=usual)
+    data = load_data(spec, options, known_labels=training.label_names, usual_format=usual)
+    return numbered_like(data, training.label_names)
 
 
 def read_batches(
@@ -94,7 +106,7 @@ def read_batches(
     options = options or ReadOptions()
     path = STANDARD if spec == STANDARD else str(locate(spec))
     empty = True
-    with _opened(path, options, usual_format) as (name, content):
+    with opened(path, options, usual_format) as (name, content):
         chosen = options.categories is None and options.named()
         if chosen and not READERS[name].columns:
             flags = ", ".join(f"--{role}" for role in options.about_rows())
@@ -106,53 +118,22 @@ def read_batches(
         given["partial"] = options.partial
         for batch in function(READERS[name].reader)(content, path, replace(options, format=name)):
             empty = False
+            if error := batch.refusal:
+                yield replace(batch, refusal=InputError(error.cause, path, error.line))
+                continue
             layout = replace(batch.layout, label_separator=options.label_separator, **given)
-            yield replace(batch, layout=layout)
+            inputs = batch.inputs or (_own_columns(batch) if wants_input() else None)
+            yield replace(batch, layout=layout, inputs=inputs)
     if empty:
         raise InputError("the file has no rows", path)
 
 
-@contextmanager
-def _opened(path: str, options: ReadOptions, usual: str | None) -> Iterator[tuple[str, Any]]:
-    """Yield a file's format, and its content as that format's reader takes it."""
-    suffix = content_suffix(path)
-    if suffix in (".xls", ".ods") and not options.format:
-        raise InputError(f"{suffix} files are not read; save the table as .xlsx or CSV", path)
-    possible = [options.format] if options.format else with_suffix(suffix)
-    if possible and READERS[possible[0]].binary:
-        with open_bytes(path) as file:
-            yield possible[0], file if file.seekable() else io.BytesIO(file.read())
-        return
-    longest = None if "json" in possible else MAX_LINE  # an array is often written on one line
-    with closing(read_lines(path, longest=longest, returns=True)) as lines:
-        head = look_ahead(lines, _HEAD_LINES)
-        written = [line for _, line in head if line.strip()]
-        if not written and len(head) < _HEAD_LINES:
-            spent = "stdin is empty, or another argument has read it"
-            raise InputError(spent if path == STANDARD else "the file is empty", path)
-        name = _detect(possible, written, options) or _usual(usual, written, path)
-        content = chain(head, lines)
-        if READERS[name].returns:
-            yield name, content
-        else:
-            yield name, ((n, s[:-1] + "\n" if s[-1] == "\r" else s) for n, s in content)
-
-
-def _detect(possible: list[str], head: list[str], options: ReadOptions) -> str | None:
-    rows = [line for line in head if not line.lstrip().startswith(("#", "%"))] or head
-    for name in possible[:-1] if possible else READERS:
-        if rows and (sign := READERS[name].sign) and function(sign)(rows, options):
-            return name
-    return possible[-1] if possible else None
-
-
-def _usual(name: str | None, head: list[str], path: str) -> str:
-    """Return the format of a file that shows none, unless it is a table without a header."""
-    is_table = sum("\t" in line.strip() for line in head) > len(head) / 2
-    if name and not READERS[name].binary and not (is_table and name == "fasttext"):
-        return name
-    cause = "the lines have tabs but no header" if is_table else "cannot tell the format"
-    raise InputError(f"{cause}; {NO_HEADER}, and for other formats --format", path)
+def _own_columns(data: Dataset) -> list[dict[str, object]]:
+    """Return the rows of a format without columns: the text, or the index:value pairs."""
+    if data.texts is not None:
+        return [{"text": text} for text in data.texts]
+    pairs = [*map("{}:{!r}".format, data.values.indices, data.values.data.tolist())]
+    return [{"features": " ".join(pairs[a:b])} for a, b in pairwise(data.values.indptr)]
 
 
 def locate(spec: PathLike) -> Path:

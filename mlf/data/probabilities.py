@@ -4,7 +4,6 @@ import logging
 import math
 import zipfile
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any
@@ -14,14 +13,17 @@ from scipy import sparse
 
 from mlf.core.arrays import Matrix
 from mlf.data.dataset import Dataset, align
+from mlf.data.faults import sound
 from mlf.data.limits import MAX_LABEL_CELLS
-from mlf.data.lines import Lines, plain_name, read_lines
+from mlf.data.lines import Lines, plain_name
 from mlf.data.matching import check_rows
-from mlf.data.readers.jsonl import json_records
+from mlf.data.predictions import SCORE
 from mlf.data.readers.spreadsheet import open_sheet
+from mlf.data.reading_predictions import open_output
 from mlf.data.scores import ScoreRows
 from mlf.data.tables.cells import folded, shown, suggestion
 from mlf.data.tables.numerals import Numerals, looks_numeric
+from mlf.data.tables.records import Records
 from mlf.errors import InputError
 from mlf.system.files import from_spreadsheet_text
 
@@ -29,7 +31,6 @@ log = logging.getLogger("mlf")
 
 MANY_LABELS = 1000  # past these, a sparse matrix stays sparse
 LEAST_SCORED = 100  # of so few labels, `mlf predict --scores` leaves none out
-_SCORE = "score:"  # how `mlf predict --scores` names the columns of a CSV file
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Probabilities:
 def _names_by_place(probabilities: Probabilities, data: Dataset) -> tuple[str, ...]:
     width, names = probabilities.values.shape[1], data.label_names
     if len(names) == width:
-        return names
+        return data.numbered if set(data.numbered) == set(names) else names
     # Numbered labels may be missing from a few rows, but the count must clearly start at 0 or 1.
     numbers = {int(name) if name.isdecimal() and len(name) < 10 else -1 for name in names}
     starts = [s for s in (0, 1) if numbers and s <= min(numbers) and max(numbers) < s + width]
@@ -106,10 +107,8 @@ def read_probabilities(path: str) -> Probabilities:
     if suffix in (".npy", ".npz"):
         found = Probabilities(path, _read_numpy(path, suffix))
     else:
-        with closing(read_lines(path)) as lines:
-            head = list(islice(lines, 1))
-            is_json = suffix in (".jsonl", ".ndjson", ".json") or (head and head[0][1][0] == "{")
-            found = (_read_jsonl if is_json else _read_table)(chain(head, lines), path)
+        with open_output(path, any_table=True) as (kind, content):
+            found = (_read_records if kind == "records" else _read_table)(content, path)
     if 0 in found.values.shape:
         raise InputError("the file has no rows", path)
     entries = found.values.data if sparse.issparse(found.values) else found.values.ravel()
@@ -153,10 +152,10 @@ def _read_numpy(path: str, suffix: str) -> Matrix:
     return np.array(array, np.float32)
 
 
-def _read_jsonl(lines: Lines, source: str) -> Probabilities:
+def _read_records(batches: Records, source: str) -> Probabilities:
     numbers, ids, rows = [], [], ScoreRows(source)
-    for batch in json_records(lines, source):
-        for number, record in zip(*batch, strict=True):
+    for lines, records in batches:
+        for number, record in zip(lines, sound(records), strict=True):
             rows.add(record.get("scores"), number)
             if rows.fault:
                 raise rows.fault
@@ -197,10 +196,10 @@ def _read_table(lines: Lines, source: str) -> Probabilities:
     records = list(sheet.rows)
     if not records:
         raise InputError("the file has no rows", source)
-    numbers, columns = [n for n, _ in records], list(zip(*(row for _, row in records), strict=True))
+    numbers, columns = [n for n, _ in records], [*zip(*sound([r for _, r in records]), strict=True)]
     by_name = {name: column for name, column in zip(sheet.names, columns, strict=True) if name}
     ids = next((by_name.pop(name) for name in list(by_name) if folded(name) == "id"), None)
-    scored = {n[len(_SCORE) :]: c for n, c in by_name.items() if n.lower().startswith(_SCORE)}
+    scored = {n[len(SCORE) :]: c for n, c in by_name.items() if n.lower().startswith(SCORE)}
     by_name = scored or by_name
     words = [n for n, c in by_name.items() if any(c) and not any(map(looks_numeric, c))]
     if words and len(words) < len(by_name):

@@ -86,7 +86,7 @@ def compute(job: Job, threads: int = 1) -> Outcome:
     try:
         with threadpool_limits(1), _named_warnings(job):
             _compute(job, threads, outcome)
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a plugin may call sys.exit
         unfinished = (task.key for task in job.tasks if task.key not in outcome.cells)
         cause = str(error) if isinstance(error, InputError) else located(error)
         outcome.failures = dict.fromkeys(unfinished, cause)

@@ -218,7 +218,7 @@ def _known(name: str, valid: str | None, folds: int | None) -> Source:
 def _spec(document: Document, spec: str, place: Place) -> str:
     """Return a known split as it is, and a file's path from the config's folder."""
     beside = Path(document.path or "").parent / Path(spec).expanduser()
-    if beside.is_file():
+    if beside.is_file() or (beside.is_dir() and spec not in CATALOGUE):
         return str(beside.absolute())
     name, _, split = spec.partition(":")
     if name in CATALOGUE and split in CATALOGUE[name].splits:

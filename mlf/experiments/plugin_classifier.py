@@ -1,9 +1,10 @@
 """A plugin's scikit-learn classifier as one of mlf's: alone, or under a decision rule."""
 
+import copy
 from collections.abc import Callable, Iterator
 from functools import partial
 from inspect import signature
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -28,7 +29,7 @@ def build_plugin(plugin: Plugin, settings: dict[str, Any], seed: int, threads: i
     make = partial(_seeded, plugin.methods[settings["model"]], own, seed)
     try:
         made = make()
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"{plugin.name} raised {type(error).__name__}: {error}") from None
     for name in ("fit", "predict_proba" if "decode" in settings else "predict"):
         if not hasattr(made, name):
@@ -50,6 +51,25 @@ def _seeded(function: Callable[..., Any], keywords: dict[str, Any], seed: int) -
     return made
 
 
+class _Isolated:
+    """A plugin's classifier. It may change what it is given, so each call gets copies."""
+
+    def __init__(self, classifier: object) -> None:
+        self._classifier = classifier
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        method = getattr(self._classifier, name)
+        return lambda *arrays: method(*(copy.deepcopy(array) for array in arrays))
+
+
+class _IsolatedClassifiers(WrappedClassifiers):
+    @classmethod
+    def _fit(cls, make: Callable[[], Any], *given: Any, **named: Any) -> Self:
+        return super()._fit(lambda: _Isolated(make()), *given, **named)
+
+
 class PluginModel(WrappedModel):
     """For a decision rule. Its `estimator` is the function that returns the plugin's classifier."""
 
@@ -59,7 +79,7 @@ class PluginModel(WrappedModel):
     def walk(
         self, X: Matrix, Y: LabelSets, path: SettingsPath, n_jobs: int
     ) -> Iterator[WrappedClassifiers]:
-        yield WrappedClassifiers.of_plugin(self.estimator, X, dense(Y))
+        yield _IsolatedClassifiers.of_plugin(self.estimator, X, dense(Y))
 
 
 class PluginClassifier(Classifier):
@@ -71,7 +91,9 @@ class PluginClassifier(Classifier):
 
     def _fit(self, examples: Examples) -> None:
         whole = examples.whole()
-        self.wrapped_ = WrappedClassifiers.of_plugin(self.make, whole.X_train, dense(whole.Y_train))
+        self.wrapped_ = _IsolatedClassifiers.of_plugin(
+            self.make, whole.X_train, dense(whole.Y_train)
+        )
 
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
         labels = self._outputs(X, "predict")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mlf.data.catalogue.entries import CATALOGUE
 from mlf.data.catalogue.fetch import is_fetched
+from mlf.data.lines import shards
 from mlf.data.load import locate
 from mlf.data.readers.arff_header import label_file
 from mlf.system.files import reading
@@ -30,16 +31,20 @@ class Source:
 
     def size(self) -> int:
         """Return the bytes of the training file."""
-        return locate(self.train).stat().st_size
+        return sum(file.stat().st_size for file in _files(self.train))
 
     def digest(self) -> str:
         """Return a SHA-256 of the files' bytes, whatever their names."""
-        files = [locate(spec) for spec in self._specs()]
+        files = [file for spec in self._specs() for file in _files(spec)]
         files += [xml for file in files if (xml := label_file(file))]
         return hashlib.sha256(b"".join(map(file_digest, files))).hexdigest()
 
     def _specs(self) -> list[str]:
         return [spec for spec in (self.train, self.test, self.valid) if spec]
+
+
+def _files(spec: str) -> list[Path]:
+    return shards(path) if (path := locate(spec)).is_dir() else [path]
 
 
 def file_digest(path: Path) -> bytes:

@@ -13,9 +13,9 @@ from mlf.data.dataset import Dataset, align
 from mlf.data.load import load_data
 from mlf.data.matching import check_rows
 from mlf.data.options import LabelHints, ReadOptions
-from mlf.data.predictions import read_predictions
+from mlf.data.reading_predictions import read_predictions
 from mlf.data.tables.label_doubts import warn_of_look_alikes
-from mlf.data.tables.label_names import by_number, name_labels, read_label_names
+from mlf.data.tables.label_names import are_numbers_of, by_number, name_labels, read_label_names
 from mlf.errors import InputError
 from mlf.measures import ranking, sets
 from mlf.measures.resampling import Tally, label_tally, mean_tally, paired_test, row_tally
@@ -48,13 +48,14 @@ class Matched:
         files = [read_predictions(path) for path in predictions]
         if options.label_names:
             files = [_named(file, read_label_names(options.label_names)) for file in files]
-        guessed = [name for file in files for name in file.label_names]
-        scored = [name for file in files for name in file.columns or ()]
+        guessed, scored = _names_in(files)
         is_whole = any(0 < file.values.nnz == np.prod(file.values.shape) for file in files)
         hinted = replace(options, hints=LabelHints((*guessed, *scored), complete=is_whole))
         true = read_labels(data, hinted, guessed, labelled=False, with_text=with_text)
         if true.unlabelled and true.unknown is None:
             raise true.unlabelled
+        files = [_by_name(file, true.numbered) for file in files]
+        guessed, scored = _names_in(files)
         for file in files:
             check_rows(file.source, len(file), file.ids, file.lines, true, "predictions")
         n_rows, kept = len(true), None
@@ -114,6 +115,21 @@ def _named(file: Dataset, listed: Sequence[str]) -> Dataset:
     """Name the labels in the predictions of a model that knows only their numbers."""
     scored = tuple(by_number(file.columns or (), listed, file.source))
     return replace(name_labels(file, listed), columns=scored)
+
+
+def _names_in(files: Sequence[Dataset]) -> tuple[list[str], list[str]]:
+    """Return the labels that are predicted, and those that have scores."""
+    guessed = [name for file in files for name in file.label_names]
+    return guessed, [name for file in files for name in file.columns or ()]
+
+
+def _by_name(file: Dataset, numbered: Sequence[str]) -> Dataset:
+    """Name the predictions' numbers as the true rows' file does, if it names any."""
+    own = file.label_names, file.columns or ()
+    if not are_numbers_of(own[0] + own[1], numbered):
+        return file
+    names, scored = (tuple(numbered[int(number)] for number in numbers) for numbers in own)
+    return replace(file, label_names=names, columns=scored)
 
 
 def _on_known_cells(file: Dataset, true: Dataset) -> Dataset:

@@ -50,7 +50,7 @@ def _tagged(taggers: Sequence[Tagger], X: Any, y: Any, caller: str) -> evaluatio
             raise InputError(f"{caller} takes a Tagger, not a {type(tagger).__name__}")
         check_is_fitted(tagger)
     rows = [rows_like(X, tagger.featurizer_.inputs) for tagger in taggers]
-    true, files, chosen = with_true_labels(rows[0], y), [], []
+    true, files, chosen = with_true_labels(rows[0], y, taggers[0].label_names_), [], []
     for tagger, own in zip(taggers, rows, strict=True):
         decisions, names = tagger.decide(own, scores=True), tuple(tagger.label_names_)
         scores = sparse.csr_array(decisions.scores, dtype=float)

@@ -1,27 +1,23 @@
-"""Rows that a Python caller holds: a list of strings, a matrix or a pandas table."""
+"""Rows that a Python caller holds: strings, a matrix, a pandas table or a list of dicts."""
 
-import json
-from collections.abc import Iterable, Mapping, Sized
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.utils import check_array
 
-from mlf.core.arrays import Matrix, as_labels
-from mlf.core.plain import plain
-from mlf.data.dataset import Dataset, Unsure, align, indicators, move_columns, whole_cells
-from mlf.data.in_memory import LabelLists
+from mlf.data.dataset import Dataset, concatenate, move_columns
 from mlf.data.options import ReadOptions
-from mlf.data.tables.label_cells import sort_labels, split_joined
-from mlf.data.tables.label_forms import clean
-from mlf.data.tables.table import Table
+from mlf.data.tables.cells import shown
+from mlf.data.tables.records import read_records
+from mlf.data.tables.values import is_vector, native
 from mlf.errors import InputError
 from mlf.features.inputs import Inputs
 from mlf.splits.building import per_row
+from mlf.tagger.python_labels import is_frame, python_labels
 
 SOURCE = "X"
 
@@ -35,38 +31,42 @@ def training_rows(
     groups: ArrayLike | None = None,
     times: ArrayLike | None = None,
     weights: ArrayLike | None = None,
+    known: Any = (),
 ) -> Dataset:
-    """Return `X` and its labels as a file of the same rows would have been read."""
+    """Return `X` and its labels as a file of the same rows would have been read.
+
+    `known` are the labels of the model that is refitted.
+    """
+    X = _listed(X)
     if _is_table(X):
-        roles = roles if roles and (roles.text or roles.features) else X.attrs.get("mlf_layout")
-        rows = _from_table(X, roles or ReadOptions())
+        if not roles or not (roles.text or roles.features):
+            roles = X.attrs.get("mlf_layout") if is_frame(X) else None
+        rows = _from_table(X, roles or ReadOptions(), alone=False)
     elif (texts := _texts(X)) is not None:
         rows = text_rows(texts)
     else:
         rows = _from_matrix(X)
     told: dict[str, Any] = {"groups": groups, "times": times, "weights": weights}
     told = {name: per_row(own, name, len(rows)) for name, own in told.items() if own is not None}
-    return with_labels(replace(rows, layout=replace(rows.layout, partial=partial), **told), y)
+    return with_labels(
+        replace(rows, layout=replace(rows.layout, partial=partial), **told), y, known
+    )
 
 
-def with_labels(rows: Dataset, y: Any) -> Dataset:
-    given = _labels(y, rows.layout.partial)
-    labels, names = given.labels, given.label_names
-    if labels.shape[0] != len(rows):
-        raise InputError(f"X has {len(rows)} rows but the labels have {labels.shape[0]}")
-    own = {name: getattr(given, name) for name in ("unsure", "unknown", "lists_labels")}
-    rows = replace(rows, labels=labels, label_names=names, joined=False, unlabelled=None, **own)
-    if isinstance(y, LabelLists) and set(names) <= set(y.names):
-        return replace(rows, labels=align(labels, names, y.names), label_names=y.names)
-    return rows if _is_table(y) else sort_labels(rows)
+def with_labels(rows: Dataset, y: Any, known: Sequence[str] = ()) -> Dataset:
+    given = python_labels(y, known, partial=rows.layout.partial)
+    if len(given) != len(rows):
+        raise InputError(f"X has {len(rows)} rows but the labels have {len(given)}")
+    fields = ("labels", "label_names", "unsure", "unknown", "lists_labels")
+    return replace(rows, joined=False, unlabelled=None, **{n: getattr(given, n) for n in fields})
 
 
 def rows_like(X: Any, inputs: Inputs) -> Dataset:
     """Return `X` as rows of the kind that a tagger was trained on."""
-    if _is_empty(X):
+    if _is_empty(X := _listed(X)):
         return text_rows([])
     if _is_table(X) and inputs.columns is not None:
-        return _from_table(X, inputs.layout)
+        return _from_table(X, inputs.layout, alone=not is_frame(X))
     if not inputs.has_text:
         rows, first = _from_matrix(X), inputs.first_index
         values, width = rows.values, rows.values.shape[1]
@@ -82,11 +82,13 @@ def rows_like(X: Any, inputs: Inputs) -> Dataset:
     return text_rows(texts)
 
 
-def with_true_labels(rows: Dataset, y: Any, *, partial: bool = False) -> Dataset:
-    """Return rows to measure a tagger on."""
+def with_true_labels(
+    rows: Dataset, y: Any, known: Sequence[str] = (), *, partial: bool = False
+) -> Dataset:
+    """Return rows to measure a tagger on, whose labels are `known`."""
     if not len(rows):
         raise InputError("there are no rows to measure on")
-    return with_labels(replace(rows, layout=replace(rows.layout, partial=partial)), y)
+    return with_labels(replace(rows, layout=replace(rows.layout, partial=partial)), y, known)
 
 
 def _is_empty(X: Any) -> bool:
@@ -96,11 +98,23 @@ def _is_empty(X: Any) -> bool:
 
 
 def _is_table(X: Any) -> bool:
-    return hasattr(X, "columns") and hasattr(X, "isna")
+    """Tell a DataFrame that has rows, or a list of dicts."""
+    if is_frame(X) or not isinstance(X, list):
+        return is_frame(X) and bool(len(X))
+    wrong = [row for row, item in enumerate(X) if not isinstance(item, Mapping)]
+    if 0 < len(wrong) < len(X):
+        raise InputError(f"pass a list of dicts; item {wrong[0]} is {X[wrong[0]]!r:.40}")
+    return bool(X) and not wrong
+
+
+def _listed(X: Any) -> Any:
+    """Return a Series, a tuple, an iterator or an array of objects as a list."""
+    is_column = getattr(X, "ndim", 0) == 1 and not sparse.issparse(X) and X.dtype.kind == "O"
+    return list(X) if is_column or isinstance(X, tuple | Iterator) else X
 
 
 def _texts(X: Any) -> list[str] | None:
-    if isinstance(X, str) or sparse.issparse(X) or not isinstance(X, Iterable):
+    if isinstance(X, str) or is_frame(X) or sparse.issparse(X) or not isinstance(X, Iterable):
         return None
     texts = list(X)
     wrong = [row for row, text in enumerate(texts) if not isinstance(text, str)]
@@ -114,75 +128,34 @@ def text_rows(texts: list[str]) -> Dataset:
     return Dataset(SOURCE, 1 + np.arange(len(texts)), nothing, (), nothing, texts=texts)
 
 
-def _from_table(frame: Any, layout: ReadOptions) -> Dataset:
+def _from_table(X: Any, layout: ReadOptions, *, alone: bool) -> Dataset:
+    """Return a DataFrame as the commands read it from Parquet, or dicts as they do from JSON."""
+    records: Any = _frame_records(X, layout) if is_frame(X) else native(list(X))
+    batch = (list(range(1, len(records) + 1)), records)
+    return concatenate(list(read_records([batch], SOURCE, layout, alone=alone)))
+
+
+def _frame_records(frame: Any, layout: ReadOptions) -> list[dict[str, object]]:
     names = [str(name) for name in frame.columns]
-    cells = frame.astype(object).where(~frame.isna(), "")
-    columns = [[str(cell) for cell in column] for _, column in cells.items()]
-    table = Table(names, columns, SOURCE, layout)
-    return table.convert(list(range(1, len(frame) + 1)), columns)
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"two columns are called {shown(repeated[0])}", SOURCE)
+    numeric = () if layout.categories is None else {*layout.features} - {*layout.categories}
+
+    def value(cell: object, name: str) -> object:
+        own = native(cell)
+        # As in a CSV file of it, a column of True and False holds categories.
+        is_word = isinstance(own, bool) and name not in numeric
+        return str(cell) if is_word or (name in layout.text and is_vector(own)) else own
+
+    rows = frame.astype(object).itertuples(index=False, name=None)
+    return [dict(zip(names, map(value, row, names), strict=True)) for row in rows]
 
 
 def _from_matrix(X: Any) -> Dataset:
+    from sklearn.utils import check_array  # slow to import
+
     checked = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan")
     values, n_rows = sparse.csr_array(checked, copy=True), checked.shape[0]
     values.sum_duplicates()
     no_labels, dense = sparse.csr_array((n_rows, 0)), not sparse.issparse(X)
     return Dataset(SOURCE, 1 + np.arange(n_rows), no_labels, (), values, None, dense=dense)
-
-
-def _labels(y: Any, partial: bool) -> Dataset:
-    """Take lists of names, maps of flags, or a 0/1 matrix whose columns' names or numbers serve."""
-    rows = [] if sparse.issparse(y) or _is_table(y) or y is None else list(y)
-    if any(isinstance(row, Mapping) for row in rows):
-        return _from_maps(rows, partial)
-    if any(isinstance(row, str) or not isinstance(row, Iterable) for row in rows):
-        raise InputError('give each row\'s labels as a list of names, such as ["billing"]')
-    rows = [list(row) for row in rows]
-    cells = [cell for row in rows for cell in row]
-    flags = all(
-        not isinstance(c, str) and (c in (0, 1) or (partial and _is_unknown(c))) for c in cells
-    )
-    if not rows or (cells and flags and len({*map(len, rows)}) == 1 and len(rows[0]) > 1):
-        return _from_flags(y, partial)
-    for cell in cells:
-        if not isinstance(cell, str | Integral):
-            raise InputError(f"a label's name must be a string or a whole number, not {cell!r:.40}")
-    labels, names = indicators((clean(str(name)) for name in row) for row in rows)
-    return replace(_only_labels(labels, names), lists_labels=True)
-
-
-def _only_labels(labels: Matrix, names: tuple[str, ...]) -> Dataset:
-    n_rows = labels.shape[0]
-    return Dataset("y", np.arange(1, n_rows + 1), labels, names, sparse.csr_array((n_rows, 0)))
-
-
-def _is_unknown(flag: object) -> bool:
-    return str(flag).lower() in ("none", "nan", "<na>")
-
-
-def _from_maps(rows: list[Any], partial: bool) -> Dataset:
-    def cell(row: Any) -> str:
-        return json.dumps(
-            plain(dict(row) if isinstance(row, Mapping) else row), default=lambda _: None
-        )
-
-    data = _only_labels(*whole_cells("?" if row is None else cell(row) for row in rows))
-    data = split_joined(replace(data, layout=ReadOptions(partial=partial)))
-    if data.unlabelled:
-        raise InputError(f"{data.unlabelled}; Tagger(partial=True) takes such rows")
-    return data
-
-
-def _from_flags(y: Any, partial: bool) -> Dataset:
-    names, unsure = [*map(str, y.columns)] if _is_table(y) else None, None
-    if partial and not sparse.issparse(y):
-        y = np.array(y, object)
-        unsure = np.vectorize(_is_unknown, [bool])(y)
-        y = np.where(unsure, 0, y)
-    labels = as_labels(y)
-    data = _only_labels(labels, tuple(names or map(str, range(labels.shape[1]))))
-    return (
-        data
-        if unsure is None
-        else replace(data, unsure=Unsure(as_labels(unsure), data.label_names))
-    )

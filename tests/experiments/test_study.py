@@ -43,7 +43,21 @@ class Probable(Spy):
     def predict_proba(self, X):
         return 0.2 + 0.6 * self.predict(X)
 
+class Vandal(Probable):
+    def fit(self, X, Y):
+        super().fit(X, Y)
+        X[:] = Y[:] = 0
+    def predict(self, X):
+        X[:] = 0
+        return super().predict(X)
+
+class Quitter(Spy):
+    def fit(self, X, Y):
+        raise SystemExit(0)
+
 METHODS = {
+    "vandal": lambda: Vandal({}),
+    "quitter": lambda: Quitter({}),
     "logistic": lambda C=1.0: LogisticRegression(C=C),
     "kNN": lambda k: KNeighborsClassifier(k),
     "svm": LinearSVC,
@@ -291,3 +305,14 @@ def test_a_revised_rule_shows_its_old_figure_as_outdated_until_it_is_redone(
     assert rows[0].startswith("| BR mode | ") and rows[0].replace(" (outdated)", "") in before
     assert len(study(methods, plugin=())) == 3
     assert "outdated" not in mlf_cli("report", "out").out.lower()
+
+
+def test_a_plugin_that_changes_its_arrays_spoils_no_other_cell(study):
+    ((key, clean),) = study("M: {model: logistic}", to="clean").items()
+    study("V: {model: vandal}, W: {model: vandal, decode: threshold}")
+    assert np.array_equal(predictions(study("M: {model: logistic}")[key]), predictions(clean))
+
+
+def test_a_plugin_that_exits_fails_its_own_cell_alone(study, stored):
+    assert "SystemExit: 0 (mine.py" in study("Q: {model: quitter}, M: {model: logistic}", status=1)
+    assert len(stored("out")) == 1

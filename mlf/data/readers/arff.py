@@ -11,7 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from mlf.core.arrays import Floats, Ints, Matrix
+from mlf.data.arrivals import is_answering, wants_input
 from mlf.data.dataset import Dataset, Unsure, align, indicators, unknown_rows
+from mlf.data.faults import converted, sound
 from mlf.data.lines import Lines, batched
 from mlf.data.options import ReadOptions
 from mlf.data.readers.arff_header import Attribute, find_labels, read_header, tokens, unquote
@@ -35,15 +37,16 @@ def is_arff(head: list[str], options: ReadOptions) -> bool:
 def read_arff(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset]:
     """Yield batches. A nominal feature becomes a 0/1 column for each value."""
     header = read_header(lines, source)
-    reader, is_open = _Reader(*header, source, options), options.categories is None
+    reader = _Reader(*header, source, options)
+    is_open = options.categories is None and not is_answering()
     rows = ((n, row) for n, line in lines if (row := line.strip()) and row[0] != "%")
     for numbers, batch in batched(rows, len):
-        keys = reader.keys(numbers, batch) if is_open and not options.features else []
+        keys = reader.keys(numbers, sound(batch)) if is_open and not options.features else []
         if keys := [key for key in keys if not present(options.text, [key])]:
             warn_of_keys(keys, source)
             reader = _Reader(*header, source, replace(options, ignore=(*options.ignore, *keys)))
         is_open = False
-        yield reader.parse(numbers, batch)
+        yield from converted(numbers, batch, reader.parse)
 
 
 def _is_flag(attribute: Attribute) -> bool:
@@ -158,10 +161,17 @@ class _Reader:
         for withheld in (cell for cell in odd if cell and unquote(cell).lower() in UNKNOWN):
             cells[of_labels & (cells == withheld)] = "?"
         try:
-            return self._convert(numbers, cells, places, rows, dense)
+            data = self._convert(numbers, cells, places, rows, dense)
         except InputError as fault:
             cells[of_labels] = "?"  # if that mends the rows, they can still be predicted
-            return replace(self._convert(numbers, cells, places, rows, dense), label_fault=fault)
+            data = replace(self._convert(numbers, cells, places, rows, dense), label_fault=fault)
+        if not wants_input():
+            return data
+        names, pairs = (
+            [each.name for each in self.attributes],
+            (zip(*r, strict=True) for r in split),
+        )
+        return replace(data, inputs=[{names[int(i)]: unquote(c) for i, c in row} for row in pairs])
 
     def _convert(
         self, numbers: list[int], cells: np.ndarray, places: Ints, rows: Ints, dense: bool

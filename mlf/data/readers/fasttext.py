@@ -1,15 +1,19 @@
 """fastText's format: a text a line, in which every word that starts with __label__ is a label."""
 
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 
-from mlf.data.arrivals import look_ahead
+from mlf.data.arrivals import is_answering, look_ahead
 from mlf.data.dataset import Dataset, tagged_texts
+from mlf.data.faults import converted
 from mlf.data.lines import Lines, batched
 from mlf.data.options import ReadOptions
 from mlf.errors import InputError
+
+log = logging.getLogger("mlf")
 
 _LABEL = re.compile(r"(?<!\S)__label__(\S*)")
 
@@ -20,14 +24,24 @@ def is_fasttext(head: list[str], options: ReadOptions) -> bool:
 
 def read_fasttext(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset]:
     """Yield batches."""
-    for numbers, batch in batched(((n, line) for n, line in _rows(lines) if line.strip()), len):
+    may_doubt = is_answering()
+
+    def convert(numbers: list[int], batch: list[str]) -> Dataset:
+        nonlocal may_doubt
         labels = [_LABEL.findall(line) for line in batch]
         texts = [_LABEL.sub("", line).strip() for line in batch]
         data = tagged_texts(source, numbers, [" ".join(names) for names in labels], texts)
         for number in [n for n, names in zip(numbers, labels, strict=True) if "" in names][:1]:
             fault = InputError("__label__ is not followed by a name", source, number)
             data = replace(data, label_fault=fault)
-        yield data
+        if may_doubt and any(line.startswith('{"') for line in batch):
+            advice = "--format jsonl or --format text settles it"
+            log.warning("%s: lines that look like JSON are read as text; %s", source, advice)
+            may_doubt = False
+        return data
+
+    for numbers, batch in batched(((n, line) for n, line in _rows(lines) if line.strip()), len):
+        yield from converted(numbers, batch, convert)
 
 
 def _rows(lines: Lines) -> Lines:

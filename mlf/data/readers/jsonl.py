@@ -1,26 +1,31 @@
 """JSON Lines: an object a line, whose keys are the columns."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
 from mlf.data.dataset import Dataset
+from mlf.data.faults import in_place_of_row, sound
 from mlf.data.lines import Lines, batched
 from mlf.data.options import ReadOptions
-from mlf.data.tables.records import Records, read_records
+from mlf.data.tables.records import Record, Records, read_records
 from mlf.errors import InputError
+
+_OPENING = re.compile(r"""\s*\{\s*(?:["'}]|\w+\s*:)""")
 
 
 def is_jsonl(head: list[str], options: ReadOptions) -> bool:
-    return head[0].lstrip().startswith('{"')
+    """Tell it even if the first line is malformed."""
+    return bool(_OPENING.match(head[0])) or 2 * sum(s.startswith('{"') for s in head) > len(head)
 
 
 def read_jsonl(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset]:
     """Yield batches."""
     batches = json_records(lines, source)
     head = list(islice(batches, 1))
-    if head and len(head[0][1]) == 1 and _is_whole_table(head[0][1][0]):
+    if head and len(head[0][1]) == 1 and any(map(_is_whole_table, sound(head[0][1]))):
         advice = 'give one array of objects, as pandas writes with orient="records"'
         raise InputError(f"one object holds the whole table; {advice}", source)
     return read_records(chain(head, batches), source, options)
@@ -38,15 +43,27 @@ def _is_whole_table(record: dict[str, Any]) -> bool:
 
 def json_records(lines: Lines, source: str) -> Records:
     """Yield batches of line numbers and the objects on them."""
-    for numbers, batch in batched(((n, line) for n, line in lines if line.strip()), len):
+    return parse_records(((n, line) for n, line in lines if line.strip()), source)
+
+
+def parse_records(objects: Lines, source: str) -> Records:
+    """The same, from the text of each object."""
+    for numbers, batch in batched(objects, len):
         yield numbers, [_record(line, source, n) for n, line in zip(numbers, batch, strict=True)]
 
 
-def _record(line: str, source: str, number: int) -> dict[str, Any]:
+def _record(line: str | InputError, source: str, number: int) -> Record | InputError:
+    try:
+        return line if isinstance(line, InputError) else _object(line, source, number)
+    except InputError as error:
+        return in_place_of_row(error)
+
+
+def _object(line: str, source: str, number: int) -> Record:
     if line.strip() in ("[", "{"):
         advice = "give one array of objects, or one whole object on each line"
         raise InputError(f"not valid JSON Lines; {advice}", source, number)
-    record = parse_json(line, source, number)
+    record = parse_json(line.rstrip(), source, number)
     if not isinstance(record, dict):
         raise InputError("expected one JSON object, {...}, on each line", source, number)
     return record
@@ -55,7 +72,7 @@ def _record(line: str, source: str, number: int) -> dict[str, Any]:
 def parse_json(text: str, source: str, number: int) -> Any:
     """Return the value in `text`, which starts on line `number`."""
     try:
-        value = json.loads(text.rstrip())
+        value = json.loads(text)
         if "\\ud" in text or "\\uD" in text:
             json.dumps(value, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:

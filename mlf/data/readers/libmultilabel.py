@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mlf.data.dataset import Dataset, tagged_texts
+from mlf.data.faults import converted, in_place_of_row
 from mlf.data.lines import Lines, batched
 from mlf.data.options import ReadOptions
 from mlf.errors import InputError
@@ -28,14 +29,18 @@ def is_libmultilabel(head: list[str], options: ReadOptions) -> bool:
 
 def read_libmultilabel(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset]:
     """Yield batches. Spaces divide the labels, unless the options name another separator."""
-    for numbers, rows in batched(_fields(lines, source), lambda row: len(row[-1])):
+
+    def convert(numbers: list[int], rows: list[list[str]]) -> Dataset:
         data = tagged_texts(source, numbers, [row[-2] for row in rows], [row[-1] for row in rows])
         ids = [row[0].strip() for row in rows] if len(rows[0]) == 3 else None
         separators = () if options.label_separator else data.separators
-        yield replace(data, ids=list(ids) if ids else None, separators=separators)
+        return replace(data, ids=list(ids) if ids else None, separators=separators)
+
+    for numbers, rows in batched(_fields(lines, source), lambda row: len(row[-1])):
+        yield from converted(numbers, rows, convert)
 
 
-def _fields(lines: Lines, source: str) -> Iterator[tuple[int, list[str]]]:
+def _fields(lines: Lines, source: str) -> Iterator[tuple[int, list[str] | InputError]]:
     width = 0
     for number, line in lines:
         row = line.rstrip("\n").split("\t")
@@ -53,6 +58,7 @@ def _fields(lines: Lines, source: str) -> Iterator[tuple[int, list[str]]]:
         elif row[-2].startswith('"'):
             cause = "the labels are quoted, but this format quotes nothing"
         if cause:
-            raise InputError(cause, source, number)
+            yield number, in_place_of_row(InputError(cause, source, number))
+            continue
         width = len(row)
         yield number, row

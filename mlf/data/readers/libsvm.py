@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
 from mlf.data.dataset import Dataset, align, indicators, unknown_rows, whole_cells
+from mlf.data.faults import converted
 from mlf.data.limits import MAX_COLUMNS, MAX_INDEX, MAX_ROWS
 from mlf.data.lines import Lines, batched
 from mlf.data.options import ReadOptions
@@ -32,7 +34,7 @@ def read_libsvm(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dat
     """Yield batches. A line of just one space is scikit-learn's row with nothing in it."""
     rows = ((n, line) for n, line in lines if line == " \n" or line.partition("#")[0].strip())
     for numbers, batch in batched(rows, len):
-        yield _parse(numbers, batch, source)
+        yield from converted(numbers, batch, partial(_parse, source=source))
 
 
 def read_xc(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset]:
@@ -49,11 +51,9 @@ def read_xc(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset
             raise InputError(cause, source, start)
     names = tuple(map(str, range(n_labels)))
     declared = set(names)
-    seen = 0
-    rows = ((n, line) for n, line in lines if line.strip() or n - start <= n_rows)
-    for numbers, batch in batched(rows, len):
+
+    def convert(numbers: list[int], batch: list[str]) -> Dataset:
         data = _parse(numbers, batch, source)
-        seen += len(data)
         parts, found = indicators(filter(None, cell.split(",")) for cell in data.label_names)
         labels = data.labels @ parts
         for column, name in enumerate(found):
@@ -72,7 +72,13 @@ def read_xc(lines: Lines, source: str, options: ReadOptions) -> Iterator[Dataset
                 raise InputError(cause, source, numbers[row[past][0]])
         data.values.resize(len(data), n_features)
         labels = align(labels, found, names).sorted_indices()
-        yield replace(data, labels=labels, label_names=names, first_index=0, joined=False)
+        return replace(data, labels=labels, label_names=names, first_index=0, joined=False)
+
+    seen = 0
+    rows = ((n, line) for n, line in lines if line.strip() or n - start <= n_rows)
+    for numbers, batch in batched(rows, len):
+        seen += len(batch)
+        yield from converted(numbers, batch, convert)
     if seen != n_rows:
         cause = f"the header declares {n_rows} rows but the file has {seen}"
         raise InputError(cause, source, start)

@@ -3,15 +3,17 @@
 import csv
 import logging
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
+from typing import TypeAlias
 
-from mlf.data.arrivals import look_ahead
+from mlf.data.arrivals import is_piped, look_ahead, wants_input
 from mlf.data.dataset import Dataset
+from mlf.data.faults import converted, in_place_of_row, sound
 from mlf.data.limits import MAX_COLUMNS, MAX_LINE
-from mlf.data.lines import Lines, batched
+from mlf.data.lines import Lines, batched, flaw
 from mlf.data.options import ReadOptions
 from mlf.data.tables.cells import folded, shown
 from mlf.data.tables.label_columns import LABEL_NAMES
@@ -19,13 +21,15 @@ from mlf.data.tables.numerals import looks_numeric
 from mlf.data.tables.table import TEXT_NAMES, Table
 from mlf.errors import InputError
 
+Rows: TypeAlias = Iterator[tuple[int, list[str] | InputError]]
+
 log = logging.getLogger("mlf")
 
 NO_HEADER = "for a table without a header give --columns, such as --columns text,labels"
 _LABEL_CELL = re.compile(r"[0-9]+(?:[,;|][0-9]+)+|\[.*,.*\]|<.*>")
 _HEAD_LINES = 50
 _UNCLOSED = re.compile(r'(?<![^\t])"(?:[^"\t\n]|"")*+(?=\t[^"]*$)')
-_TITLE_ROWS = 10
+TITLE_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Sheet:
     """A header, and the rows below it with their line numbers; each is as wide as the header."""
 
     names: list[str]
-    rows: Iterator[tuple[int, list[str]]]
+    rows: Rows
     delimiter: str
 
 
@@ -53,12 +57,21 @@ def read_csv(lines: Lines, source: str, options: ReadOptions) -> Iterator[Datase
         sheet = _open_headless(lines, source, options.columns, tabs)
     else:
         sheet = open_sheet(lines, source, options.named(), tabs=tabs, of_data=True)
-    table = None
+    table: Table | None = None
+
+    def convert(numbers: list[int], rows: list[list[str]]) -> Dataset:
+        assert table
+        data = table.convert(numbers, list(zip(*rows, strict=True)))
+        if not wants_input():
+            return data
+        named = [(at, name) for at, name in enumerate(sheet.names) if name]
+        return replace(data, inputs=[{name: row[at] for at, name in named} for row in rows])
+
     for numbers, rows in batched(sheet.rows, lambda row: sum(map(len, row)) + len(row)):
-        columns = list(zip(*rows, strict=True))
-        semicolons = sheet.delimiter == ";"
-        table = table or Table(sheet.names, columns, source, options, semicolons=semicolons)
-        yield table.convert(numbers, columns)
+        if table is None and (sample := list(zip(*sound(rows), strict=True))):
+            alone, semicolons = is_piped(), sheet.delimiter == ";"
+            table = Table(sheet.names, sample, source, options, semicolons=semicolons, alone=alone)
+        yield from converted(numbers, rows, convert)
 
 
 def _head(lines: Lines, tabs: bool) -> tuple[list[tuple[int, str]], str]:
@@ -85,7 +98,7 @@ def _open_headless(lines: Lines, source: str, columns: Sequence[str], tabs: bool
     delimiter = max(delimiters, key=fit) if len(names) > 1 else delimiters[0]
     records = _records(chain(head, lines), delimiter, source, len(names))
     first = list(islice(records, 1))
-    for number, row in list(first):
+    for number, row in [(n, row) for n, row in first if isinstance(row, list)]:
         cells = [folded(cell) for cell in row]
         if all(folded(name) in ("", cell) for name, cell in zip(given, cells, strict=False)):
             first = []
@@ -97,15 +110,28 @@ def _open_headless(lines: Lines, source: str, columns: Sequence[str], tabs: bool
 
 
 def open_sheet(
-    lines: Lines, source: str, expected: Sequence[str], *, tabs: bool = False, of_data: bool = False
+    lines: Lines,
+    source: str,
+    expected: Sequence[str],
+    *,
+    tabs: bool = False,
+    of_data: bool = False,
+    strict: bool = False,
 ) -> Sheet:
-    """Find the header, below any title, by the `expected` names or else by the rows' width."""
+    """Find the header, below any title, by the `expected` names or else by the rows' width.
+
+    A `strict` writer quotes a TSV file as CSV files are quoted.
+    """
     head, delimiters = _head(lines, tabs)
     known = {*map(folded, expected), *LABEL_NAMES, *TEXT_NAMES, "id"}
     guesses = [(*_find_header(head, delimiter, known), delimiter) for delimiter in delimiters]
     _, start, delimiter = max(guesses, key=lambda guess: guess[0])
-    records = _records(chain(head[start:], lines), delimiter, source)
+    records = _records(chain(head[start:], lines), delimiter, source, strict=strict)
     number, header = next(records, (1, []))
+    if isinstance(header, InputError):
+        raise header
+    if cause := flaw("".join(header)):
+        raise InputError(cause, source, number)
     if not header:
         raise InputError("the file has no rows", source)
     names = [name.strip() for name in header]
@@ -115,7 +141,7 @@ def open_sheet(
         below = look_ahead(records, _HEAD_LINES)
         records = chain(below, records)
         numbers = any("." in name and looks_numeric(name) for name in names)
-        if numbers or (of_data and _are_data(names, [row for _, row in below])):
+        if numbers or (of_data and _are_data(names, sound([row for _, row in below]))):
             cause = "the first row must name the columns, but holds data"
             advice = f"{NO_HEADER}; if that row is the header, give --labels or --text"
             raise InputError(f"{cause}; {advice}" if of_data else cause, source, number)
@@ -153,7 +179,7 @@ def _find_header(
     if not rows:
         return (0, False, 0), 0
     width, count = Counter(len(row) for _, row in rows).most_common(1)[0]
-    top = rows[:_TITLE_ROWS]
+    top = rows[:TITLE_ROWS]
     hits = [len(known & set(map(folded, row))) for _, row in top]
     filled = [sum(bool(cell.strip()) for cell in row) for _, row in top]
     # A title fills a cell or two, even where the spreadsheet pads its row to the full width.
@@ -168,29 +194,35 @@ def _find_header(
 
 
 def _records(
-    lines: Lines, delimiter: str, source: str, width: int = 0
-) -> Iterator[tuple[int, list[str]]]:
+    lines: Lines, delimiter: str, source: str, width: int = 0, *, strict: bool = False
+) -> Rows:
     """Yield each record that holds anything, with the line on which it starts."""
-    if delimiter == "\t":
+    if is_loose := delimiter == "\t" and not strict:
         lines = map(_quote_stray_quotes, lines)
-    taken: list[int] = []
+    taken: list[tuple[int, str]] = []
+    again: deque[tuple[int, str]] = deque()  # the lines that an open quote ran on into
 
     def feed() -> Iterator[str]:
-        for number, line in lines:
-            if delimiter == "\t" and not taken and line.count("\t") + 1 == width:
+        while found := again.popleft() if again else next(lines, None):
+            line = found[1]
+            if is_loose and not taken and line.count("\t") + 1 == width:
                 line = _UNCLOSED.sub(_quoted, line)  # the row is whole, so no field runs on
-            taken.append(number)
+            taken.append(found)
             yield line
 
-    try:
-        for row in csv.reader(feed(), delimiter=delimiter, skipinitialspace=True, strict=True):
-            if "".join(row).strip():
-                width = width or len(row)
-                yield taken[0], row
+    while True:
+        try:
+            for row in csv.reader(feed(), delimiter=delimiter, skipinitialspace=True, strict=True):
+                if "".join(row).strip():
+                    width = width or len(row)
+                    yield taken[0][0], row
+                taken.clear()
+            return
+        except csv.Error:
+            cause = 'a quote is not closed where its field ends; write a quote inside a field as ""'
+            yield taken[0][0], in_place_of_row(InputError(cause, source, taken[0][0]))
+            again.extendleft(reversed(taken[1:]))
             taken.clear()
-    except csv.Error:
-        cause = 'a quote is not closed where its field ends; write a quote inside a field as ""'
-        raise InputError(cause, source, taken[0]) from None
 
 
 def _quote_stray_quotes(numbered: tuple[int, str]) -> tuple[int, str]:
@@ -206,19 +238,18 @@ def _quoted(field: re.Match[str]) -> str:
     return '"' + field[0].replace('"', '""') + '"'
 
 
-def _rows(
-    records: Iterator[tuple[int, list[str]]],
-    names: list[str],
-    source: str,
-    header: str = "the header",
-) -> Iterator[tuple[int, list[str]]]:
+def _rows(records: Rows, names: list[str], source: str, header: str = "the header") -> Rows:
     width = max(place for place, name in enumerate(names) if name) + 1
     for number, row in records:
+        if isinstance(row, InputError):
+            yield number, row
+            continue
         if len(row) < width or (len(row) > width and "".join(row[width:]).strip()):
             cause = f"the row has {len(row)} fields but {header} has {width}"
             if width < len(row) <= len(names):
                 cause += "; a column after its last name holds a value, so name or clear it"
-            raise InputError(cause, source, number)
+            yield number, in_place_of_row(InputError(flaw("".join(row)) or cause, source, number))
+            continue
         row = row[: len(names)] + [""] * (len(names) - len(row))
         if row[0].strip() != names[0] or [cell.strip() for cell in row] != names:
             yield number, row  # files that were joined repeat their header

@@ -10,8 +10,8 @@ from mlf.core.arrays import Floats
 from mlf.data.limits import MAX_VALUE
 from mlf.errors import InputError
 
-TRUTH = dict.fromkeys(("1", "1.0", "1,0", "1.00", "1,00", "true", "yes", "y", "t"), True)
-TRUTH |= dict.fromkeys(("0", "0.0", "0,0", "0.00", "0,00", "false", "no", "n", "f"), False)
+TRUTH = dict.fromkeys(("1", "1.0", "1,0", "1.00", "1,00", "1.000", "true", "yes", "y", "t"), True)
+TRUTH |= dict.fromkeys(("0", "0.0", "0,0", "0.00", "0,00", "0.000", "false", "no", "n", "f"), False)
 MISSING = ("", "?", "na", "n/a", "#n/a", "null")
 UNKNOWN = (*MISSING, "none", "nan", "-1", "-1.0", "-1,0")  # in place of a label's flag
 

@@ -1,15 +1,21 @@
-"""Giving labels their final names: cleaned, or taken from a list."""
+"""Giving labels their final names: cleaned, taken from a list, or as a model knows them."""
 
-from collections.abc import Sequence
+import logging
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
-from mlf.data.dataset import Dataset, move_columns
+from mlf.data.dataset import Dataset, align, move_columns
 from mlf.data.lines import read_lines
 from mlf.data.tables.cells import shown
+from mlf.data.tables.label_cells import sort_labels
 from mlf.data.tables.label_forms import clean
 from mlf.errors import InputError
+
+log = logging.getLogger("mlf")
 
 
 def read_label_names(path: str) -> tuple[str, ...]:
@@ -60,3 +66,38 @@ def name_labels(data: Dataset, listed: Sequence[str] = ()) -> Dataset:
         label_names=tuple(places),
         lists_labels=data.lists_labels and not listed,
     )
+
+
+def are_numbers_of(names: Collection[str], numbered: Sequence[str]) -> bool:
+    """Tell whether a model or its predictions know by their numbers the labels so named."""
+    return set(names) <= set(map(str, range(len(numbered)))) and not set(names) <= set(numbered)
+
+
+def numbered_like(data: Dataset, known: Collection[str]) -> Dataset:
+    """Return a file that gives both numbers and names by its numbers, if those are `known`."""
+    if not are_numbers_of(known, data.numbered):
+        return data
+    numbers = {name: str(number) for number, name in enumerate(data.numbered)}
+    names = tuple(numbers.get(name, name) for name in data.label_names)
+    return sort_labels(replace(data, label_names=names))
+
+
+def rejoined(data: Dataset, known: Collection[str]) -> Dataset:
+    """Mend a `known` label, such as "fees, refunds", that its own separator has cut into parts."""
+    found, known = set(data.label_names), set(known)
+    for name in sorted(known):
+        parts = {part for piece in re.split("[|;；,，、]", name) if (part := piece.strip())}
+        if len(parts) < 2 or not parts <= found or parts <= known:
+            continue
+        is_part = np.array([each in parts for each in data.label_names])
+        holds = sparse.csr_array((data.labels[:, is_part].sum(axis=1) == len(parts))[:, None])
+        if not holds.nnz:
+            continue
+        cause = f"{shown(name)} was read as {len(parts)} labels, but is one to the model"
+        log.warning("%s: %s, and counts as one; --label-separator settles it", data.source, cause)
+        labels = sparse.hstack([data.labels > holds @ sparse.csr_array([is_part]), holds], "csr")
+        names, counts = (*data.label_names, name), labels.sum(axis=0)
+        left = (each for each, n in zip(names, counts, strict=True) if n or each not in parts)
+        kept = tuple(dict.fromkeys(left))
+        data = replace(data, labels=align(labels, names, kept), label_names=kept)
+    return data

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from mlf.core.arrays import Floats
 from mlf.data.dataset import Dataset, Unsure, indicators, unknown_rows
 from mlf.data.options import ReadOptions
 from mlf.data.tables.cells import MISSING, TRUTH, UNKNOWN, find_columns, folded, present, shown
@@ -50,8 +51,13 @@ class Table:
         *,
         semicolons: bool = False,
         lists: bool = False,
+        alone: bool = False,
     ) -> None:
-        """`sample` holds the columns of the first batch; `lists` says the labels are JSON lists."""
+        """`sample` holds the columns of the first batch; `lists` says the labels are JSON lists.
+
+        With `alone`, each row has its own decimal mark.
+        """
+        self.alone, self.semicolons = alone, semicolons
         self.names, self.source, settled = names, source, options.categories is not None
         has_roles = bool(options.text or options.features)
         names, options = without_ignored(names, options, source)
@@ -110,6 +116,11 @@ class Table:
             categories=self._named(self.categories),
         )
 
+    def used(self) -> set[int | None]:
+        """Return the places of the columns whose cells `convert` reads, given the ids."""
+        features = (*self.text, *self.numeric, *self.categories)
+        return {*self.labels, *features, *self.about.values(), self.answer}
+
     def _named(self, places: Sequence[int]) -> tuple[str, ...]:
         return tuple(self.spelling[place] for place in places)
 
@@ -129,6 +140,10 @@ class Table:
         for place in places:
             is_text = folded(self.names[place]) in TEXT_NAMES
             kind = "text" if is_text else _kind(sample[place])
+            if kind == "empty" and re.search(
+                r"\[[0-9]+\]$", self.names[place]
+            ):  # a vector stays whole
+                kind = "number"
             is_unused = kind in ("empty", "constant", "date") or (chosen_text and kind != "number")
             if is_unused or stem(self.names[place]) in apart:
                 left_out.append(shown(self.names[place]))
@@ -150,9 +165,7 @@ class Table:
         self, numbers: list[int], columns: Sequence[Sequence[str]], ids: Any = None
     ) -> Dataset:
         """Return a batch, given each row's line and the cells column by column."""
-        numeric = np.empty((len(numbers), len(self.numeric)))
-        for at, place in enumerate(self.numeric):
-            numeric[:, at] = self.numerals.parse(columns[place], self.names[place], numbers)
+        numeric = self._numbers(numbers, [columns[place] for place in self.numeric])
         held, values = indicators(
             [
                 f"{self.spelling[place]}={cell}"
@@ -191,6 +204,18 @@ class Table:
             return self._with_flags(data, columns)
         labels, cells = indicators(named_in([columns[place] for place in self.labels]))
         return replace(data, labels=labels, label_names=cells)
+
+    def _numbers(self, lines: list[int], columns: Sequence[Sequence[str]]) -> Floats:
+        numerals = self.numerals
+        if self.alone:
+            if lines[1:] and any("," in "".join(column) for column in columns):
+                rows = enumerate(lines)
+                return np.vstack([self._numbers([n], [[c[at]] for c in columns]) for at, n in rows])
+            numerals = Numerals(columns, self.source, semicolons=self.semicolons)
+        numeric = np.empty((len(lines), len(columns)))
+        for at, (place, column) in enumerate(zip(self.numeric, columns, strict=True)):
+            numeric[:, at] = numerals.parse(column, self.names[place], lines)
+        return numeric
 
     def _with_flags(self, data: Dataset, columns: Sequence[Sequence[str]]) -> Dataset:
         flags = np.zeros((len(data), len(self.labels)), dtype=bool)
