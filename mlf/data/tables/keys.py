@@ -16,7 +16,7 @@ _SURE_NAME = re.compile(
     r"|(?:row|doc|user|item|movie|ticket|order|case|record|post|tweet|product|customer|object)id"
 )
 _LIKELY_NAME = re.compile(r"(?:.*[ -])?(?:no|nr|num|number|nummer|key|code|ref|reference|row)|.*#")
-_WHOLE = re.compile(r"[0-9]{1,30}(?:\.0)?")
+_WHOLE = re.compile(r"[0-9]{1,30}")
 _FRACTION = re.compile(r"-?[0-9]*[.,]0*[1-9][0-9]*")
 _WITH_DIGIT = re.compile(r"(?<![^\W_])[^\W\d_]*+[0-9][^\W_]*+")
 
@@ -33,9 +33,11 @@ def is_key(name: str, column: Sequence[str]) -> bool:
     is_likely = bool(_LIKELY_NAME.fullmatch(words))
     if len(distinct) < max(0.95 * len(column), 3 if is_likely else MIN_ROWS):
         return False
+    if len(cells) < len(column) and not is_likely:  # a key is never missing
+        return False
     if all(map(_WHOLE.fullmatch, distinct)):
         is_even = len(set(map(len, distinct))) == 1 and len(distinct[0]) > 3
-        numbers = [int(cell.removesuffix(".0")) for cell in distinct]
+        numbers = [*map(int, distinct)]
         return (is_likely and is_even) or _count_rows(numbers, is_likely)
     return _are_codes(distinct)
 
