@@ -2,7 +2,9 @@
 
 import json
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import lru_cache
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
@@ -15,7 +17,7 @@ from mlf.data.lines import write_text
 from mlf.data.tables.cells import folded
 from mlf.data.writing import table_format, write_table
 from mlf.errors import InputError
-from mlf.system.files import STANDARD, PathLike
+from mlf.system.files import PathLike
 
 SCORE = "score:"  # before a label's name, in a table's column of its scores
 
@@ -53,7 +55,7 @@ def write_predictions(
     if path and (kind := table_format(path)):
         return write_table(path, _as_cells(chain.from_iterable(map(lines, batches)), names, kind))
     written = 0
-    with write_text(path or STANDARD) as file:
+    with write_text(path) if path else nullcontext(sys.stdout) as file:
         for batch in batches:
             for row in lines(batch):
                 file.write(json.dumps(row, ensure_ascii=False) + "\n")

@@ -47,8 +47,10 @@ def _objects(pieces: Lines, source: str) -> Lines:
         if count and window.take(1) != ",":
             cause = "not valid JSON: expected , or ] after an object"
             raise InputError(cause, source, window.number)
-        if window.next_mark() != "{":
-            raise InputError("expected an object, {...}, for each row", source, window.number)
+        if (mark := window.next_mark()) != "{":
+            cause = "expected an object, {...}, for each row"
+            cause = "not valid JSON: no object follows a comma" if count and mark in "]" else cause
+            raise InputError(cause, source, window.number)
         if (count := count + 1) > MAX_ROWS:
             raise InputError(f"the file is past the limit of {MAX_ROWS:,} rows", source)
         yield window.number, window.take(window.value_size())

@@ -92,8 +92,9 @@ def _open_headless(lines: Lines, source: str, columns: Sequence[str], tabs: bool
     head, delimiters = _head(lines, tabs or len(names) == 1)
 
     def fit(delimiter: str) -> tuple[int, int]:
-        widths = [len(re.sub('"[^"\t]*"', "", line).split(delimiter)) for _, line in head]
-        return widths.count(len(names)), sum(width > 1 for width in widths)
+        rows = [re.sub('"[^"\t]*"', "q", line).split(delimiter) for _, line in head]
+        fits = (len(row) >= len(names) and not "".join(row[len(names) :]).strip() for row in rows)
+        return sum(fits), sum(len(row) > 1 for row in rows)
 
     delimiter = max(delimiters, key=fit) if len(names) > 1 else delimiters[0]
     records = _records(chain(head, lines), delimiter, source, len(names))
@@ -104,7 +105,7 @@ def _open_headless(lines: Lines, source: str, columns: Sequence[str], tabs: bool
             first = []
         elif len({*LABEL_NAMES, *TEXT_NAMES, "id", *map(folded, names)} & set(cells)) > 1:
             raise InputError("this row is a header, so leave out --columns", source, number)
-        elif len(names) > 2 and len(cells) > 2 and not any(cells[1:]):
+        elif cells[1:] and not any(cells[1:]) and (cells[2:] or folded(names[-1]) in TEXT_NAMES):
             log.warning("%s: line %d looks like a title, but counts as a row", source, number)
     return Sheet(names, _rows(chain(first, records), names, source, "--columns"), delimiter)
 
