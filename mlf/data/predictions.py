@@ -53,7 +53,8 @@ def write_predictions(
         return prediction_lines(names, batch)
 
     if path and (kind := table_format(path)):
-        return write_table(path, _as_cells(chain.from_iterable(map(lines, batches)), names, kind))
+        rows = _as_cells(chain.from_iterable(map(lines, batches)), names, kind)
+        return write_table(path, rows, _is_ours)
     written = 0
     with write_text(path) if path else nullcontext(sys.stdout) as file:
         for batch in batches:

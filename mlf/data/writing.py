@@ -37,10 +37,12 @@ def table_format(path: PathLike | None) -> str | None:
     return kind
 
 
-def write_table(path: PathLike, rows: Iterable[dict[str, Any]]) -> int:
+def write_table(
+    path: PathLike, rows: Iterable[dict[str, Any]], is_last: Callable[[str], bool] = lambda _: False
+) -> int:
     """Write rows of JSON's values, and return how many. A key that a row lacks is an empty cell.
 
-    They wait in a temporary file until all columns are known.
+    They wait in a temporary file until all columns are known. Those that `is_last` tells go last.
     """
     write, columns = _WRITERS[str(table_format(path))], dict[str, set[type]]()
     count, is_ascii = 0, True
@@ -51,6 +53,7 @@ def write_table(path: PathLike, rows: Iterable[dict[str, Any]]) -> int:
             waiting.write(line := json.dumps(row, ensure_ascii=False) + "\n")
             count, is_ascii = count + 1, is_ascii and line.isascii()
         waiting.seek(0)
+        columns = {name: columns[name] for name in sorted(columns, key=is_last)}
         cells = ([*map(json.loads(line).get, columns)] for line in waiting)
         write(path, _Table(columns, cells, is_ascii))
     return count

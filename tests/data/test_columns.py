@@ -121,3 +121,11 @@ def test_evaluate_finds_the_numbered_label_columns(mlf_cli, table):
     path = table({"text": ["x", "y"], "Label": ["a", "b"], "Label 2": ["b", None]})
     Path("p.jsonl").write_text('{"labels": ["a", "b"]}\n{"labels": ["b"]}\n')
     assert json.loads(mlf_cli("evaluate", "p.jsonl", path, "--json").out)["micro_f1"] == 1
+
+
+def test_an_estimator_from_python_is_given_every_column(mlf_cli, table):
+    released = Path(__file__).parents[1] / "store/released/v1"
+    frame = pd.read_csv(released / "new-matrix.csv").sample(N, replace=True, random_state=0)
+    frame[frame.columns[-1]] = range(N)
+    result = mlf_cli("predict", released / "bare-br.mlf", table(frame))
+    assert result.out.count("\n") == N and "key" not in result.err

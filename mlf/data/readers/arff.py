@@ -144,8 +144,10 @@ class _Reader:
         """Return the attributes that are keys of these rows, unless the rows are sparse."""
         if any(row.startswith("{") for row in batch):
             return []
-        rows = [self._split(row, number)[1] for number, row in zip(numbers, batch, strict=True)]
         places = [*self.features, *(self.text if self.features or self.text[1:] else ())]
+        first = self._split(batch[0], numbers[0])[1]
+        places = [i for i in places if i in self.text or "." not in first[i]]  # to spare the work
+        rows = [self._split(row, n)[1] for n, row in zip(numbers, batch, strict=True) if places]
         columns = ((self.attributes[i].name, [unquote(row[i]) for row in rows]) for i in places)
         return [name for name, column in columns if is_key(name, column)]
 

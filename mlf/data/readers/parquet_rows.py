@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any
@@ -39,7 +39,8 @@ def parquet_rows(
         for file, partitions, packed in _files(content, source):
             plain = pyarrow.parquet.ParquetFile(file)
             _check_declared(plain.metadata, first - 1, packed, source)
-            unpacked, metadata = 0, plain.schema_arrow.metadata
+            unpacked, schema = 0, plain.schema_arrow
+            may_hold_nan = any(re.search("float|double", str(kind)) for kind in schema.types)
             for batch in _batches(file, plain):
                 sizes = sum(map(_sizes, batch.columns), np.zeros(len(batch), np.int64))
                 if sizes.max(initial=0) > MAX_LINE:
@@ -47,10 +48,14 @@ def parquet_rows(
                     raise InputError(cause, source, first + int((sizes > MAX_LINE).argmax()))
                 check_expansion(unpacked := unpacked + int(sizes.sum()), packed, source)
                 cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // (MAX_LINE // 4))) + 1
+                if not len(cuts):  # then it fits unpacked, and is much quicker to convert
+                    with suppress(pyarrow.ArrowException):
+                        batch = batch.cast(pyarrow.schema(map(schema.field, batch.schema.names)))
                 for start, stop in pairwise([0, *cuts.tolist(), len(batch)]):
-                    rows: Any = native(batch[start:stop].to_pylist(maps_as_pydicts="strict"))
+                    rows: Any = batch[start:stop].to_pylist(maps_as_pydicts="strict")
+                    rows = native(rows) if may_hold_nan else rows
                     numbers = list(range(first + start, first + stop))
-                    yield numbers, [partitions | row for row in rows], metadata
+                    yield numbers, [partitions | row for row in rows], schema.metadata
                 first += len(batch)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from mlf.core.arrays import Floats
+from mlf.data.arrivals import is_answering
 from mlf.data.dataset import Dataset, Unsure, indicators, unknown_rows
 from mlf.data.options import ReadOptions
 from mlf.data.tables.cells import MISSING, TRUTH, UNKNOWN, find_columns, folded, present, shown
@@ -133,6 +134,7 @@ class Table:
     ) -> list[int]:
         """Give the unclaimed columns their roles; return the features among them."""
         chosen_text = bool(self.text)
+        has_model = is_answering()  # an estimator from Python, which may have learnt from a key
         features, left_out, keys = [], [], []
         # What tells of the labelling, or is one more column of labels, gives the labels away.
         apart = {stem(self.names[self.labels[0]])} if self.joined else set()
@@ -147,7 +149,7 @@ class Table:
             is_unused = kind in ("empty", "constant", "date") or (chosen_text and kind != "number")
             if is_unused or stem(self.names[place]) in apart:
                 left_out.append(shown(self.names[place]))
-            elif not is_text and is_key(self.names[place], sample[place]):
+            elif not (is_text or has_model) and is_key(self.names[place], sample[place]):
                 keys.append(self.names[place])
             elif kind == "text":
                 self.text.append(place)
