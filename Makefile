@@ -12,7 +12,7 @@ RESULTS ?= results
 # Options of mlf run, such as RUN="--dataset bibtex" or RUN="--scheduler ADDRESS".
 RUN ?=
 
-.PHONY: demo wheel wheel-newest wheel-lowest test lint clean quick tables report $(TABLES)
+.PHONY: demo wheel wheel-newest wheel-lowest test test-browser test-label-studio lint clean quick tables report $(TABLES)
 
 # Train and predict on a small synthetic corpus, and print the ablation table.
 demo: $(VENV)/.base
@@ -22,6 +22,17 @@ demo: $(VENV)/.base
 # The tests of one file go to one process, so that its fixtures are trained once.
 test: lint
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+
+# The page of mlf serve in a browser. Needs chromium and chromedriver on the PATH.
+test-browser: $(VENV)/.full
+	$(INSTALL) selenium
+	$(BIN)/pytest tests/serving/test_page.py
+
+# mlf serve with a real Label Studio, which gets an environment of its own. It takes minutes.
+test-label-studio: $(VENV)/.full
+	$(PYTHON) -m venv $(VENV)/label-studio
+	$(VENV)/label-studio/bin/python -m pip install --quiet label-studio
+	LABEL_STUDIO=$(abspath $(VENV))/label-studio/bin/label-studio $(BIN)/pytest tests/serving/test_label_studio.py
 
 # Build the wheel, and use it outside the checkout with no pins.
 wheel:

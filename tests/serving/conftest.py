@@ -30,6 +30,10 @@ class Client:
     def connect(self):
         return closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120))
 
+    def is_listening(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
     def __call__(self, path, body=None, **headers):
         data = json.dumps(body).encode() if isinstance(body, dict | list) else body
         with self.connect() as connection:
@@ -49,14 +53,19 @@ class Client:
 
 
 @pytest.fixture(scope="session")
+def client_of():
+    return Client
+
+
+@pytest.fixture(scope="session")
 def released():
     return Path(__file__).parents[1] / "store" / "released" / "v3"
 
 
 @pytest.fixture(scope="session")
 def eventually():
-    def wait(condition):
-        deadline = monotonic() + 120
+    def wait(condition, seconds=120):
+        deadline = monotonic() + seconds
         while not (found := condition()):
             assert monotonic() < deadline
             sleep(0.02)

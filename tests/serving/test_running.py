@@ -148,15 +148,11 @@ def test_sigterm_lets_a_running_request_finish(command, released, eventually):
     server, process = command(released / "text.mlf")
     body = json.dumps({"rows": ["a secret trout"]}).encode()
 
-    def is_closed():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", server.port)) != 0
-
     with server.connect() as connection:
         connection.request("POST", "/tag", body[:5], {"Content-Length": str(len(body))})
         assert server("/health").status == 200
         process.send_signal(signal.SIGTERM)
-        eventually(is_closed)
+        eventually(lambda: not server.is_listening())
         connection.send(body[5:])
         assert server.reply(connection).json["predictions"][0]["labels"] == ["fish"]
     assert process.wait() == 0 and process.stderr.read() == ""
