@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, groupby
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +12,6 @@ from scipy import sparse
 
 from mlf.core.arrays import Floats, Ints, Matrix, as_matrix
 from mlf.data.dataset import Dataset, concatenate
-from mlf.data.options import ReadOptions
 from mlf.data.tables.cells import folded, shown, to_numbers
 from mlf.data.tables.records import read_records
 from mlf.data.tables.table import LABEL_NAMES
@@ -33,7 +32,7 @@ class TableRows:
 
     def __init__(self, tagger: Tagger) -> None:
         inputs = tagger.featurizer_.inputs
-        self.features, self.has_text = tagger.features, inputs.has_text
+        self.features = tagger.features
         self.layout = replace(inputs.layout, format="jsonl")
         self.text = (self.layout.text or ("text",)) if inputs.has_text else ()
         self.columns = self.layout.features
@@ -47,16 +46,21 @@ class TableRows:
         return row | {name: "" if name in categories else 0 for name in self.columns}
 
     def read(self, rows: Sequence[JsonValue]) -> Rows:
-        if self.only_text and None not in (texts := [*map(self._plain_text, rows)]):
-            return [text or "" for text in texts]
-        numbered = [(number, self._record(row, number)) for number, row in enumerate(rows, 1)]
-        parts = []
-        for _, alike in groupby(numbered, lambda pair: self._shape(*pair)):
-            numbers, records = zip(*alike, strict=True)
-            parts += self._read(list(numbers), list(records))
-        return [t for part in parts for t in part.texts or ()] if self.only_text else _joined(parts)
+        if not self.only_text:
+            return _joined(self._tables(dict(enumerate(rows, 1))))
+        texts = [*map(self._plain_text, rows)]
+        others = {at + 1: rows[at] for at, text in enumerate(texts) if text is None}
+        read = (text for part in self._tables(others) for text in part.texts or ())
+        return [next(read) if text is None else text for text in texts]
+
+    def _tables(self, rows: dict[int, JsonValue]) -> list[Dataset]:
+        if not rows:
+            return []
+        records = [self._record(row, number) for number, row in rows.items()]
+        return list(read_records([(list(rows), records)], SOURCE, self.layout, alone=True))
 
     def _plain_text(self, row: JsonValue) -> str | None:
+        """Return the text of a row that is plain enough to spare the reader."""
         if isinstance(row, dict) and len(self.text) == 1 and row.keys() <= {"id", *self.text}:
             row = row.get(self.text[0])
         return row if isinstance(row, str) else None
@@ -64,27 +68,9 @@ class TableRows:
     def _record(self, row: JsonValue, number: int) -> Record:
         if isinstance(row, dict):
             return row
-        if self.only_text and isinstance(row, str):
-            return dict(dict.fromkeys(self.text, ""), **{self.text[0]: row})
         names = [*map(shown, (*self.text, *self.columns))]
         wanted = f"an object with {', '.join(names[:8])}" + ", ..." * (len(names) > 8)
         raise InputError(f"expected {'a text or ' * self.only_text}{wanted}", SOURCE, number)
-
-    def _shape(self, number: int, record: Record) -> object:
-        """Return what rows must share to be read together, which is quicker, to the same effect."""
-        cells = (cell for key, cell in record.items() if key not in self.text)
-        sways = any(isinstance(c, list | dict) or (isinstance(c, str) and "," in c) for c in cells)
-        guesses_text = not (self.layout.text or self.columns or "text" in record)
-        return number if sways or guesses_text else tuple(record)
-
-    def _read(self, numbers: list[int], records: list[Record]) -> list[Dataset]:
-        try:
-            parts = list(read_records(iter([(numbers, records)]), SOURCE, self.layout))
-        except InputError as error:
-            raise InputError(error.cause, SOURCE, error.line or numbers[0]) from None
-        if self.has_text and parts[0].texts is None:
-            raise InputError("the model needs text, and there is none", SOURCE, numbers[0])
-        return parts
 
 
 class MatrixRows:
@@ -141,11 +127,15 @@ class MatrixRows:
         if self.tagger:
             cause = "the model was trained on numbered features, unlike these"
             raise InputError(cause, SOURCE, number)
-        [data] = read_records(iter([([number], [row])]), SOURCE, _as_numbers(self.columns, row))
-        return data.values.toarray()[0].tolist()
+        columns = self.columns or tuple(key for key in row if folded(key) not in LABEL_NAMES)
+        for name in sorted(set(map(folded, columns)) - set(map(folded, row)))[:1]:
+            raise InputError(f"there is no feature column {shown(name)}", SOURCE, number)
+        cells = {folded(key): cell for key, cell in row.items()} | row
+        return [cells.get(name, cells[folded(name)]) for name in columns]
 
     def _numbers(self, cells: list[JsonValue], number: int) -> Floats:
-        written = ["" if cell is None or cell != cell else str(cell) for cell in cells]
+        flags = (int(cell) if isinstance(cell, bool) else cell for cell in cells)
+        written = ["" if cell is None or cell != cell else str(cell) for cell in flags]
 
         def refuse(at: int, fault: str) -> InputError:
             if not written[at]:
@@ -155,14 +145,10 @@ class MatrixRows:
         return to_numbers(written, refuse, ("",) if self.tagger else ())
 
 
-def _as_numbers(columns: tuple[str, ...], row: Record) -> ReadOptions:
-    others = tuple(key for key in row if folded(key) not in LABEL_NAMES)
-    return ReadOptions(features=columns or others, categories=())
-
-
 def reader_of(model: Tagger | Classifier) -> TableRows | MatrixRows:
-    is_table = isinstance(model, Tagger) and model.featurizer_.inputs.columns is not None
-    return TableRows(model) if isinstance(model, Tagger) and is_table else MatrixRows(model)
+    if isinstance(model, Tagger) and model.featurizer_.inputs.columns is not None:
+        return TableRows(model)
+    return MatrixRows(model)
 
 
 def joined(parts: Sequence[Rows]) -> Dataset:

@@ -38,6 +38,7 @@ def test_texts_get_the_lines_of_predict(server, released, mlf_cli, options, flag
     for line in lines:
         del line["id"]
     assert server.tag(*texts, **options) == lines
+    assert server.tag(texts[0], {"TEXT": texts[1]}, texts[2], **options) == lines[:3]
 
 
 @pytest.mark.parametrize(
@@ -78,9 +79,10 @@ def test_a_row_is_read_as_it_would_be_alone(serving, released):
     rows = [MIXED | {"weight": weight} for weight in ("1,5", "1.5", 1.5, None)] + [
         MIXED | {"id": 1}
     ]
+    rows.append({key: cell for key, cell in MIXED.items() if key != "weight"})
     together = server.tag(*rows, scores=True)
     assert together == [server.tag(row, scores=True)[0] for row in rows]
-    assert together[0] == together[1] == together[2] != together[3]
+    assert together[0] == together[1] == together[2] != together[3] == together[5]
     for row, cause in [
         ({k: v for k, v in MIXED.items() if k != "text"}, "there is no column text"),
         (MIXED | {"weight": "heavy"}, "value heavy in column weight is not a number"),
