@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 
+import numpy as np
+from scipy import sparse
+
 from mlf.core.arrays import Matrix
 from mlf.core.decisions import Decisions
 from mlf.data.dataset import Dataset
@@ -61,6 +64,16 @@ class Answerer:
 
     def decide(self, X: Matrix, question: Question) -> Decisions:
         """Return the labels, and their scores if those are asked for."""
+        if X.shape[0] != 1:
+            return self._decide(X, question)
+        # NumPy sums a lone row in another order than a batch's, which would show in the last digit.
+        if sparse.issparse(X):
+            X = sparse.csr_array((X.data, X.indices, X.indptr[[0, 1, 1]]), (2, X.shape[1]))
+        else:
+            X = np.vstack([X, np.zeros_like(X)])
+        return self._decide(X, question).take(np.arange(1))
+
+    def _decide(self, X: Matrix, question: Question) -> Decisions:
         classifier, threshold = self.classifier, question.threshold
         if question.precision is not None:
             threshold = classifier.threshold_for(question.precision).threshold

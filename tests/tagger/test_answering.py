@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import mlf
+from mlf.tagger.answering import Question
 
 OLD = Path(__file__).parents[1] / "store" / "released" / "v1"
 TEXTS = ["My card was charged twice?", "The parcel is late", "Refund the late parcel :)"] * 6
@@ -75,6 +76,23 @@ def test_an_empty_batch_gets_an_empty_answer(name):
     assert tagger.classifier_.predict(np.empty((0, width))).shape == shape
     with pytest.raises(ValueError, match="no rows"):
         tagger.score([], [])
+
+
+@pytest.mark.parametrize(
+    ("name", "data"), [("auto-text", "text"), ("text", "text"), ("cbm", "dense"), ("pcc", "mixed")]
+)
+def test_a_row_alone_gets_every_bit_that_it_gets_in_a_batch(name, data):
+    tagger = mlf.load(OLD / f"{name}.mlf")
+    X, decide = tagger.features(mlf.read(OLD / f"new-{data}.csv")[0]), tagger.answerer().decide
+    for question in (Question(scores=True), Question(scores=True, top_k=2)):
+        together = decide(X, question)
+        for row in range(X.shape[0]):
+            alone = decide(X[[row]], question)
+            assert np.array_equal(alone.scores, together.scores[[row]])
+            assert alone.labels.indices.tolist() == together.labels[[row]].indices.tolist()
+    assert decide(X[[0]], Question(top_k=3)).labels.indices.tolist() == [
+        *np.argsort(-together.scores[0], kind="stable")
+    ]
 
 
 def test_score_is_the_measure_that_was_trained_for():
