@@ -75,7 +75,8 @@ def _reporting(
         except ValidationError as error:
             return _failure(400, _first_fault(error))
         except InputError as error:
-            return _failure(400, f"row {error.line}: {error.cause}" if error.line else error.cause)
+            cause = error.cause.partition("; --")[0]  # advice on a flag is no use to a client
+            return _failure(400, f"row {error.line}: {cause}" if error.line else cause)
         except Exception as error:  # its message is left out, as it may quote a text
             frame = traceback.extract_tb(error.__traceback__)[-1]
             fault = f"{type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 FULL_BODIES = 16  # all the requests in hand may hold as many bytes as so many of the largest
 EXPLAINED_SHARE = 4  # explaining is slow, so such a request may have one part in so many
+MOST_HEADER_BYTES = 256_000
 UPLOAD_SECONDS = 30.0
 MOST_QUICK_ROWS, MOST_QUICK_BYTES = 64, 65_536  # larger requests wait in a queue of their own
 

@@ -13,8 +13,9 @@ try:
     import uvicorn
 
     from mlf.serving.app import application
+    from mlf.serving.protocol import BoundedProtocol
 except ModuleNotFoundError as error:
-    if (error.name or "").partition(".")[0] not in ("uvicorn", "starlette"):
+    if (error.name or "").partition(".")[0] not in ("httptools", "starlette", "uvicorn"):
         raise
     raise InputError("mlf serve needs the serve extra: pip install 'mlf[serve]'") from None
 
@@ -34,7 +35,7 @@ def serve(path: str, host: str, port: int, limits: Limits, n_jobs: int, token: s
         file = ModelFile(path, n_jobs)
         config = uvicorn.Config(
             application(file, limits, token),
-            http="h11",  # unlike httptools, it limits the size of the headers
+            http=BoundedProtocol,
             ws="none",
             log_config=None,
             log_level="error",

@@ -78,9 +78,12 @@ def eventually():
 def _on_a_thread(model, token=None, **limits):
     uvicorn = pytest.importorskip("uvicorn")
     from mlf.serving.app import application
+    from mlf.serving.protocol import BoundedProtocol
 
     file = ModelFile(str(model), 1)
-    config = uvicorn.Config(application(file, Limits(**limits), token), http="h11", log_config=None)
+    config = uvicorn.Config(
+        application(file, Limits(**limits), token), http=BoundedProtocol, log_config=None
+    )
     server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

@@ -100,6 +100,16 @@ def test_a_request_past_a_limit_is_refused(serving, released):
         assert server.reply(connection).status == 413
 
 
+def test_endless_headers_are_cut_off_and_a_large_body_is_not(serving, released):
+    server = serving(released / "text.mlf")
+    with server.connect() as connection:
+        for _ in range(2):
+            connection.request("POST", "/tag", b'{"rows": []}' + b" " * 1_000_000)
+            assert server.reply(connection).status == 200
+    with pytest.raises(ConnectionError):
+        server("/health", Padding="a" * 2_000_000)
+
+
 def test_unfinished_uploads_hold_bounded_memory_and_give_it_back(serving, released, eventually):
     server, body = serving(released / "text.mlf", max_bytes=100), {"rows": ["a" * 50]}
     stalled = [socket.create_connection(("127.0.0.1", server.port)) for _ in range(16)]
