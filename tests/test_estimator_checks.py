@@ -32,12 +32,25 @@ NOT_MULTI_LABEL = {
     "check_estimator_sparse_array": ONE_OUTPUT,
     "check_estimator_sparse_matrix": ONE_OUTPUT,
 }
+SPARSE = dict.fromkeys(
+    [
+        "check_classifier_multioutput",
+        "check_classifiers_multilabel_output_format_predict",
+        "check_classifiers_multilabel_output_format_predict_proba",
+        "check_classifiers_multilabel_representation_invariance",
+    ],
+    "the tree answers in sparse matrices",
+)
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda each: type(each).__name__)
-def test_it_passes_the_checks_that_apply(estimator):
+def test_it_passes_the_checks_that_apply(estimator, monkeypatch):
+    monkeypatch.setattr("mlf.models.forest.N_TREES", 3)
+    monkeypatch.setattr("mlf.solvers.boosting.N_TREES", 3)
+    monkeypatch.setattr("mlf.auto.members.CRF_STEPS", 2)
+    expected = NOT_MULTI_LABEL | (SPARSE if isinstance(estimator, mlf.LabelTree) else {})
     results = check_estimator(
-        estimator, expected_failed_checks=NOT_MULTI_LABEL, on_fail=None, on_skip=None
+        estimator, expected_failed_checks=expected, on_fail=None, on_skip=None
     )
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
-    assert sum(result["status"] == "passed" for result in results) > 40
+    assert sum(result["status"] == "passed" for result in results) > 45 - len(expected)

@@ -10,7 +10,7 @@ from mlf.core.arrays import Floats, Ints
 from mlf.decode.support import Support
 from mlf.features.selection import divergences
 from mlf.features.views import KernelMap, Kind, Rescaled, Standardised, linear_views
-from mlf.models.br import BinaryRelevance
+from mlf.models.br import ROUGHLY, BinaryRelevance
 from mlf.models.crf import PairwiseCRF
 from mlf.models.forest import Forest
 from mlf.models.neighbours import Neighbours
@@ -21,6 +21,7 @@ from mlf.tuning.search import Settings, SettingsPath
 
 MOST_TABLE_COLUMNS = 2000  # for the kernel and the forest, which make them dense
 FEW_COLUMNS = 200  # so few columns are a table, even if sparse
+CRF_STEPS = 20  # of its solver; the many that follow change held-out scores little
 SUPERVISED = "supervised tf-idf"
 
 
@@ -99,14 +100,24 @@ class MemberTrainer:
         """Call it before threads need the view, so that it is made once."""
         if name not in self._views:
             assert self.table
-            is_kernel = name == "kernel"
-            self._views[name] = (
-                KernelMap.fit(self.X, self.table, self.seed) if is_kernel else self.table
-            )
+            self._views[name] = self.table
+            if name == "kernel":
+                self._views[name] = view = KernelMap.fit(self.X, self.table, self.seed)
+                view.remember(self.X)
         return self._views[name]
 
-    def walk(self, member: Member, fold: Fold, path: SettingsPath, n_jobs: int) -> Iterator[Viewed]:
-        """Yield the member's model for each step of `path`, in place of its own settings."""
+    def walk(
+        self,
+        member: Member,
+        fold: Fold,
+        path: SettingsPath,
+        n_jobs: int,
+        start: Viewed | None = None,
+    ) -> Iterator[Viewed]:
+        """Yield the member's model for each step of `path`, in place of its own settings.
+
+        `start` is a model of the same member, none of whose rows is held out of this fold.
+        """
         view, split = self.view(member.view, fold), fold.trained
         X, Y = view(fold.X_train), fold.Y_train
         models: Iterator[object]
@@ -115,9 +126,10 @@ class MemberTrainer:
         elif member.model == "forest":
             models = iter([Forest.fit(X, Y, self.seed, n_jobs, split.weights)])
         elif member.model == "crf":
-            models = PairwiseCRF().walk(X, Y, path, n_jobs)
+            models = PairwiseCRF().walk(X, Y, path, n_jobs, CRF_STEPS)
         else:
-            models = BinaryRelevance().walk(X, Y, path, n_jobs, split)
+            begun = start and start.model.linear
+            models = BinaryRelevance().walk(X, Y, path, n_jobs, split, start=begun, tol=ROUGHLY)
         return (Viewed(view, model) for model in models)
 
     def train(self, member: Member, folds: Sequence[Fold]) -> list[Viewed]:
@@ -131,6 +143,11 @@ class MemberTrainer:
 
         models = thread_map(train, folds[:n_whole], self.n_jobs)
         return models + [train(fold, self.n_jobs) for fold in folds[n_whole:]]
+
+    def forget(self) -> None:
+        """Free what the views remember of the training rows."""
+        if isinstance(view := self._views.get("kernel"), KernelMap):
+            view.remembered.clear()
 
     def ensemble(self, models: Sequence[Viewed], weights: Floats | None, fold: Fold) -> Ensemble:
         return Ensemble(list(models), weights, Support.of(fold.Y_train), self.nearness)

@@ -1,8 +1,8 @@
 """Choosing the members of `auto`: tuning each, and dropping those that add nothing."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
@@ -16,16 +16,14 @@ from mlf.decode.candidates import Candidates, Window
 from mlf.decode.joints.independent import softplus
 from mlf.splits.examples import Fold
 from mlf.tuning.budget import Budget, timed
-from mlf.tuning.goals import RARELY_KNOWN, Goal, Judge, known_share
+from mlf.tuning.goals import RARELY_KNOWN, known_share
 from mlf.tuning.penalties import PenaltyGrid
-from mlf.tuning.search import Attempt, Outcome, Search, SettingsPath
+from mlf.tuning.racing import MOST_STEPS, race
 
-ROWS_TO_TUNE = 3000  # settings are judged on the first folds that hold so many rows
 # What one fit roughly costs, in fits of BR; only a budget needs these.
-COSTS = {"br": 1.5, "neighbours": 3.0, "forest": 20.0, "kernel": 20.0, "crf": 12.0}
+COSTS = {"br": 1.5, "neighbours": 3.0, "forest": 20.0, "kernel": 20.0, "crf": 8.0}
 FITS_TO_FINISH = 3  # the fit to all rows, and predicting for the second stage, in fits to one fold
 LEAST_WEIGHT = 0.04  # a member with a smaller share of the vote is dropped
-NEARLY_ALL = 0.8  # with this share of known label sets, models are tuned over the support
 
 
 def is_pooled(support: str, fold: Fold) -> bool:
@@ -55,36 +53,42 @@ class MemberSearch:
         self,
         trainer: MemberTrainer,
         folds: Sequence[Fold],
-        beta: float,
         support: str,
         window: Window,
         budget: Budget,
         unit: float,
         n_later: int,
     ) -> None:
-        self.trainer, self.folds, self.goal = trainer, folds, Goal("gfm", "per-size", beta)
+        self.trainer, self.folds = trainer, folds
         self.budget, self.unit, self.n_later = budget, unit, n_later + FITS_TO_FINISH
         self.window, self.is_pooled = window, is_pooled(support, folds[0])
-        self.is_known = support == "on" or (self.is_pooled and known_share(folds[0]) > NEARLY_ALL)
         self.tried: list[Tried] = []
+        self.losses: dict[str, tuple[float, Member]] = {}  # of the regressions, by view
+        self.factor = 1.0  # from the start of a path of penalties to the best
 
     def run(self) -> list[Tried]:
-        """Return the members that are worth keeping."""
-        trainer, linear = self.trainer, list(self.trainer.linear)
-        sparse_rows = "tf-idf" in linear
-        tuned = [self._regression(linear[0], (0.7, 0.2) if sparse_rows else (0.1, 0.7))]
-        if trainer.has_embeddings:
-            self._regression("embeddings", (0.0,))
-            self._add(Member("neighbours", "embeddings", {}))
-        tuned += [self._regression(view, (0.7,)) for view in linear[1:]]
-        if sparse_rows:
+        """Return the members that are worth keeping.
+
+        The best penalty lies about as far down its path for all rescalings of the same features,
+        so only the first is tuned.
+        """
+        trainer, (first, *others) = self.trainer, self.trainer.linear
+        self._regression(first, 0.7 if first == "tf-idf" else 0.3, MOST_STEPS)
+        if first == "tf-idf":
+            self._regression(SUPERVISED, 0.2)
             self._add(Member("neighbours", SUPERVISED, {}))
-            self._regression(SUPERVISED, (0.2,))
+            if self.is_pooled:  # the rescorer has these neighbours' votes anyway
+                self._add(Member("neighbours", first, {}))
+        for view in others:
+            self._regression(view, 0.7)
+        if trainer.has_embeddings:
+            self._regression("embeddings", 0.0, MOST_STEPS)
+            self._add(Member("neighbours", "embeddings", {}))
         if trainer.table:
             self._add(Member("forest", "table", {}))
-            tuned.append(self._regression("kernel", (0.0,)))
+            self._regression("kernel", 0.0, MOST_STEPS)
         if self.is_pooled:
-            best = max(filter(None, tuned), key=lambda pair: pair[0])[1]
+            best = min(self.losses.values(), key=lambda pair: pair[0])[1]
             self._add(replace(best, model="crf"))
         return self._useful()
 
@@ -107,32 +111,24 @@ class MemberSearch:
             cost * (n_steps * len(self.folds) + self.n_later)
         )
 
-    def _regression(self, view: str, ratios: Sequence[float]) -> tuple[float, Member] | None:
-        if not self._affords(member := Member("br", view, {}), 4):
-            return None
-        seen = self.trainer.view(view, self.folds[0])(self.folds[0].X_train)
-        outcome = self._tune(member, PenaltyGrid.of(seen, None, None, ratios).search)
-        self.tried.append(Tried(replace(member, settings=outcome.settings), outcome.learned))
-        self.budget.reserved += self.unit * self.n_later
-        return outcome.score, self.tried[-1].member
-
-    def _tune(self, member: Member, plan: Callable[[Attempt], Outcome]) -> Outcome:
-        """The outcome has `learned` the models of the best step."""
-        trainer, window = self.trainer, None if self.is_known else self.window
-        judge = Judge(self.folds, 0, trainer.seed, trainer.n_jobs, window)
-
-        def walk(fold: Fold, path: SettingsPath, n_jobs: int) -> Iterator[Viewed]:
-            return trainer.walk(member, fold, path, n_jobs)
-
-        def score(models: Sequence[Viewed], goals: Sequence[Goal]) -> dict[Goal, tuple[float, Any]]:
-            return {self.goal: (judge.held_out(models, self.goal.beta).score("per-size"), models)}
+    def _regression(self, view: str, l1_ratio: float, most_steps: int = 1) -> None:
+        if not self._affords(member := Member("br", view, {}), min(most_steps, 4)):
+            return
+        trainer, fold = self.trainer, self.folds[0]
+        grid = PenaltyGrid.of(trainer.view(view, fold)(fold.X_train), None, None, ())
+        first = grid.first_strength(l1_ratio)
+        start = {"strength": first * (1 if most_steps > 1 else self.factor), "l1_ratio": l1_ratio}
 
         def go_on() -> bool:
             return self.budget.allows(self.unit * COSTS["br"] * (len(self.folds) + self.n_later))
 
-        return Search(self.folds, walk, score, trainer.n_jobs, go_on).run(plan, [self.goal])[
-            self.goal
-        ]
+        walk = partial(trainer.walk, member)
+        loss, settings, models = race(walk, self.folds, start, trainer.n_jobs, go_on, most_steps)
+        self.factor = self.factor if self.tried else settings["strength"] / first
+        self.tried.append(Tried(replace(member, settings=settings), models))
+        if view != SUPERVISED:  # whose many weights would make a CRF slow
+            self.losses[view] = loss, self.tried[-1].member
+        self.budget.reserved += self.unit * self.n_later
 
     def _add(self, member: Member) -> None:
         if not self._affords(member, 1):

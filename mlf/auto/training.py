@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from mlf.auto.ensemble import Viewed
 from mlf.auto.members import Member, MemberTrainer
 from mlf.auto.pool import PoolLikelihood
-from mlf.auto.search import ROWS_TO_TUNE, MemberSearch, Tried, is_pooled
+from mlf.auto.search import MemberSearch, Tried, is_pooled
 from mlf.core.arrays import Floats, Ints
 from mlf.core.decisions import Decisions
 from mlf.decode.candidates import Window
@@ -26,6 +27,7 @@ from mlf.system.parallel import n_threads
 from mlf.system.progress import progress
 from mlf.tuning.budget import Budget, timed
 from mlf.tuning.goals import Goal, Judge
+from mlf.tuning.racing import enough_folds
 
 if TYPE_CHECKING:
     from mlf.auto.classifier import AutoClassifier
@@ -60,6 +62,7 @@ class AutoTraining:
         self.group, self.examples, self.kinds, self.budget = group, examples, kinds, budget
         self.seed, self.n_jobs = as_seed(group[0].random_state), n_threads(group[0].n_jobs)
         self.window = Window.of(examples.split.guessed())
+        self._starts: dict[str, Viewed] = {}  # a fold's model of each member
 
     def run(self, recorded: Mapping[str, Any] | None, out_of_fold: OutOfFold | None) -> None:
         """Search, unless there are `recorded` members. Those give no estimate."""
@@ -92,6 +95,7 @@ class AutoTraining:
             budget.reserved, growth = 0.0, n_rows / len(rows)
             n_final = budget.rows_within(1.5 * seconds * growth**1.2, n_rows, len(rows))
             examples = self.examples.take(self.examples.split.sample(n_final))
+            self._starts = {}  # the views are fitted anew
             more = 0.8 * n_final / len(rows)
             trainer, kept = (
                 self._trainer(examples),
@@ -126,9 +130,9 @@ class AutoTraining:
         self, trainer: MemberTrainer, folds: Sequence[Fold], unit: float
     ) -> tuple[list[Tried], int]:
         """Return the members to keep, and how many were tried. The first fold judges none."""
-        tuning, aim = folds[1 : 1 - (-ROWS_TO_TUNE // len(folds[1].held))], self.group[0].aim()
+        tuning, support = enough_folds(folds[1:]), self.group[0].support
         costs = self.budget, unit, len(folds) - len(tuning)
-        search = MemberSearch(trainer, tuning, aim.beta, aim.support, self.window, *costs)
+        search = MemberSearch(trainer, tuning, support, self.window, *costs)
         return search.run(), len(search.tried)
 
     def _fit_stage(
@@ -140,6 +144,7 @@ class AutoTraining:
         for each in progress(kept, desc="folds"):
             spent, new = timed(partial(trainer.train, each.member, others))
             by_member.append([new[0], *each.models, *new[1:]])
+            self._starts[each.member.name] = new[0]
             seconds += spent / len(others)
         by_fold, weights = list(zip(*by_member, strict=True)), None
         if is_pooled(self.group[0].support, folds[1]):
@@ -161,9 +166,14 @@ class AutoTraining:
     def _finish(
         self, trainer: MemberTrainer, kept: Sequence[Tried], weights: Floats | None, whole: Fold
     ) -> None:
+        members = [each.member for each in kept]
         models = [
-            trainer.train(each.member, [whole])[0] for each in progress(kept, desc="training")
+            next(
+                trainer.walk(each, whole, [each.settings], self.n_jobs, self._starts.get(each.name))
+            )
+            for each in progress(members, desc="training")
         ]
+        trainer.forget()
         first = trainer.ensemble(models, weights, whole)
         staged, self.models = self.stage.models(first, whole, self.decisions), []
         for each, decision, model in zip(self.group, self.decisions, staged, strict=True):

@@ -44,6 +44,8 @@ class Method:
         Raise it when the results change: `mlf run` then redoes the method's cells.
     revised_rules
         Where only one decision rule's results change, add the rule here instead, once each time.
+    revised_open
+        The same where validation decides the support and the strength, unlike in the papers.
     command
         The command that has its options as flags.
     effort
@@ -59,6 +61,7 @@ class Method:
     stored: str | None = None
     revision: int = 1
     revised_rules: tuple[str, ...] = ()
+    revised_open: int = 0
     command: str = "train"
     effort: float = 5
     extra: tuple[str, str] | None = None
@@ -124,6 +127,7 @@ METHODS = {
         "binary relevance",
         (*PROBABILISTIC, SCHEDULER),
         stored="BinaryRelevance",
+        revised_open=1,
         effort=1,
     ),
     "pcc": Method(
@@ -227,5 +231,11 @@ def all_options() -> dict[str, Option]:
 
 def revision(settings: dict[str, Any]) -> int:
     """Return the revision of the code that computes a cell with these settings."""
-    method = METHODS.get(settings["model"])
-    return method.revision + method.revised_rules.count(settings.get("decode")) if method else 1
+    if (method := METHODS.get(settings["model"])) is None:
+        return 1
+    rule = settings.get("decode", "gfm")
+    is_open = settings.get("support", "auto") == "auto" and "strength" not in settings
+    is_open &= rule in ("gfm", "threshold")
+    # The search for a threshold serves every model that has a decision rule.
+    revised = (*method.revised_rules, *["threshold"] * method.is_decoded)
+    return method.revision + revised.count(rule) + method.revised_open * is_open

@@ -51,7 +51,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
         *,
         groups: ArrayLike | None = None,
         times: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
         folds: Sequence[Fold] | None = None,
         **more: Any,
     ) -> Self:
@@ -63,14 +62,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
             A value for each row. Rows with the same one are held out together, as equal rows are.
         times
             A number or a date for each row. Held-out rows are later than those trained on.
-        sample_weight
-            How much each row counts.
         folds
             Rows to tune on, in place of a cross-validation.
         more
-            The model's own keywords.
+            The model's own keywords. Among them is `sample_weight`, how much each row counts, for
+            BR, `auto`, the tree and encoders.
         """
-        self.fit_with([], X, y, folds, groups=groups, times=times, weights=sample_weight, **more)
+        self.fit_with([], X, y, folds, groups=groups, times=times, **more)
         return self
 
     def fit_with(
@@ -83,7 +81,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         *,
         groups: ArrayLike | None = None,
         times: ArrayLike | None = None,
-        weights: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
         **more: Any,
     ) -> None:
         """Train this and `others`, which differ only in their measure or their decision rule.
@@ -94,7 +92,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise InputError("training requires y to be passed, but the target y is None")
         for each in (self, *others):
             features = each._checked(X)
-        Y = as_labels(y)
+        Y, weights = as_labels(y), sample_weight
         if Y.shape[0] != features.shape[0]:
             raise InputError(f"X has {features.shape[0]} rows but the labels have {Y.shape[0]}")
         self.check_takes(weights is not None, False)
@@ -104,6 +102,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 for each in (groups, times, weights)
             )
             features, Y, (groups, times, weights) = features[counts], Y[counts], told
+            if np.isin(Y.sum(axis=0), (0, Y.shape[0])).all():
+                raise InputError("sample_weight leaves rows of one class alone")
         split = build_split(Y, equal_rows(features), groups, times, weights)
         self._start_fit(Examples(features, split, blocks or {}, given=folds or ()), others, more)
 
@@ -142,7 +142,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             (partial, "partial labels", "BR (train-br), auto and encoders"),
         ):
             if is_given and name not in self.takes():
-                raise InputError(f"this model cannot use {name}; {takers} can")
+                keyword = " (sample_weight)" * (name == "weights")
+                raise InputError(f"this model cannot use {name}{keyword}; {takers} can")
 
     def predict(self, X: Any) -> NDArray[np.int64]:
         """Return a 0/1 matrix, rows by labels."""

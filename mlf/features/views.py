@@ -1,6 +1,7 @@
 """Other forms of the features, which `auto` offers to its models. None of them sees a label."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
@@ -191,7 +192,18 @@ class KernelMap:
         projection = vectors[:, kept] / np.sqrt(values[kept])
         return cls(columns, landmarks, rate, np.ascontiguousarray(projection, np.float32))
 
+    @cached_property
+    def remembered(self) -> dict[bytes, Floats]:
+        """The features of rows, by their columns. Training fills it, as its folds share rows."""
+        return {}
+
+    def remember(self, X: Matrix) -> None:
+        self.remembered.update(zip(map(np.ndarray.tobytes, self.columns(X)), self(X), strict=True))
+
     def __call__(self, X: Matrix) -> Matrix:
+        if self.remembered and X.shape[0]:
+            with suppress(KeyError):
+                return np.array([self.remembered[row.tobytes()] for row in self.columns(X)])
         out = np.empty((X.shape[0], self.projection.shape[1]), np.float32)
         for rows in row_batches(X.shape[0], len(self.landmarks)):
             block = self.columns(X[rows])

@@ -25,6 +25,7 @@ from mlf.tuning.penalties import PenaltyGrid, best_of
 from mlf.tuning.search import Attempt, Outcome, Search, Settings, SettingsPath
 
 WORTH_TUNING = 0.01  # a gain in F, without the support or with it, that calls for a new search
+ROWS_TO_CALIBRATE = 8000  # after a race, the first folds that hold so many rows serve
 ENOUGH_LABELS = 75_000  # true ones in the held-out rows
 
 Walker = Callable[[Fold, SettingsPath, int], Iterator[Conditional]]
@@ -86,6 +87,10 @@ class ProbabilisticModel(Classifier):
             return None
         return {"strength": grid.strengths[0], "l1_ratio": grid.l1_ratios[0]}
 
+    def _race(self, folds: Sequence[Fold], grid: PenaltyGrid) -> Settings | None:
+        """Return settings that were found more cheaply than by F, if the model has a way."""
+        return None
+
     def _grid(self, X: Matrix) -> PenaltyGrid:
         return PenaltyGrid.of(X, self.strength, self.l1_ratio, self.L1_RATIOS)
 
@@ -111,28 +116,35 @@ class ProbabilisticModel(Classifier):
     ) -> list[Self]:
         """Return a trained copy for each goal. Goals that choose alike share their fits.
 
-        With `validate`, rows are held out even where nothing is left to choose.
+        With `validate`, rows are held out even where nothing is left to choose. A goal that leaves
+        the support open may get its settings from `_race`. The others keep to the papers' search.
         """
         self.check_settings()
         whole, seed = examples.whole(), as_seed(self.random_state)
         X, Y, guessed = whole.X_train, whole.Y_train, whole.trained.guessed()
-        given = self._given_settings(self._grid(X))
+        given = self._given_settings(grid := self._grid(X))
+        may_race = [goal.support == "auto" and grid.strengths is None for goal in goals]
         if examples.split.unknown is not None:
             goals = [goal.for_partial_labels() for goal in goals]
         if not self.UNRESTRICTED:
             goals = [goal._replace(support="on") for goal in goals]
         validate |= given is None
-        open_goals = [goal for goal in dict.fromkeys(goals) if validate or goal.needs_validation]
-        outcomes = {}
+        asked = dict.fromkeys(zip(goals, may_race, strict=True))
+        asked = {key: None for key in asked if validate or key[0].needs_validation}
+        outcomes: dict[tuple[Goal, bool], Outcome] = {}
         with single_threaded_blas(), self._walker(examples.X) as walker:
-            if open_goals:
-                folds = examples.folds(self.cv, seed)
-                outcomes = self._tune(
-                    X, folds, walker, open_goals, Window.of(guessed), n_samples, seed
-                )
+            folds = examples.folds(self.cv, seed) if asked else []
+            for races in {races for _, races in asked}:
+                own, used = copy.copy(self), folds
+                if races and (raced := self._race(folds, grid)):
+                    own.set_params(**raced)
+                    used = folds[: -(-ROWS_TO_CALIBRATE // len(folds[0].held))]
+                open_goals = [goal for goal, other in asked if other == races]
+                found = own._tune(X, used, walker, open_goals, Window.of(guessed), n_samples, seed)
+                outcomes |= {(goal, races): outcome for goal, outcome in found.items()}
             support, models, copies = Support.of(Y), {}, []
-            for goal in goals:
-                outcome = outcomes.get(goal)
+            for goal, races in zip(goals, may_race, strict=True):
+                outcome = outcomes.get((goal, races))
                 warn_of_edges(outcome.edges if outcome else ())
                 settings = outcome.settings if outcome else given
                 assert settings is not None
@@ -163,7 +175,7 @@ class ProbabilisticModel(Classifier):
     ) -> dict[Goal, Outcome]:
         """Where the support is open, tune for the likelier answer, and then try the other one."""
         known = known_share(folds[0]) if any(goal.support != "on" for goal in goals) else 1
-        used = {"on": folds, "off": folds}
+        used, walker = {"on": folds, "off": folds}, _remembering(walker)
         if known <= RARELY_KNOWN:  # else the two are compared, and need the same rows
             used["off"] = folds[: -(-ENOUGH_LABELS // max(1, int(folds[0].Y_valid.sum())))]
 
@@ -221,6 +233,21 @@ class ProbabilisticModel(Classifier):
         super().check()
         self.model_.check(self.n_features_in_, len(self.classes_))
         self.decoder_.check(len(self.classes_))
+
+
+def _remembering(walker: Walker) -> Walker:
+    """Return a walker that does not repeat a fold's last fit, where that was a whole path."""
+    last: dict[int, tuple[SettingsPath, Conditional]] = {}
+
+    def walk(fold: Fold, path: SettingsPath, n_jobs: int) -> Iterator[Conditional]:
+        if len(path) > 1:
+            yield from walker(fold, path, n_jobs)
+            return
+        if last.get(id(fold), [None])[0] != path:
+            last[id(fold)] = path, next(walker(fold, path, n_jobs))
+        yield last[id(fold)][1]
+
+    return walk
 
 
 def _only(settings: Settings, attempt: Attempt) -> Outcome:

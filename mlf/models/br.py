@@ -1,6 +1,6 @@
 """Binary relevance (BR): one elastic-net logistic regression for each label."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -16,13 +16,16 @@ from mlf.models.base import ProbabilisticModel, Walker
 from mlf.solvers.columns import Columns, keep_rows
 from mlf.solvers.dense import arrange
 from mlf.solvers.linear import Linear, Penalty
-from mlf.solvers.logistic import Block, fit_logistic
+from mlf.solvers.logistic import TOLERANCE, Block, fit_logistic
 from mlf.splits.examples import Fold
 from mlf.splits.split import CV, N_FOLDS, Split
-from mlf.system.parallel import single_threaded_blas
+from mlf.system.parallel import n_threads, single_threaded_blas
 from mlf.system.workers import Workers
-from mlf.tuning.search import SettingsPath
+from mlf.tuning.penalties import PenaltyGrid
+from mlf.tuning.racing import enough_folds, race
+from mlf.tuning.search import Settings, SettingsPath
 
+ROUGHLY = 5e-3  # a tolerance of the solver that held-out losses do not tell from a fine one
 BLOCKS_A_TASK = 2  # they share the turning of the rows into columns
 
 
@@ -86,9 +89,11 @@ class BinaryRelevance(ProbabilisticModel):
         n_jobs: int,
         split: Split | None = None,
         elsewhere: Any = None,
+        start: Linear | None = None,
+        tol: float = TOLERANCE,
     ) -> Iterator[Regressions]:
         """The `split` of the same rows gives their weights, and their unknown cells."""
-        columns, linear, weights = arrange(X), None, (split or Split(Y)).cell_weights()
+        columns, linear, weights = arrange(X), start, (split or Split(Y)).cell_weights()
         total = Y.shape[0] if split is None else split.row_weights.sum(dtype=float)
         for settings in path:
             penalty = Penalty.elastic_net(settings["strength"], settings["l1_ratio"], total)
@@ -98,10 +103,30 @@ class BinaryRelevance(ProbabilisticModel):
                 penalty,
                 row_weights=weights,
                 start=linear,
+                tol=tol,
                 n_jobs=n_jobs,
                 elsewhere=elsewhere,
             )
             yield Regressions(linear)
+
+    def _race(self, folds: Sequence[Fold], grid: PenaltyGrid) -> Settings:
+        """Follow one path of penalties, and try the other shares of L1 as far down theirs."""
+
+        def start(l1_ratio: float, factor: float) -> Settings:
+            return {"strength": grid.first_strength(l1_ratio) * factor, "l1_ratio": l1_ratio}
+
+        folds, n_jobs, (first, *others) = (
+            enough_folds(folds),
+            n_threads(self.n_jobs),
+            grid.l1_ratios,
+        )
+        best = race(rough_walk, folds, start(first, 1), n_jobs)
+        factor = best.settings["strength"] / grid.first_strength(first)
+        tried = [
+            best,
+            *(race(rough_walk, folds, start(r, factor), n_jobs, most_steps=1) for r in others),
+        ]
+        return min(tried, key=lambda each: each.loss).settings
 
     def _walk_fold(self, fold: Fold, path: SettingsPath, n_jobs: int) -> Iterator[Regressions]:
         return self.walk(fold.X_train, fold.Y_train, path, n_jobs, fold.trained)
@@ -129,6 +154,12 @@ class BinaryRelevance(ProbabilisticModel):
 
     def linear_weights(self) -> tuple[Matrix, NDArray[np.intp]]:
         return self.coef_, np.arange(len(self.intercept_))
+
+
+def rough_walk(fold: Fold, path: SettingsPath, n_jobs: int) -> Iterator[Regressions]:
+    """Yield BR for each step of a path, solved just well enough to be judged."""
+    rows = fold.X_train, fold.Y_train
+    return BinaryRelevance().walk(*rows, path, n_jobs, fold.trained, tol=ROUGHLY)
 
 
 def _solve(

@@ -79,7 +79,7 @@ class PairwiseCRF(ProbabilisticModel):
         self.pairs = pairs
 
     def walk(
-        self, X: Matrix, Y: LabelSets, path: SettingsPath, n_jobs: int
+        self, X: Matrix, Y: LabelSets, path: SettingsPath, n_jobs: int, max_steps: int | None = None
     ) -> Iterator[CRFWeights]:
         columns, support, fitted = to_columns(X), Support.of(Y), None
         membership, first, second = label_pairs(support.sets)
@@ -93,6 +93,7 @@ class PairwiseCRF(ProbabilisticModel):
                 sets=support.sets,
                 pairs=terms,
                 start=fitted,
+                max_steps=max_steps,
                 n_jobs=n_jobs,
             )
             links = np.zeros((Y.shape[1], Y.shape[1]), np.float32)

@@ -9,10 +9,14 @@ from scipy.special import logit
 from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, Sparse, dense
 from mlf.core.stored import require_indices, require_probabilities, require_shape, stored
 from mlf.decode.joints.independent import Independent, smoothed_frequencies
+from mlf.solvers.columns import csr_parts
+from mlf.solvers.random_trees import find_leaves, grow_random_tree
+from mlf.system.parallel import thread_map
 
 N_TREES = 200
+N_DRAWS = 10_007  # random numbers for one tree; a prime, so that their uses do not recur
 MOST_LEAVES = 2000  # about, in one tree: larger data get larger leaves
-MOST_CELLS = 100_000  # leaves times labels, for which scikit-learn holds dense values
+MOST_CELLS = 100_000  # leaves times labels
 PRIOR = 0.01  # the share of the vote that goes to the labels' overall frequencies
 
 
@@ -32,27 +36,28 @@ class Forest:
     def fit(
         cls, X: Matrix, Y: LabelSets, seed: int, n_jobs: int, weights: Floats | None = None
     ) -> "Forest":
-        from sklearn.ensemble import ExtraTreesRegressor  # slow to import
+        (n_rows, n_labels), columns = Y.shape, np.ascontiguousarray(dense(X).T, np.float32)
+        least = 1 + n_rows // min(MOST_LEAVES, 1 + MOST_CELLS // n_labels)
+        counts = np.ones(n_rows, np.float32) if weights is None else weights
+        sets = csr_parts(sparse.csr_array(Y))[:2]
 
-        Y = dense(Y)
-        leaf_size = 1 + Y.shape[0] // min(MOST_LEAVES, 1 + MOST_CELLS // Y.shape[1])
-        forest = ExtraTreesRegressor(
-            N_TREES, min_samples_leaf=leaf_size, max_features="sqrt", random_state=seed
-        )
-        forest.set_params(n_jobs=n_jobs).fit(X, Y if Y.shape[1] > 1 else Y[:, 0], weights)
-        trees = [estimator.tree_ for estimator in forest.estimators_]
-        roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
-        children, votes = [], []
-        for root, tree in zip(roots, trees, strict=True):
-            pairs = np.column_stack([tree.children_left, tree.children_right])
-            children.append(root + np.where(pairs < 0, np.arange(len(pairs))[:, None], pairs))
-            votes.append(sparse.csr_array(tree.value[:, :, 0] * (pairs[:, :1] < 0), dtype="f"))
+        def grow(number: int) -> tuple[Ints, Floats, Ints]:
+            draws = np.random.default_rng([seed, number]).random(N_DRAWS)
+            return grow_random_tree(columns, *sets, counts, least, draws)
+
+        nodes, thresholds, leaves = zip(*thread_map(grow, range(N_TREES), n_jobs), strict=True)
+        sizes, table = [*map(len, nodes)], np.concatenate(nodes)
+        roots = np.cumsum([0, *sizes[:-1]])
+        places = (np.array(leaves) + roots[:, None]).ravel(), np.tile(np.arange(n_rows), N_TREES)
+        shares = np.tile(counts, N_TREES)
+        shares = shares / np.bincount(places[0], shares)[places[0]]
+        votes = sparse.csr_array((shares, places), (len(table), n_rows)) @ sparse.csr_array(Y)
         return cls(
             roots,
-            np.concatenate(children).astype(np.int32),
-            np.concatenate([tree.feature.clip(0) for tree in trees]).astype(np.int32),
-            np.concatenate([tree.threshold for tree in trees]).astype(np.float32),
-            sparse.vstack(votes, format="csr"),
+            (table[:, :2] + np.repeat(roots, sizes)[:, None]).astype(np.int32),
+            table[:, 2].copy(),
+            np.concatenate(thresholds),
+            sparse.csr_array(votes, dtype=np.float32).sorted_indices(),
             smoothed_frequencies(Y),
         )
 
@@ -61,16 +66,10 @@ class Forest:
         return max(4 * len(self.roots), len(self.frequencies))
 
     def given(self, X: Matrix) -> Independent:
-        X = dense(X)
-        rows = np.repeat(np.arange(len(X)), len(self.roots))
-        nodes, moving = np.tile(self.roots, len(X)), np.arange(len(rows))
-        while len(moving):
-            at = nodes[moving]
-            above = X[rows[moving], self.features[at]] > self.thresholds[at]
-            nodes[moving] = self.children[at, above.astype(np.intp)]
-            moving = moving[nodes[moving] > at]  # children come after their parent
-        shares = np.full(len(rows), 1 / len(self.roots))
-        leaves = sparse.csr_array((shares, (rows, nodes)), shape=(len(X), len(self.features)))
+        X, n_trees = np.ascontiguousarray(dense(X), np.float32), len(self.roots)
+        nodes = find_leaves(X, self.roots, self.children, self.features, self.thresholds).ravel()
+        parts = np.full(len(nodes), 1 / n_trees), nodes, np.arange(0, len(nodes) + 1, n_trees)
+        leaves = sparse.csr_array(parts, shape=(len(X), len(self.features)))
         proba = (1 - PRIOR) * (leaves @ self.votes).toarray() + PRIOR * self.frequencies
         return Independent(logit(proba.clip(1e-7, 1 - 1e-7)).astype(np.float32))
 

@@ -193,7 +193,9 @@ def _linear_fits(
     own = sparse.csr_array(parts, shape=(len(X), n_labels * n_terms))
     design = sparse.hstack([sparse.csr_array((standard @ whiten).astype("f")), own], "csr")
     targets = np.broadcast_to(happened[:, None], weights.shape)
-    linear = fit_logistic(to_columns(design), targets, PENALTY, row_weights=weights, max_steps=30)
+    linear = fit_logistic(
+        to_columns(design), targets, PENALTY, row_weights=weights, tol=2e-3, max_steps=30
+    )
     fits = []
     for coef, intercept in zip(linear.coef.toarray(), linear.intercept, strict=True):
         shared = whiten @ coef[: whiten.shape[1]] / spread

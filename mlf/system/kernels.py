@@ -22,6 +22,7 @@ import numba
 import numpy as np
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from mlf.errors import InputError
@@ -76,7 +77,7 @@ class _Cache(NullCache):
         return [folder / f"{self.name}-{key}.nbc" for folder in _folders()]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
+        rtsys.initialize(target_context)  # all that machine code needs of numba's slow `refresh`
         for path in self._paths(sig, target_context):
             with suppress(OSError):
                 content = path.read_bytes()

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from mlf.data.dataset import Dataset
-from mlf.decode.candidates import Window
 from mlf.errors import InputError
 from mlf.features.block import FeatureSettings
 from mlf.features.featurizer import Featurizer
 from mlf.features.terms import english_stop_words
-from mlf.models.br import BinaryRelevance
+from mlf.models.br import rough_walk
 from mlf.splits.examples import Examples
-from mlf.splits.split import N_FOLDS, Split
-from mlf.system.parallel import single_threaded_blas
+from mlf.splits.split import Split
+from mlf.system.parallel import n_threads, single_threaded_blas
 from mlf.tuning.budget import Budget
-from mlf.tuning.goals import MOSTLY_KNOWN, Goal, Judge, known_share
+from mlf.tuning.penalties import PenaltyGrid
+from mlf.tuning.racing import MOST_STEPS, enough_folds, race
 
 SHORT, TITLE = 400, 120  # mean characters of a text; below the second, it has no lead
 # In characters of all texts: up to these, n-grams are tried on long English texts; are made of
@@ -26,8 +26,8 @@ SHORT, TITLE = 400, 120  # mean characters of a text; below the second, it has n
 FEW_CHARACTERS, MOST_CHARACTERS, CHARACTERS_A_SECOND = 3e6, 3e7, 1.5e4
 ENGLISH = 0.2  # the least share of stop words in English prose
 LEAD = 8.0
-LEAST_ROWS, MOST_ROWS, ROWS_TO_JUDGE, MOST_LABELS = 200, 12_000, 3000, 200
-LEAST_GAIN = 0.002
+LEAST_ROWS, MOST_ROWS, MOST_LABELS = 200, 6000, 200
+LEAST_GAIN = 0.005  # a share of the loss
 BUDGET_SHARE, FITS_IN_FEATURIZINGS = 0.2, 6
 
 
@@ -67,12 +67,15 @@ def _is_english(texts: Sequence[str]) -> bool:
 
 
 class _Trial:
-    """Cross-validates BR with GFM. The seed is fixed, so that compared models get like features."""
+    """Compares features by BR's loss on held-out rows. The seed is fixed, for like features."""
 
     def __init__(self, rows: Dataset, split: Split, budget: Budget, n_jobs: int | None) -> None:
         self.rows, self.budget, self.n_jobs = rows, budget, n_jobs
-        self.scores: dict[FeatureSettings, float] = {}
+        self.losses: dict[FeatureSettings, float] = {}
         self.split: Split | None = None
+        self.factor: float | None = (
+            None  # from the start of the first path of penalties to its best
+        )
         if len(rows) < LEAST_ROWS:
             return
         with suppress(InputError):  # groups or times that allow no folds: the defaults stand
@@ -92,10 +95,10 @@ class _Trial:
         )
         if not self.budget.allows(2 * FITS_IN_FEATURIZINGS * seconds):
             return False
-        return self._score(new) > self._score(old) + LEAST_GAIN
+        return self._loss(old) - self._loss(new) > LEAST_GAIN
 
-    def _score(self, settings: FeatureSettings) -> float:
-        if settings not in self.scores:
+    def _loss(self, settings: FeatureSettings) -> float:
+        if settings not in self.losses:
             X = Featurizer.fit(self.rows, settings)[1][self.judged]
             split = self.split
             assert split is not None
@@ -103,12 +106,11 @@ class _Trial:
                 common = np.argsort(-split.Y.sum(axis=0), kind="stable")[:MOST_LABELS]
                 unknown = None if split.unknown is None else split.unknown[:, common]
                 split = replace(split, Y=split.Y[:, common], unknown=unknown)
-            folds = Examples(X, split).folds(most=-(-N_FOLDS * ROWS_TO_JUDGE // len(split)))
-            is_known = split.unknown is None and known_share(folds[0]) > MOSTLY_KNOWN
-            window = None if is_known else Window.of(split.guessed())
-            goal, judge = Goal("gfm-support"), Judge(folds, 0, 0, self.n_jobs, window)
+            folds = enough_folds(Examples(X, split).folds())
+            first = PenaltyGrid.of(folds[0].X_train, None, None, ()).first_strength(0.5)
+            start = {"strength": first * (self.factor or 1), "l1_ratio": 0.5}
             with single_threaded_blas():
-                model = BinaryRelevance(l1_ratio=0.5)
-                found = model.search(folds[0].X_train, folds, judge, [goal], self.n_jobs)
-            self.scores[settings] = found[goal].score
-        return self.scores[settings]
+                n_steps = 1 if self.factor else MOST_STEPS
+                found = race(rough_walk, folds, start, n_threads(self.n_jobs), most_steps=n_steps)
+            self.losses[settings], self.factor = found.loss, found.settings["strength"] / first
+        return self.losses[settings]

@@ -149,11 +149,21 @@ def test_tf_idf_of_counts_is_that_of_scikit_learn():
     assert view(counts).toarray() == pytest.approx(theirs.toarray(), abs=1e-6)
 
 
-def test_the_forest_in_arrays_predicts_as_scikit_learn_does():
-    ours = forest.Forest.fit(X[TRAIN], Y[TRAIN], seed=3, n_jobs=1)
-    peer = ExtraTreesRegressor(15, max_features="sqrt", random_state=3).fit(X[TRAIN], Y[TRAIN])
-    expected = (1 - forest.PRIOR) * peer.predict(X) + forest.PRIOR * ours.frequencies
-    assert expit(ours.given(X).logits) == pytest.approx(expected, abs=1e-5)
+@pytest.mark.parametrize("most_leaves", [2000, 30])
+def test_the_forest_is_as_near_to_scikit_learns_as_another_of_theirs(monkeypatch, most_leaves):
+    monkeypatch.setattr(forest, "N_TREES", 150)
+    monkeypatch.setattr(forest, "MOST_LEAVES", most_leaves)
+    weights = np.random.default_rng(0).uniform(0.2, 2, 250).astype("f")
+    ours = forest.Forest.fit(X[TRAIN], Y[TRAIN], 3, 1, weights)
+    settings = {"max_features": "sqrt", "min_samples_leaf": 1 + 250 // most_leaves}
+    one, other = (
+        ExtraTreesRegressor(150, random_state=seed, **settings)
+        .fit(X[TRAIN], Y[TRAIN], weights)
+        .predict(X)
+        for seed in (0, 1)
+    )
+    proba = (expit(ours.given(X).logits) - forest.PRIOR * ours.frequencies) / (1 - forest.PRIOR)
+    assert np.abs(proba - one).mean() < 1.3 * np.abs(other - one).mean()
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

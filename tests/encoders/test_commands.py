@@ -66,7 +66,7 @@ def test_auto_blends_and_is_no_worse_than_a_part(mlf_cli, notes_csv, tiny, monke
     mlf_cli("auto", "train.csv", "--encoder", tiny, "--epochs", 16, "--jobs", 1, "-o", "m.mlf")
     found = chosen(mlf_cli)
     assert found["parts"]["encoder"] > found["parts"]["stack"] + 0.02
-    assert {"br on embeddings", "fine-tuned encoder"} <= found["models"].keys()
+    assert found["models"]["fine-tuned encoder"]["weight"] > 0.5
     score = instance_f1(mlf_cli)
     assert score > 0.97 and abs(found["estimate"]["score"] - score) < 0.05
     for rule in RULES:
@@ -91,21 +91,14 @@ def test_auto_only_freezes_if_told_or_short_of_time(mlf_cli, notes_csv, tiny, mo
     assert instance_f1(mlf_cli) > 0.7
 
 
-def test_a_useless_encoder_does_not_decide():
-    from scipy import sparse
+def test_a_useless_encoder_does_not_decide(mlf_cli, notes_csv, tiny, monkeypatch):
+    def noise(_, texts, *__):
+        return np.random.default_rng(0).normal(size=(len(texts), 3)).astype("f")
 
-    from mlf.auto.blend import Blending
-    from mlf.decode.candidates import Window
-    from mlf.decode.support import Support
-
-    rng = np.random.default_rng(0)
-    clues = rng.normal(-1, 2, (1500, 4, 2))
-    Y = sparse.csr_array(rng.logistic(size=(1500, 4)) < clues @ [1, 0.5])
-    others = Y, Support.of(Y), Window.of(Y), (0.0,), "micro-f1", 1.0, 0
-    both = Blending(clues, sparse.csr_array(clues[..., 0] > 0), *others).choose()
-    assert both.scores["blend"] > max(both.scores["stack"], both.scores["encoder"])
-    np.testing.assert_allclose(both.blend.weights, [1, 0.5, 0, 0], atol=0.1)
-    assert Blending(clues, Y, *others).choose().blend is None
+    monkeypatch.setattr("mlf.encoders.network.Tuned.logits", noise)
+    mlf_cli("auto", "train.csv", "--encoder", tiny, "--epochs", 0.1, "--jobs", 1, "-o", "m.mlf")
+    assert chosen(mlf_cli)["models"].get("fine-tuned encoder", {"weight": 0})["weight"] < 0.2
+    assert instance_f1(mlf_cli) > 0.9
 
 
 def test_run_takes_both_models(mlf_cli, notes_csv, tiny):

@@ -17,6 +17,7 @@ from scipy import sparse
 from mlf.encoders.network import Network
 from mlf.encoders.pretrained import ARCHITECTURES, n_positions
 from mlf.encoders.tokens import pack, unpack
+from mlf.splits.split import Split
 
 UNUSUAL = {
     "deberta-v2": {"relative_attention": True, "position_buckets": 8, "share_att_key": True}
@@ -69,17 +70,24 @@ def test_training_goes_back_to_before_held_out_rows_fared_worse(tiny):
     texts = list(np.random.default_rng(0).integers(3, 9, (160, 2)))
     Y = sparse.csr_array(np.array([[3 in text] for text in texts]))
     network, opposite = Network.pretrained(tiny, "cpu"), sparse.csr_array(~Y.toarray())
-    agreeing, opposed = (FineTuning(network, texts, Y, np.arange(160), 0, 1) for _ in range(2))
-    agreeing.train(6, texts, Y)
-    opposed.train(6, texts, opposite)
+    is_held, held = np.arange(320) >= 160, np.arange(160, 320)
+
+    def training(Y_held):
+        return FineTuning(
+            network, texts * 2, Split(sparse.vstack([Y, Y_held], "csr")), is_held, 0, 1
+        )
+
+    agreeing, opposed = training(Y), training(opposite)
+    agreeing.train(6, held)
+    opposed.train(6, held)
     assert agreeing.record() == {"epochs": 6, "stopped_early": False}
     assert opposed.record() == {"epochs": 1, "stopped_early": True}
     assert ((agreeing.tuned().logits(texts) > 0) == Y.toarray()).all()
     spreads = [each.tuned().logits(texts).std() for each in (opposed, agreeing)]
     assert spreads[0] < spreads[1] / 2
 
-    hurried = FineTuning(network, texts, Y, np.arange(160), 0, 1)
-    hurried.train(10_000, [], Y[:0], seconds=0.1)
+    hurried = training(Y)
+    hurried.train(10_000, held[:0], seconds=0.1)
     assert hurried.cut_short and 0 < hurried.epochs < 1000
 
 

@@ -15,6 +15,7 @@ from mlf.measures import sets
 from mlf.models.tree import nodes
 from mlf.models.tree.shape import Shape
 from mlf.solvers.linear import Penalty
+from mlf.splits.split import Split
 from mlf.system import memory
 from mlf.system.workers import Workers
 
@@ -41,7 +42,7 @@ ROWS, PENALTY = np.arange(700), Penalty(0.01, 0.2)
 def test_with_one_level_the_tree_is_binary_relevance(monkeypatch):
     monkeypatch.setattr(nodes, "TOLERANCE", 1e-6)
     penalty = Penalty.elastic_net(1e-4, 0.2, 700)
-    tree = nodes.Nodes.fit(Shape.fit(X, Y, 60, 0, 1), X, Y, ROWS, penalty, 0, Workers(1))
+    tree = nodes.Nodes.fit(Shape.fit(X, Y, 60, 0, 1), X, ROWS, Split(Y), penalty, 0, Workers(1))
     best, proba, _ = tree.search(X, 1, 60)
     peer = mlf.BinaryRelevance(strength=1e-4, l1_ratio=0.2).fit(X, Y)
     assert best.spread(proba).toarray() == pytest.approx(peer.predict_proba(X), abs=0.01)
@@ -51,7 +52,7 @@ def test_a_wide_beam_scores_every_label_by_its_path():
     shape = Shape.fit(X, Y, 4, 0, 1)
     shape.check(60)
     assert np.diff(shape.firsts).max() <= 4
-    tree = nodes.Nodes.fit(shape, X, Y, ROWS, PENALTY, 0.05, Workers(1))
+    tree = nodes.Nodes.fit(shape, X, ROWS, Split(Y), PENALTY, 0.05, Workers(1))
     logits = (X[:40] @ tree.weights).toarray() + tree.intercepts
     reach = expit(logits * np.where(shape.labels < 0, nodes.SOFTNESS, 1))
     reach[:, 0] = 1
@@ -92,7 +93,7 @@ def write_libsvm(path, X, Y):
 
 def test_no_command_holds_rows_by_labels(mlf_cli, monkeypatch):
     monkeypatch.setattr("mlf.core.arrays.BATCH_CELLS", 2**17)
-    monkeypatch.setattr("mlf.second_stage.boosting.SETTINGS", {"max_iter": 3})
+    monkeypatch.setattr("mlf.solvers.boosting.N_TREES", 3)
     n = 9000
     X_all, Y_all = topical(n + 600, 2 * n)
     write_libsvm("train.svm", X_all[:n], Y_all[:n])
@@ -176,3 +177,23 @@ def test_a_cluster_that_loses_a_worker_trains_the_models_of_one_machine(monkeypa
             assert (sparse.csr_array(model.fit(X, Y).predict_proba(X)) != here).nnz == 0
             monkeypatch.setattr("mlf.solvers.logistic.MANY_ROWS", 90)  # BR starts from samples
     assert len(sent) == 2 and len(n_tasks) > 20
+
+
+def test_one_training_serves_several_measures():
+    group = [mlf.LabelTree(metric=metric) for metric in ("instance-f1", "macro-f1")]
+    group[0].fit_with(group[1:], X, Y)
+    alone = mlf.LabelTree(metric="macro-f1").fit(X, Y)
+    assert group[0].model_.first is group[1].model_.first
+    assert (
+        group[1].chosen() == alone.chosen() and (group[1].predict(X) != alone.predict(X)).nnz == 0
+    )
+
+
+def test_the_estimate_of_few_rows_is_on_all_of_them():
+    assert mlf.LabelTree().fit(X[:150], Y[:150]).estimate_["rows"] == 150
+
+
+def test_texts_that_share_no_word_give_a_model():
+    texts = [f"{a}{b}{a}" for a in "bcdf" for b in "klmn"]
+    tagger = mlf.Tagger(mlf.LabelTree(), characters=False).fit(texts, [["a"], ["a", "b"]] * 8)
+    assert "a" in tagger.tag(["new"])[0]
