@@ -14,6 +14,8 @@ from mlf.serving.rows import Line, Rows
 from mlf.serving.served import Served
 from mlf.tagger.answering import Question
 
+PAUSE_SECONDS, MOST_PAUSES = 0.002, 8
+
 Outcome: TypeAlias = list[Line] | Exception
 
 
@@ -27,7 +29,7 @@ class Job:
 
 
 class Queue:
-    """No request waits for company: a batch is whatever came while the last was answered."""
+    """A batch is whatever came while the last was answered. A lone request waits for none."""
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
@@ -54,6 +56,19 @@ class Queue:
             for future, outcome in zip(futures, outcomes, strict=True):
                 if not future.cancelled():
                     future.set_result(outcome)
+            if len(jobs) + len(self.waiting) > 1:
+                await self._linger(len(jobs) + len(self.waiting))
+
+    async def _linger(self, expected: int) -> None:
+        """Let the clients just answered join in, or they form two herds that take turns.
+
+        Each herd's batch would pay the fixed cost of a prediction, which is that of a dozen rows.
+        """
+        for _ in range(MOST_PAUSES):
+            before = len(self.waiting)
+            await asyncio.sleep(PAUSE_SECONDS)
+            if not before < len(self.waiting) < expected:
+                return
 
     def _next_batch(self) -> list[tuple[Job, asyncio.Future[Outcome]]]:
         """Rows are explained one by one, so those jobs gain nothing from a batch."""
