@@ -11,6 +11,7 @@ from mlf.features.characters import Characters
 from mlf.features.featurizer import Featurizer
 from mlf.features.numbers import Numbers
 from mlf.features.tokens import Tokens
+from mlf.tagger.python_rows import text_rows
 
 _PLAIN, _MARK, _TOKEN, _NUMBER = range(4)  # the kinds of features
 
@@ -37,8 +38,7 @@ class KnownFeatures:
                 self.kinds[columns["characters"][is_mark]] = _MARK
             elif isinstance(block, Tokens):
                 self.kinds[columns["tokens"]] = _TOKEN
-                added = json.loads(block.tokenizer.tobytes()).get("added_tokens") or ()
-                self.special_tokens = [1 + token["id"] for token in added if token["special"]]
+                self.special_tokens = _special_tokens(block)
             elif isinstance(block, Numbers):
                 self.kinds[columns["numbers"]] = _NUMBER
                 numeric.update(block.columns.tolist())
@@ -62,6 +62,15 @@ class KnownFeatures:
             values = self.featurizer.inputs.select(rows).values[:, self.numeric]
             lacking &= _by_row(np.isnan(values.data), values.indptr) == len(self.numeric)
         return lacking
+
+
+def _special_tokens(block: Tokens) -> list[int]:
+    """Return, as features, the tokens that every text gets and the one for unknown words."""
+    tokenizer = json.loads(block.tokenizer.tobytes())
+    model, added = tokenizer["model"], tokenizer.get("added_tokens") or ()
+    unknown = model["vocab"].get(model["unk_token"]) if model.get("unk_token") else None
+    numbers = [unknown, model.get("unk_id"), *(t["id"] for t in added if t["special"])]
+    return [*map(int, block(text_rows([""])).data), *(1 + n for n in numbers if n is not None)]
 
 
 def _by_row(marked: Labels, indptr: Ints) -> Ints:

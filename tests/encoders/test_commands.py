@@ -12,6 +12,8 @@ import mlf
 from mlf.core.rules import RULES
 from mlf.encoders.network import Network
 from mlf.errors import InputError
+from mlf.serving.served import Served
+from mlf.tagger.answering import Question
 
 
 def instance_f1(mlf_cli, *options):
@@ -28,6 +30,10 @@ def assert_explains_and_keeps_a_precision(mlf_cli):
     explained = json.loads(mlf_cli("predict", "m.mlf", "one.csv", "--explain").out)["explain"]
     assert explained["fish"][0][0] == "trout"
     assert instance_f1(mlf_cli, "--precision", 0.9) > 0.8
+    texts, served = [*mlf.read("test.csv")[0][:30], "", "форель"], Served("m.mlf", 1)
+    together = served.answer([[text] for text in texts], Question(scores=True))
+    assert together == [served.answer([[text]], Question(scores=True))[0] for text in texts]
+    assert ["no_evidence" in line for [line] in together] == [False] * 30 + [True] * 2
 
 
 def test_the_model_serves_every_rule_without_its_source(mlf_cli, notes_csv, tiny):
