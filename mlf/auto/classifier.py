@@ -9,6 +9,7 @@ from mlf.auto.encoded import Encoded
 from mlf.auto.encoder_training import EncoderTraining
 from mlf.auto.pool import Pool
 from mlf.auto.training import AutoTraining, OutOfFold
+from mlf.auto.untrained import LABEL_TEXT, untrained_model
 from mlf.core.arrays import Floats, LabelSets
 from mlf.core.stored import require
 from mlf.decode.support import Support
@@ -16,11 +17,12 @@ from mlf.encoders.settings import check_encoding, token_settings
 from mlf.errors import InputError
 from mlf.estimator import as_seed
 from mlf.features.views import column_kinds
+from mlf.models.label_rows import with_useful_label_rows
 from mlf.models.tree.classifier import LabelTree, tree_divisions
 from mlf.second_stage.classifier import TwoStageClassifier
 from mlf.second_stage.model import TwoStageModel
 from mlf.splits.examples import Examples
-from mlf.splits.split import N_FOLDS
+from mlf.splits.split import N_FOLDS, Role
 from mlf.system.parallel import single_threaded_blas
 from mlf.tuning.budget import Budget
 
@@ -85,7 +87,7 @@ class AutoClassifier(TwoStageClassifier):
         return self._label_scores(X)
 
     def takes(self) -> tuple[str, ...]:
-        return "weights", "partial labels"
+        return "weights", "partial labels", "a taxonomy"
 
     def _fit_together(
         self,
@@ -109,9 +111,12 @@ class AutoClassifier(TwoStageClassifier):
             Is given the prediction for each row by the models of the fold that held it out.
         """
         examples, budget = examples.without_given(), Budget(self.budget and self.budget - spent)
-        split, (n_rows, n_labels) = examples.split, examples.Y.shape
+        split, n_labels = examples.split, examples.Y.shape[1]
+        n_rows = len(split.having(Role.EITHER))
         if more:
             raise TypeError(f"fit() got an unexpected keyword argument {next(iter(more))!r}")
+        if not n_rows and examples.meanings.texts:
+            return self._fit_untrained(group, examples)
         if n_rows < N_FOLDS:
             raise InputError(f"auto needs at least 5 rows, but there is {n_rows} sample(s)")
         if out_of_fold and len(split.whole.held):
@@ -120,6 +125,7 @@ class AutoClassifier(TwoStageClassifier):
             raise InputError("under time the earliest rows have no out-of-fold prediction")
         if split.unknown is not None and self.support == "on":
             raise InputError("partial labels show no whole sets, so there is no support to keep to")
+        examples = with_useful_label_rows(examples, self.n_jobs)
         if n_labels > MANY_LABELS and split.unknown is None:
             if self.support == "on" or self.encoder:
                 asked = "encoder" if self.encoder else "support"
@@ -134,7 +140,8 @@ class AutoClassifier(TwoStageClassifier):
             AutoTraining(group, examples, kinds, budget).run(members, out_of_fold)
 
     def settled(self) -> tuple[Self, dict[str, Any]]:
-        return super().settled()[0].set_params(budget=None), {"members": self.members_}
+        recorded = {} if LABEL_TEXT in self.members_ else {"members": self.members_}
+        return super().settled()[0].set_params(budget=None), recorded
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -142,6 +149,15 @@ class AutoClassifier(TwoStageClassifier):
 
     def feature_settings(self) -> dict[str, Any]:
         return token_settings(self)
+
+    def _fit_untrained(self, group: Sequence[Self], examples: Examples) -> None:
+        if self.support == "on":
+            raise InputError("without rows there is no support to keep to")
+        for each in group:
+            model, decision = untrained_model(examples, each.aim())
+            each.adopt(model, decision, Support.of(examples.Y), 0, examples.meanings.rules)
+            each.members_, each.estimate_ = {LABEL_TEXT: {"weight": 1.0}}, {}
+            each.search_ = {"models_tried": 1, "cut_short": False, "rows": 0}
 
     def _fit_tree(
         self,
@@ -164,9 +180,9 @@ class AutoClassifier(TwoStageClassifier):
             # A sample stands for many rows, of which the tree holds out one part alone.
             divisions = divisions if n_rows == n_all else divisions[:1]
             stage, decisions, models = tree.train(group, own, divisions, seed)
-            n_trained, support = len(own.split.whole.train), Support.of(examples.Y)
+            n_trained, support = len(own.split.having(Role.EITHER)), Support.of(examples.Y)
             for each, decision, model in zip(group, decisions, models, strict=True):
-                each.adopt(model, decision, support, seed)
+                each.adopt(model, decision, support, seed, examples.meanings.rules)
                 each.members_ = {TREE: {"weight": 1.0}}
                 each.search_ = {"models_tried": 1, "cut_short": n_rows < n_all, "rows": n_trained}
             if out_of_fold:

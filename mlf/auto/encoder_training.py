@@ -59,7 +59,11 @@ class EncoderTraining:
         self.kinds = np.delete(column_kinds(examples.X, blocks), self.columns)
         self.network = Network.pretrained(str(first.encoder), first.device)
         X, tokens = without_tokens(examples.X, self.columns)
-        self.examples, self.texts = replace(examples, X=X), self.network.texts(tokens)
+        self.texts, self.label_texts = self.network.texts(tokens), examples.meanings.texts
+        if texts := self.label_texts:  # the second stage sees no tokens
+            kinds = np.delete(texts.kinds, self.columns)
+            texts = texts._replace(X=without_tokens(texts.X, self.columns)[0], kinds=kinds)
+        self.examples = replace(examples, X=X, meanings=examples.meanings._replace(texts=texts))
 
     def run(self, recorded: Mapping[str, Any] | None, out_of_fold: OutOfFold | None) -> None:
         budget, first = self.budget, self.group[0]
@@ -152,7 +156,9 @@ class EncoderTraining:
         if is_pooled(aim.support, fold):
             weights = PoolLikelihood.of([members], [fold], self.n_jobs).weights()
         first = Ensemble(members, weights, Support.of(fold.Y_train), halves[0])
-        stage = SecondStage.fit([fold], [first], window, self.seed, self.n_jobs, kinds=())
+        stage = SecondStage.fit(
+            [fold], [first], window, self.seed, self.n_jobs, self.examples.meanings, kinds=()
+        )
         decision = stage.decision(aim)
         if scored is not None:
             each.estimate_ = stage.estimate(aim, scored)
@@ -166,7 +172,7 @@ class EncoderTraining:
         support = each.decoder_.support
         assert support
         (joined,) = stage.models(replace(first, support=support), fold, [decision])
-        each.adopt(joined, decision, support, self.seed)
+        each.adopt(joined, decision, support, self.seed, stage.meanings.rules)
         shares: Floats = np.eye(2)[1] if decision.alone else vote_weights([members], [fold], window)
         each.members_ = {
             name: settings | {"weight": round(settings["weight"] * float(shares[0]), 3)}

@@ -128,7 +128,7 @@ class MemberTrainer:
         elif member.model == "crf":
             models = PairwiseCRF().walk(X, Y, path, n_jobs, CRF_STEPS)
         else:
-            begun = start and start.model.linear
+            begun = start.model.linear if start else None
             models = BinaryRelevance().walk(X, Y, path, n_jobs, split, start=begun, tol=ROUGHLY)
         return (Viewed(view, model) for model in models)
 

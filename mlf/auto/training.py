@@ -22,7 +22,7 @@ from mlf.second_stage.pairs import N_STANDING
 from mlf.second_stage.rescoring import MOST_PAIRS, Rescorer
 from mlf.second_stage.stage import Decision, SecondStage
 from mlf.splits.examples import Examples, Fold
-from mlf.splits.split import Division, leading
+from mlf.splits.split import N_FOLDS, Division, Role, leading
 from mlf.system.parallel import n_threads
 from mlf.system.progress import progress
 from mlf.tuning.budget import Budget, timed
@@ -37,6 +37,7 @@ OutOfFold: TypeAlias = Callable[[Decisions], None]
 ROWS_TO_RESCORE = 12_000  # the second stage is fitted on the first folds that hold so many rows
 # Under a budget: the fits that a search needs, and the fewest rows that it takes.
 LEAST_FITS, LEAST_ROWS = 20, 1500
+LEAST_TO_ESTIMATE = 50  # groups
 PAIRS_A_SECOND, STAGE_SHARE = 1500, 0.15  # of a budget: for the rescorer, for the second stage
 
 
@@ -83,7 +84,9 @@ class AutoTraining:
         else:
             kept, n_tried = _recorded(trainer, recorded), len(recorded)
         seconds, weights = self._fit_stage(trainer, kept, folds)
-        first_rows = np.arange(len(divisions[0].held))
+        # So few rows would give a promise that means little, so all held-out rows are scored.
+        is_few = folds[0].held.n_groups < LEAST_TO_ESTIMATE and len(divisions) == N_FOLDS
+        first_rows = None if is_few else np.arange(len(divisions[0].held))
         del folds
         for each in self.group:
             each.estimate_ = self.stage.estimate(each.aim(), first_rows) if recorded is None else {}
@@ -157,6 +160,7 @@ class AutoTraining:
             self.window,
             self.seed,
             self.n_jobs,
+            self.examples.meanings,
             first_apart=True,
             most_pairs=most_pairs,
         )
@@ -184,13 +188,13 @@ class AutoTraining:
                 rescorer = Rescorer.idle(1, N_STANDING, whole.Y_train.shape[1]).passing(0)
                 model = replace(model, first=single, evidence=[], rescorer=rescorer)
             self.models.append(model)
-            each.adopt(model, decision, first.support, self.seed)
+            each.adopt(model, decision, first.support, self.seed, self.examples.meanings.rules)
             each.members_ = {
                 one.member.name: {"weight": round(one.weight, 3), **one.member.settings}
                 for one in own
             }
             each.search_ = {
-                "rows": whole.Y_train.shape[0],
+                "rows": len(whole.trained.having(Role.EITHER)),
                 "support_share": decision.pooled,
                 "rescored": decision.alone is None and decision.pooled < 1,
                 "held_out_score": round(decision.policy.score, 6),

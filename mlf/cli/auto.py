@@ -24,16 +24,18 @@ def auto(out_of_fold: str | None, **options: Any) -> None:
 
     It chooses the features' scaling, the models and the decision rule by cross-validation, and
     estimates the score on rows that no choice saw. DATA is one or more files, or splits of known
-    data sets such as bibtex:train.
+    data sets such as bibtex:train. With --taxonomy it may be left out, for a first tagger.
     """
     if out_of_fold is not None:
         if out_of_fold == STANDARD:
             raise InputError("--out-of-fold needs a file, since stdout gets the choices")
+        if not options["data"]:
+            raise InputError("--out-of-fold has no effect without DATA")
         if options["valid"]:
             raise InputError("--out-of-fold needs cross-validation; leave out --valid")
         if options["time"]:
             raise InputError("--out-of-fold needs every row held out, which --time never does")
-        inputs = (options[key] for key in ("output", "config", "label_names"))
+        inputs = (options[key] for key in ("output", "config", "label_names", "taxonomy"))
         check_output(out_of_fold, *options["data"], *inputs)
     training = Training(model="auto", **options)
     classifier: Any = training.tagger.classifier
@@ -67,11 +69,15 @@ def auto(out_of_fold: str | None, **options: Any) -> None:
         click.echo(f"on held-out rows: {parts}")
     click.echo(f"calibration: {chosen['calibration']}; decision rule: {chosen['rule']}")
     estimate, valid = chosen["estimate"], training.config.valid
+    if not estimate:
+        click.echo("there is no estimate, as there are no rows to score it on")
+        return
     measure = classifier.metric.replace("f1", f"F{classifier.beta:g}")
-    click.echo(
-        f"estimated {measure}: {estimate['score']:.3f} ± {estimate['standard_error']:.3f}, "
-        f"on {estimate['rows']:,} rows that no choice was judged on"
-    )
+    rows_used = f"on {estimate['rows']:,} rows that no choice was judged on"
+    if estimate["rows"] == n_rows:
+        rows_used = f"by cross-validation on all {n_rows:,}, as a fifth is only {n_rows // 5} rows"
+    score = f"{estimate['score']:.3f} ± {estimate['standard_error']:.3f}"
+    click.echo(f"estimated {measure}: {score}, {rows_used}")
     if how := _held_out_by(training.config):
         click.echo(f"those rows are {how}")
     if "known_share" in estimate:

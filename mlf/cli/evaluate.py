@@ -6,7 +6,7 @@ import click
 
 from mlf.cli.options import beta_option, flag, json_option, read_options, skip_option
 from mlf.cli.output import in_words, print_json, print_table
-from mlf.config.options import PARTIAL, reading
+from mlf.config.options import PARTIAL, TAXONOMY, reading
 from mlf.errors import InputError
 from mlf.system.files import check_output, is_stdout
 
@@ -32,6 +32,7 @@ _RANKING_LINES = (
 @click.option("--per-label", is_flag=True, help="Add each label's counts and measures.")
 @skip_option
 @flag(PARTIAL)
+@flag(TAXONOMY)
 @json_option
 @read_options
 def evaluate(
@@ -55,9 +56,11 @@ def evaluate(
     if report is not None:
         if is_stdout(report):
             raise InputError("--report needs a file, since stdout gets the measures")
-        check_output(report, predictions, data, train, options["label_names"])
+        check_output(report, predictions, data, train, options["label_names"], options["taxonomy"])
+    from mlf.data.taxonomy import Taxonomy
     from mlf.reports import evaluation
 
+    taxonomy = options["taxonomy"] and Taxonomy.of(options["taxonomy"])
     matched = evaluation.Matched.read(
         [predictions], data, reading(options), skip_unknown, bool(report or train)
     )
@@ -65,6 +68,8 @@ def evaluate(
     if train is not None:
         trained = matched.read_training(train, reading(options))
     facts = evaluation.evaluate(matched, beta or 1.0, trained)
+    if taxonomy:
+        facts |= evaluation.hierarchical(matched, taxonomy)
     if trained is not None:
         facts |= evaluation.without_repeats(matched, trained, reading(options), beta or 1.0)
     if skip_unknown or options["partial"]:
@@ -74,7 +79,7 @@ def evaluate(
     if report is not None:
         from mlf.reports.error_page import write_page
 
-        write_page(report, matched, facts, trained)
+        write_page(report, matched, facts, trained, taxonomy)
     (print_json if as_json else _print_tables)(facts)
 
 
@@ -94,6 +99,9 @@ def _print_tables(facts: dict[str, Any]) -> None:
     click.echo(f"true labels that were never predicted: {facts['unpredicted_labels']:,}")
     if "unseen_labels" in facts:
         click.echo(f"true labels that no training row has: {facts['unseen_labels']:,}")
+    if "violations" in facts:
+        broken = f"rows whose prediction breaks a rule: {facts['violations']:,}"
+        click.echo(f"hierarchical F1 {facts['hierarchical_f1']:.4f}; {broken}")
     if facts.get("repeated_rows"):
         click.echo(f"rows that repeat a training row, or nearly so: {facts['repeated_rows']:,}")
         if others := facts["without_repeats"]:

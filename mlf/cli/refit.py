@@ -9,7 +9,7 @@ import click
 from mlf.cli.options import flags, read_options
 from mlf.cli.output import in_words
 from mlf.cli.training import data_argument, log, model_option, save_model
-from mlf.config.options import ROWS, TRAINING, reading
+from mlf.config.options import ROWS, TAXONOMY, TRAINING, reading
 from mlf.data.options import LabelHints, ReadOptions
 from mlf.errors import InputError
 from mlf.system.files import check_output
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @model_option
 @flags(option for option in TRAINING if option.name != "seed")
 @read_options
-@flags(ROWS)
+@flags((*ROWS, TAXONOMY))
 def refit(
     model: str,
     data: tuple[str, ...],
@@ -40,8 +40,9 @@ def refit(
     itself.
     """
     started = time.perf_counter()
-    check_output(output, *data, valid, options["label_names"])
+    check_output(output, *data, valid, options["label_names"], options["taxonomy"])
     from mlf.data.load import load_like, load_several
+    from mlf.data.taxonomy import Taxonomy
     from mlf.store.model_file import load
     from mlf.tagger.tagger import Tagger
 
@@ -54,16 +55,19 @@ def refit(
     }
     old.set_params(duplicates=own["duplicates"], partial=own["partial"])
     old.settings = {k: v for k, v in ((old.settings or {}) | own).items() if v is not None} or None
+    if options["taxonomy"]:
+        old.taxonomy_ = Taxonomy.of(options["taxonomy"])
+        old.settings = (old.settings or {}) | {"taxonomy": options["taxonomy"]}
     rows = load_several(data, _reading(old, reading(options | own)), old.label_names_)
     old.classifier_.set_params(n_jobs=-1 if jobs is None else jobs)
     new = old.refit_rows(rows, load_like(valid, rows) if valid else None)
-    known, found = set(old.label_names_), set(rows.label_names)
+    known, found = set(old.label_names_), set(new.label_names_)
     if added := sorted(found - known):
         log.info("new labels: %s", in_words(added))
     if gone := sorted(known - found):
         log.warning("no row has these labels, so the new model lacks them: %s", in_words(gone))
     members = [each.classifier_.chosen().get("models", {}) for each in (old, new)]
-    if dropped := [name for name in members[0] if name not in members[1]]:
+    if old.origin_["rows"] and (dropped := [name for name in members[0] if name not in members[1]]):
         log.warning("left out %s, which auto does not train on such rows", in_words(dropped))
     save_model(new, output, started)
 
@@ -72,6 +76,8 @@ def _reading(model: "Tagger", given: ReadOptions) -> ReadOptions:
     """Return the roles of training, but for those that are `given`."""
     from mlf.data.tables.cells import folded
 
+    if not model.origin_["rows"]:  # it was made from a taxonomy alone
+        return given
     trained = model.featurizer_.inputs.layout
     has_roles = bool(given.text or given.features)
     roles = given if has_roles else trained

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ import click
 from mlf.cli.options import Decorator, flag, flags, together
 from mlf.cli.output import in_words
 from mlf.config.option import Option
-from mlf.config.options import FEATURES, READING, ROWS, TRAINING
+from mlf.config.options import FEATURES, READING, ROWS, TAXONOMY, TRAINING
 from mlf.config.registry import METHODS, all_options
 from mlf.errors import InputError
 from mlf.system.files import check_output, is_stdout
@@ -37,10 +38,10 @@ def training_options(models: Sequence[str], features: Sequence[Option] = FEATURE
         takers = [name for name in models if option in METHODS[name].options]
         own.append(flag(option, f"{', '.join(takers)}: " if len(takers) <= len(models) / 2 else ""))
     return together(
-        data_argument,
+        click.argument("data", nargs=-1, required=list(models) != ["auto"]),
         model_option,
         click.option("--config", metavar="YAML", help="A file of options; flags override it."),
-        flags((*TRAINING, *READING, *ROWS, *features)),
+        flags((*TRAINING, *READING, *ROWS, TAXONOMY, *features)),
         *own,
     )
 
@@ -54,14 +55,27 @@ class Training:
         self.started, self.output = time.perf_counter(), output
         check_output(output, *data, config, options.get("valid"))
         from mlf.data.load import load_like, load_several
+        from mlf.data.taxonomy import Taxonomy
         from mlf.tagger.build import build_tagger
+        from mlf.tagger.python_rows import text_rows
 
         self.config = _merge(config, options)
-        check_output(output, self.config.valid, self.config.read_options().label_names)
+        check_output(output, self.config.valid, self.config.label_names, self.config.taxonomy)
         self.tagger = build_tagger(self.config)
         self.tagger.feature_settings()  # which finds any encoder
-        self.tagger.classifier.check_takes(bool(self.config.weights), bool(self.config.partial))
-        self.data = load_several(data, self.config.read_options())
+        given = self.config.weights, self.config.partial, self.config.taxonomy
+        self.tagger.classifier.check_takes(*map(bool, given))
+        taxonomy = self.tagger.taxonomy = self.config.taxonomy and Taxonomy.of(self.config.taxonomy)
+        if data:
+            self.data = load_several(
+                data, self.config.read_options(), taxonomy.labels if taxonomy else ()
+            )
+        elif not taxonomy:
+            raise click.UsageError("Missing argument 'DATA...'; without it, give --taxonomy.")
+        elif idle := self.config.given((*READING, *ROWS, TRAINING[0])):
+            raise InputError(f"--{next(iter(idle)).replace('_', '-')} has no effect without DATA")
+        else:
+            self.data = replace(text_rows([]), source=self.config.taxonomy)
         layout = self.data.layout
         if layout.format != "arff" and layout.labels:  # the roles may have been inferred
             roles = {"text": layout.text, "features": layout.features, "labels": layout.labels}
@@ -124,7 +138,7 @@ def _merge(path: str | None, options: dict[str, Any]) -> Any:
     if METHODS[config.model].stored is None:
         raise InputError(f"{config.model} is a baseline, which only mlf run trains", path)
     update: dict[str, Any] = {"jobs": config.jobs or -1}
-    for key in ("valid", "label_names", "encoder"):
+    for key in ("valid", "label_names", "encoder", "taxonomy"):
         if path and (file := getattr(config, key)) and key not in given:
             beside = Path(path).parent / file
             update[key] = str(beside) if beside.exists() else file

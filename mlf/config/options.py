@@ -50,6 +50,7 @@ DUPLICATES = Option(
 TIME = Option("time", str, "Numbers or ISO dates; held-out rows are later.", metavar="COLUMN")
 WEIGHTS = Option("weights", str, "How much each row counts.", metavar="COLUMN")
 PARTIAL = Option("partial", bool, "An unknown flag counts neither way.")
+TAXONOMY = Option("taxonomy", str, "What the labels mean, and how they relate.", metavar="FILE")
 ROWS = (GROUPS, DUPLICATES, TIME, WEIGHTS, PARTIAL)
 LANGUAGE = Option("language", str, "For stemming, or none. Default: english.", metavar="NAME")
 KEEP_WORDS = Option("keep_words", int, "Keep this many, by information gain.", above=0)

@@ -23,6 +23,7 @@ from mlf.config.options import (
     SCHEDULER,
     STRENGTH,
     SUPPORT,
+    TAXONOMY,
     TRAINING,
 )
 from mlf.errors import InputError
@@ -226,7 +227,9 @@ METHODS = {
 def all_options() -> dict[str, Option]:
     """Return every option by its name."""
     own = (option for method in METHODS.values() for option in method.options)
-    return {option.name: option for option in (*TRAINING, *READING, *ROWS, *FEATURES, *own)}
+    return {
+        option.name: option for option in (*TRAINING, *READING, *ROWS, TAXONOMY, *FEATURES, *own)
+    }
 
 
 def revision(settings: dict[str, Any]) -> int:

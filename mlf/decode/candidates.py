@@ -74,6 +74,17 @@ class Candidates:
     def take(self, rows: slice | Ints) -> "Candidates":
         return Candidates(self.labels[rows], self.n_labels)
 
+    def with_suggested(self, labels: Ints, proba: Floats) -> "Candidates":
+        """Give places of the last half to other labels that have a higher probability."""
+        assert self.scores is not None
+        is_new = (labels[:, :, None] != self.labels[:, None, :]).all(axis=2) & (labels >= 0)
+        n_open, own = min(labels.shape[1], self.labels.shape[1] // 2), self.labels.copy()
+        order = np.argsort(-proba * is_new, axis=1, kind="stable")[:, :n_open]
+        last = slice(-1, -n_open - 1, -1)  # the best of them takes the last place
+        wins = np.take_along_axis(proba * is_new, order, axis=1) > self.gather(self.scores)[:, last]
+        own[:, last] = np.where(wins, np.take_along_axis(labels, order, axis=1), own[:, last])
+        return replace(self, labels=own)
+
     def gather(self, table: Matrix) -> Any:
         """Return the candidates' entries of a table of rows by all labels; 0 for none."""
         if not sparse.issparse(table):

@@ -7,9 +7,11 @@ import numpy as np
 
 from mlf.core.arrays import Floats, Ints, Matrix, dense, log_odds, row_batches
 from mlf.core.decisions import Decisions
+from mlf.core.label_rules import LabelRules
 from mlf.core.stored import require, stored
 from mlf.decode.calibration import Calibrator
 from mlf.decode.candidates import Window
+from mlf.decode.constrained import constrained_gfm
 from mlf.decode.gfm import gfm
 from mlf.decode.joints.independent import Independent
 from mlf.decode.marginals import Marginals
@@ -28,7 +30,7 @@ class Decoder:
     """All that the rules need beside the model.
 
     With a `window`, the rules "gfm" and "threshold" do without the support. The `curve` is that
-    of the scores on held-out rows.
+    of the scores on held-out rows. Every answer keeps the `rules`.
     """
 
     support: Support | None
@@ -38,6 +40,7 @@ class Decoder:
     seed: int = 0
     window: Window | None = None
     curve: PrecisionCurve | None = None
+    rules: LabelRules | None = None
 
     def decide(
         self,
@@ -58,6 +61,13 @@ class Decoder:
 
     def apply(self, given: Any, rule: str, beta: float, scores: bool = False) -> Decisions:
         """Decide one batch of rows, from its distribution or its marginals."""
+        if self.rules is None or rule.startswith("gfm"):
+            return self._apply(given, rule, beta, scores)
+        found = self._apply(given, rule, beta, True)
+        labels = self.rules.mended(found.labels, found.scores)
+        return Decisions(labels, None, found.scores if scores else None)
+
+    def _apply(self, given: Any, rule: str, beta: float, scores: bool) -> Decisions:
         proba = expected = None
         if scores or rule in ("gfm", "threshold"):
             marginals = self._marginals(given, self.window)
@@ -80,6 +90,8 @@ class Decoder:
             marginals = self._marginals(given, None)
         elif rule == "gfm-samples":
             marginals = sample_marginals(given.sample(self.n_samples, self.seed), self.n_samples)
+        if self.rules:
+            return Decisions(*constrained_gfm(marginals, beta, self.rules), proba)
         chosen, expected = gfm(marginals, beta)
         return Decisions(marginals.label_sets(chosen), expected, proba)
 
@@ -131,6 +143,8 @@ class Decoder:
             self.window.check(n_labels)
         if self.calibrator:
             self.calibrator.check()
+        if self.rules:
+            self.rules.check(n_labels)
         if self.curve:
             self.curve.check()
         require(np.shape(self.threshold) in ((), (n_labels,)), "the thresholds do not fit")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlf.core.arrays import Floats
+from mlf.core.label_rules import LabelRules
 from mlf.decode import thresholds
 from mlf.decode.calibration import CALIBRATIONS, UNCALIBRATED, Calibrator
 from mlf.decode.candidates import Window
@@ -25,9 +26,21 @@ class Policy(NamedTuple):
     score: float
     curve: PrecisionCurve | None = None
 
-    def decoder(self, support: Support | None, seed: int, window: Window | None = None) -> Decoder:
+    def decoder(
+        self,
+        support: Support | None,
+        seed: int,
+        window: Window | None = None,
+        rules: LabelRules | None = None,
+    ) -> Decoder:
         return Decoder(
-            support, self.calibrator, self.threshold, seed=seed, window=window, curve=self.curve
+            support,
+            self.calibrator,
+            self.threshold,
+            seed=seed,
+            window=window,
+            curve=self.curve,
+            rules=rules,
         )
 
 

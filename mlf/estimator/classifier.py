@@ -24,6 +24,7 @@ from mlf.core.arrays import (
     keep_columns,
 )
 from mlf.core.decisions import Decisions
+from mlf.core.label_rules import LabelRules
 from mlf.core.stored import require, require_shape
 from mlf.errors import InputError
 from mlf.splits.building import as_weights, build_split, per_row
@@ -39,6 +40,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     # trains on name the columns of each.
     BLOCKS: ClassVar[tuple[str, ...]] = ()
 
+    READS_LABELS: ClassVar[bool] = False  # whether the labels' own names are of use to it
     CELL_BYTES: ClassVar[float] = 16  # of memory, for each row and label, in training
 
     classes_: Ints
@@ -132,14 +134,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
             each._fit(examples, **more)
 
     def takes(self) -> tuple[str, ...]:
-        """Return which of "weights" and "partial labels" it can train with."""
+        """Return which of "weights", "partial labels" and "a taxonomy" it can train with."""
         return ()
 
-    def check_takes(self, weights: bool, partial: bool) -> None:
+    def check_takes(self, weights: bool, partial: bool, taxonomy: bool = False) -> None:
         """Refuse what this model would ignore, and say which models take it."""
         for is_given, name, takers in (
             (weights, "weights", "BR (train-br), auto, the label tree and encoders"),
             (partial, "partial labels", "BR (train-br), auto and encoders"),
+            (taxonomy, "a taxonomy", "auto, the label tree and encoders"),
         ):
             if is_given and name not in self.takes():
                 keyword = " (sample_weight)" * (name == "weights")
@@ -178,7 +181,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if not isinstance(threshold, Mapping):
             self._check_threshold(threshold)
             scores: Any = self.decide(X, "threshold", scores=True).scores
-            return Decisions(scores > threshold, None, scores)
+            return self._by_the_rules(scores > threshold, scores)
         for label, limit in threshold.items():
             self._check_threshold(limit)
             if not (isinstance(label, Integral) and 0 <= int(label) < len(self.classes_)):
@@ -190,7 +193,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         rows, at = np.nonzero(dense(scores[:, named]) > limits)
         passing = sparse.csr_array((np.ones(len(at), bool), (rows, named[at])), shape=scores.shape)
         others = keep_columns(own.labels, ~np.isin(self.classes_, named))
-        return Decisions((others + passing).sorted_indices(), None, scores)
+        return self._by_the_rules((others + passing).sorted_indices(), scores)
+
+    def _by_the_rules(self, labels: Matrix, scores: Matrix) -> Decisions:
+        found, rules = Decisions(labels, None, scores), self._label_rules()
+        return Decisions(rules.mended(found.labels, scores), None, scores) if rules else found
+
+    def _label_rules(self) -> LabelRules | None:
+        return getattr(self._decoded()[1], "rules", None)
 
     def _check_threshold(self, threshold: float) -> None:
         is_margin = hasattr(self, "decision_function")
@@ -229,10 +239,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return getattr(self._decoded()[1], "curve", None)
 
     def top(self, X: Any, k: int) -> Decisions:
-        """Predict each row's `k` best labels, which stand in `labels` best first, with scores."""
+        """Predict each row's `k` best labels, which stand in `labels` best first, with scores.
+
+        Under a taxonomy's rules a label comes after its parents, and there may be fewer.
+        """
         scores = self.decide(X, scores=True).scores
         if scores is None:
             raise InputError("this model gives no scores to rank the labels by")
+        if rules := self._label_rules():
+            ranked = Decisions.best(scores, scores.shape[1]).labels
+            return Decisions(rules.best(ranked, k), None, scores)
         return Decisions.best(scores, k)
 
     def _label_scores(self, X: Any) -> Floats:
@@ -325,7 +341,7 @@ def check_parameters(estimator: BaseEstimator) -> None:
     options = all_options()
     for name, declared in signature(type(estimator)).parameters.items():
         value = getattr(estimator, name)
-        if name == "cv" and hasattr(value, "get_n_splits"):
+        if name == "taxonomy" or (name == "cv" and hasattr(value, "get_n_splits")):
             continue
         if name in options and not (value is None and declared.default is None):
             options[name].values(value)

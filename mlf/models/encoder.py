@@ -134,12 +134,12 @@ class EncoderClassifier(ProbabilisticModel):
             own = copy.copy(self)
             own.n_features_in_, own.classes_ = X.shape[1], np.arange(Y.shape[1])
             own.model_, own.decoder_, own.record_, own.cv_score_ = fitted
-            own.settings_ = {}
+            own.settings_, own.decoder_ = {}, replace(own.decoder_, rules=examples.meanings.rules)
             copies.append(own)
         return copies
 
     def takes(self) -> tuple[str, ...]:
-        return "weights", "partial labels"
+        return "weights", "partial labels", "a taxonomy"
 
     def _freeze(
         self, network: Network, examples: Examples, goals: Sequence[Goal], n_samples: int

@@ -8,6 +8,7 @@ from typing import Any
 
 from mlf.core.arrays import LabelSets
 from mlf.data.dataset import Dataset
+from mlf.data.taxonomy import Taxonomy
 from mlf.reports.error_plots import error_plots
 from mlf.reports.evaluation import Matched, per_label
 from mlf.reports.formats import html_figure, page_head
@@ -21,7 +22,11 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def write_page(
-    path: PathLike, matched: Matched, facts: dict[str, Any], train: Dataset | None = None
+    path: PathLike,
+    matched: Matched,
+    facts: dict[str, Any],
+    train: Dataset | None = None,
+    taxonomy: Taxonomy | None = None,
 ) -> None:
     """Write the page of the first file of predictions, whose measures are `facts`."""
     file, true = matched.files[0], matched.true
@@ -30,6 +35,8 @@ def write_page(
     pairs = (
         scored_pairs(matched.ranked_labels(true), matched.scores(file)) if file.columns else None
     )
+    named = taxonomy.first_names() if taxonomy else {}
+    titles = {n: f"{n} ({named[n]})" if named.get(n, n) != n else n for n in matched.names}
     policy = f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
     lines = [
         *page_head("What goes wrong", policy),
@@ -37,9 +44,9 @@ def write_page(
         f"<p>Predictions of {_file(file)} against {_file(true)}.</p>",
         *_summary(facts),
         *_plots(error_plots(facts, labels, pairs), has_scores=bool(pairs)),
-        *_confusions(mistakes, matched.names),
-        *_worst_rows(mistakes, matched),
-        *_labels(labels, train),
+        *_confusions(mistakes, list(titles.values())),
+        *_worst_rows(mistakes, matched, list(titles.values())),
+        *_labels(labels, train, titles),
         "</html>\n",
     ]
     with atomic_write(path) as page:
@@ -57,6 +64,9 @@ def _summary(facts: dict[str, Any]) -> Iterator[str]:
     yield f"True labels that were never predicted: {facts['unpredicted_labels']:,}."
     if "unseen_labels" in facts:
         yield f"True labels that no training row has: {facts['unseen_labels']:,}."
+    if "hierarchical_f1" in facts:
+        yield f"Hierarchical F1: {facts['hierarchical_f1']:.3f}."
+        yield f"Rows whose prediction breaks a rule: {facts['violations']:,}."
     yield "</p>"
 
 
@@ -81,7 +91,7 @@ def _confusions(mistakes: Mistakes, names: Sequence[str]) -> Iterator[str]:
     yield _note("The commonest pairs of a label that a row missed and one that it got wrongly.")
 
 
-def _worst_rows(mistakes: Mistakes, matched: Matched) -> Iterator[str]:
+def _worst_rows(mistakes: Mistakes, matched: Matched, names: Sequence[str]) -> Iterator[str]:
     yield "<h2>The worst rows</h2>"
     true, (worst, f) = matched.true, mistakes.worst_rows(MOST_ROWS)
     if not len(worst):
@@ -91,7 +101,7 @@ def _worst_rows(mistakes: Mistakes, matched: Matched) -> Iterator[str]:
     def listed(labels: LabelSets, row: int) -> str:
         own = labels.indices[labels.indptr[row] : labels.indptr[row + 1]]
         more = f" and {len(own) - MOST_NAMES:,} more" if len(own) > MOST_NAMES else ""
-        return ", ".join(_text(matched.names[label]) for label in own[:MOST_NAMES]) + more
+        return ", ".join(_text(names[label]) for label in own[:MOST_NAMES]) + more
 
     columns: dict[str, list[Any]] = {"Row": [matched.row_number(row) for row in worst]}
     for title, cells in (("Id", true.ids), ("Text", true.texts)):
@@ -103,11 +113,16 @@ def _worst_rows(mistakes: Mistakes, matched: Matched) -> Iterator[str]:
     yield _note("The rows of lowest F1. They count from 1, without the header.")
 
 
-def _labels(labels: Sequence[dict[str, Any]], train: Dataset | None) -> Iterator[str]:
+def _labels(
+    labels: Sequence[dict[str, Any]], train: Dataset | None, titles: dict[str, str]
+) -> Iterator[str]:
     yield "<h2>Each label</h2>"
     header = ["Label", "True", "Predicted", "Right", "Precision", "Recall", "F1"]
     keys = ("true", "predicted", "hits", "precision", "recall", "f1")
-    rows = [[_text(each["label"]), *(each[key] for key in keys)] for each in labels[:MOST_LABELS]]
+    rows = [
+        [_text(titles[each["label"]]), *(each[key] for key in keys)]
+        for each in labels[:MOST_LABELS]
+    ]
     if train is not None:
         counts = dict(zip(train.label_names, train.labels.sum(axis=0).tolist(), strict=True))
         header.append("In training")

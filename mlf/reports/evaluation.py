@@ -16,6 +16,7 @@ from mlf.data.options import LabelHints, ReadOptions
 from mlf.data.reading_predictions import read_predictions
 from mlf.data.tables.label_doubts import warn_of_look_alikes
 from mlf.data.tables.label_names import are_numbers_of, by_number, name_labels, read_label_names
+from mlf.data.taxonomy import Taxonomy
 from mlf.errors import InputError
 from mlf.measures import ranking, sets
 from mlf.measures.resampling import Tally, label_tally, mean_tally, paired_test, row_tally
@@ -168,6 +169,21 @@ def evaluate(matched: Matched, beta: float, train: Dataset | None = None) -> dic
         truth, scores = matched.ranked_labels(matched.true), matched.scores(file)
         facts |= ranking.summary(truth, scores, trained, missing=ranking.floor_of(scores))
     return facts
+
+
+def hierarchical(matched: Matched, taxonomy: Taxonomy) -> dict[str, Any]:
+    """Return micro-F1 with both sides closed under parents, and the rows that break a rule."""
+    names = list(dict.fromkeys([*matched.names, *taxonomy.labels]))
+    both = matched.true, matched.files[0]
+    truth, predicted = (align(each.labels, each.label_names, names) for each in both)
+    n_broken = 0
+    if rules := taxonomy.rules(names):
+        unknown = matched.true.unknown_as(names)  # predictions of those have been taken out
+        lacking = ((rules.closed(predicted) > predicted) > unknown).sum(axis=1) > 0
+        n_broken = int((lacking | rules.has_rivals(predicted)).sum())
+        truth = rules.closed(truth)
+        predicted = rules.closed(predicted) > (unknown > truth)
+    return {"hierarchical_f1": sets.micro_f(truth, predicted), "violations": n_broken}
 
 
 def without_repeats(

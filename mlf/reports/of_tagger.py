@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from mlf.config.options import BETA
+from mlf.data.taxonomy import Taxonomy
 from mlf.errors import InputError
 from mlf.reports import evaluation
 from mlf.system.files import PathLike
@@ -16,19 +17,28 @@ from mlf.tagger.tagger import Tagger
 
 
 def evaluate(
-    tagger: Tagger, X: Any, y: Any, *, beta: float = 1.0, report: PathLike | None = None
+    tagger: Tagger,
+    X: Any,
+    y: Any,
+    *,
+    beta: float = 1.0,
+    taxonomy: Any = None,
+    report: PathLike | None = None,
 ) -> dict[str, Any]:
     """Tag `X`, and return what `mlf evaluate --json --per-label` prints for the true labels `y`.
 
-    `report` names an HTML file, as `--report` does.
+    `report` names an HTML file, as `--report` does. `taxonomy` is a file or a DataFrame; None
+    stands for the tagger's own, if it has one.
     """
     BETA.values(beta)
     matched = _tagged([tagger], X, y, "evaluate")
     facts = evaluation.evaluate(matched, beta) | {"per_label": evaluation.per_label(matched, beta)}
+    if own := tagger.taxonomy_ if taxonomy is None else Taxonomy.of(taxonomy):
+        facts |= evaluation.hierarchical(matched, own)
     if report is not None:
         from mlf.reports.error_page import write_page
 
-        write_page(report, matched, facts)
+        write_page(report, matched, facts, None, own)
     return facts
 
 

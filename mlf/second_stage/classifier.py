@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 from mlf.core.arrays import Matrix
 from mlf.core.decisions import Decisions
+from mlf.core.label_rules import LabelRules
 from mlf.core.rules import RULES
 from mlf.core.stored import require
 from mlf.decode.decoder import Decoder
@@ -17,6 +18,7 @@ from mlf.system.parallel import single_threaded_blas
 class TwoStageClassifier(Classifier):
     """Decides as its `metric` needs, and holds an `estimate_` of that measure on new rows."""
 
+    READS_LABELS = True
     RULES: ClassVar[tuple[str, ...]] = RULES
 
     metric: str
@@ -31,11 +33,16 @@ class TwoStageClassifier(Classifier):
         return Aim(self.metric, float(self.beta), getattr(self, "support", "off"))
 
     def adopt(
-        self, model: TwoStageModel, decision: Decision, support: Support | None, seed: int
+        self,
+        model: TwoStageModel,
+        decision: Decision,
+        support: Support | None,
+        seed: int,
+        rules: LabelRules | None,
     ) -> None:
         """Become this model under this decision."""
         self.model_, self.rule_ = model, decision.policy.rule
-        self.decoder_ = decision.policy.decoder(support, seed, model.window)
+        self.decoder_ = decision.policy.decoder(support, seed, model.window, rules)
 
     def _decide(self, X: Matrix, rule: str, beta: float | None, scores: bool) -> Decisions:
         with single_threaded_blas():

@@ -71,24 +71,30 @@ class Pairs:
 
     They are the logits of `n_models` models; the first stage's joint logit, its probability and
     six more on the label's standing in its row; and then the columns of the evidence. `rest` is the
-    number of labels outside the candidates that the first stage expects in each row.
+    number of labels outside the candidates that the first stage expects in each row. No
+    rescorer may give a pair less than its logit in `floors`.
     """
 
     candidates: Candidates
     features: Floats
     rest: Floats
     n_models: int
+    floors: Floats | None = None
 
     @classmethod
     def of(cls, X: Matrix, proposal: Proposal, evidence: Sequence[Evidence]) -> "Pairs":
         candidates, near = proposal.candidates, proposal.near
+        for suggested in filter(None, (each.suggest(X) for each in evidence)):
+            candidates = candidates.with_suggested(*suggested)
         assert candidates.scores is not None
         proba = candidates.gather(candidates.scores)
         own, total = log_odds(proba), np.asarray(candidates.scores.sum(axis=1))
         rival = np.repeat(own[:, :1], own.shape[1], axis=1)
         rival[:, 0] = own[:, min(1, own.shape[1] - 1)]
         n_features = np.diff(near.indptr) if sparse.issparse(near) else np.zeros(len(own))
-        query = Query(X, near, candidates, proba)
+        described = [each.describe(Query(X, near, candidates, proba)) for each in evidence]
+        least = (e.floors(candidates.labels, d) for e, d in zip(evidence, described, strict=True))
+        floors = [each for each in least if each is not None]
 
         def logits(table: Matrix) -> Floats:
             found = np.clip(candidates.gather(table), -FARTHEST, FARTHEST)
@@ -104,23 +110,32 @@ class Pairs:
             np.log(total[:, None] + 0.01),
             np.log(total[:, None] - proba + 0.01),
             np.log1p(n_features)[:, None],
-            *(column for each in evidence for column in each.describe(query)),
+            *(column for each in described for column in each),
         ]
         features = np.empty((*own.shape, len(columns)), np.float32)
         for number, column in enumerate(columns):
             features[..., number] = column
         rest = np.maximum(total - proba.sum(axis=1), 0)
-        return cls(candidates, features, rest, len(proposal.logits))
+        return cls(
+            candidates,
+            features,
+            rest,
+            len(proposal.logits),
+            np.max(floors, axis=0) if floors else None,
+        )
 
     @classmethod
     def join(cls, parts: Sequence["Pairs"]) -> "Pairs":
+        floors = [part.floors for part in parts if part.floors is not None]
         return cls(
             Candidates.join([part.candidates for part in parts]),
             np.concatenate([part.features for part in parts]),
             np.concatenate([part.rest for part in parts]),
             parts[0].n_models,
+            np.concatenate(floors) if floors else None,
         )
 
     def take(self, rows: slice | Ints) -> "Pairs":
-        candidates = self.candidates.take(rows)
-        return Pairs(candidates, self.features[rows], self.rest[rows], self.n_models)
+        candidates, floors = self.candidates.take(rows), self.floors
+        floors = None if floors is None else floors[rows]
+        return Pairs(candidates, self.features[rows], self.rest[rows], self.n_models, floors)

@@ -106,6 +106,7 @@ class Rescorer:
             asked = logits > UNLIKELY
             boosted = self.trees(np.c_[pairs.features[asked], logits[asked]])
             logits[asked] = (logits[asked] + boosted) / 2
+        logits = logits if pairs.floors is None else np.maximum(logits, pairs.floors)
         return logits.astype(np.float32)
 
     def _linear(self, X: Floats, labels: Ints) -> Floats:
@@ -161,6 +162,8 @@ def _sample(
     """Return the rows, places and weights of a sample that favours true and likely pairs."""
     proba, labels = pairs.features[..., pairs.n_models + 1], pairs.candidates.labels
     weights = (labels >= 0) * held.row_weights[:, None]
+    if pairs.floors is not None:  # no row has such a label, which must teach nothing of matches
+        weights *= pairs.floors <= -2 * FARTHEST
     if held.unknown is not None:
         weights *= np.where(pairs.candidates.gather(held.unknown), held.unknown_weights[labels], 1)
     for sure in (0.01, 0.03, 0.1, 0.3):

@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from mlf.core.arrays import Ints, row_batches
 from mlf.core.decisions import Decisions
+from mlf.core.meanings import NOTHING_KNOWN, Meanings
 from mlf.decode.calibration import UNCALIBRATED
 from mlf.decode.candidates import Window
 from mlf.decode.imputation import imputed
@@ -69,6 +70,7 @@ class SecondStage:
     """
 
     kinds: Sequence[type[Evidence]]
+    meanings: Meanings
     window: Window
     rescorer: Rescorer
     pairs: Pairs
@@ -88,6 +90,7 @@ class SecondStage:
         window: Window,
         seed: int,
         n_jobs: int,
+        meanings: Meanings = NOTHING_KNOWN,
         *,
         kinds: Sequence[type[Evidence]] | None = None,
         first_apart: bool = False,
@@ -107,7 +110,9 @@ class SecondStage:
         batches = [
             batch
             for fold, first in zip(folds, firsts, strict=True)
-            for batch in _describe(fold, first, _fit_evidence(kinds, first, fold), window, n_jobs)
+            for batch in _describe(
+                fold, first, _fit_evidence(kinds, first, fold, meanings), window, n_jobs
+            )
         ]
         pairs, held = Pairs.join([own for own, _ in batches]), Split.join([f.held for f in folds])
         pooled = [each for _, each in batches if each]
@@ -120,14 +125,25 @@ class SecondStage:
             known_share, held = 1 - held.unknown.nnz / np.prod(held.Y.shape), imputed(free, held)
         marginals = free, Marginals.join(pooled) if pooled else None
         return cls(
-            kinds, window, rescorer, pairs, *marginals, held, parts, known_share, seed, n_jobs
+            kinds,
+            meanings,
+            window,
+            rescorer,
+            pairs,
+            *marginals,
+            held,
+            parts,
+            known_share,
+            seed,
+            n_jobs,
         )
 
     def decision(self, aim: Aim) -> Decision:
         """Return the best mixture with its policy, unless one model under a threshold wins."""
         metric, beta, support = aim
         mixtures = []
-        for share in SHARES[support] if self.pooled else (0.0,):
+        shares = SHARES[support] if self.pooled else (0.0,)
+        for share in shares[:1] if self.pairs.floors is not None else shares:
             held_out = HeldOut([(self._mixed(share), self.held)], beta, self.n_jobs)
             mixtures.append(
                 Decision(self.rescorer, share, choose_policy(held_out, metric, self.seed))
@@ -147,7 +163,8 @@ class SecondStage:
         scores = thread_map(lambda m: scored(m).cross_validate(metric), models, self.n_jobs)
         if max(scores) > best.policy.score:
             best = max(mixtures, key=lambda each: each.policy.score)
-        if support == "on" or max(scores) <= best.policy.score:
+        # One model alone would never give a label that has no row.
+        if support == "on" or self.pairs.floors is not None or max(scores) <= best.policy.score:
             return best._replace(single_scores=scores)
         alone = int(np.argmax(scores))
         own, passing = scored(models[alone]), self.rescorer.passing(models[alone])
@@ -158,7 +175,10 @@ class SecondStage:
         self, first: FirstStage, whole: Fold, decisions: Sequence[Decision]
     ) -> list[TwoStageModel]:
         """Return the model for each decision, given the first stage of the `whole` training."""
-        fitted, window = _fit_evidence(self.kinds, first, whole), self.window.widened(whole.Y_train)
+        fitted, window = (
+            _fit_evidence(self.kinds, first, whole, self.meanings),
+            self.window.widened(whole.Y_train),
+        )
         return [TwoStageModel(first, fitted, window, d.rescorer, d.pooled) for d in decisions]
 
     def estimate(self, aim: Aim, rows: Ints | None = None) -> dict[str, float]:
@@ -184,7 +204,8 @@ class SecondStage:
     def decide(self, decision: Decision, beta: float) -> Decisions:
         """Return what is predicted for the held-out rows, with their candidates' scores."""
         marginals, policy = self.marginals(decision), decision.policy
-        decided = policy.decoder(None, self.seed, self.window).apply(marginals, policy.rule, beta)
+        decoder = policy.decoder(None, self.seed, self.window, self.meanings.rules)
+        decided = decoder.apply(marginals, policy.rule, beta)
         scores = self.pairs.candidates.spread(policy.calibrator(marginals).by_label())
         return replace(decided, scores=scores)
 
@@ -205,10 +226,12 @@ class SecondStage:
         )
 
 
-def _fit_evidence(kinds: Sequence[type[Evidence]], first: FirstStage, fold: Fold) -> list[Evidence]:
+def _fit_evidence(
+    kinds: Sequence[type[Evidence]], first: FirstStage, fold: Fold, meanings: Meanings
+) -> list[Evidence]:
     if not kinds:
         return []
-    rows = TrainingRows(fold.X_train, first.near(fold.X_train), fold.trained)
+    rows = TrainingRows(fold.X_train, first.near(fold.X_train), fold.trained, meanings)
     return [fitted for kind in kinds if (fitted := kind.fit(rows))]
 
 

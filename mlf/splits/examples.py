@@ -16,6 +16,7 @@ from mlf.core.arrays import (
     dense,
     keep_columns,
 )
+from mlf.core.meanings import NOTHING_KNOWN, Meanings
 from mlf.splits.split import CV, N_FOLDS, Division, Role, Split
 
 
@@ -68,6 +69,8 @@ class Examples:
         or held-out labels would help to choose the columns.
     given
         Folds that the caller has made.
+    meanings
+        The labels' texts and rules.
     """
 
     X: Matrix
@@ -75,6 +78,7 @@ class Examples:
     blocks: Mapping[str, Ints] = field(default_factory=dict)
     select: Callable[[Matrix, LabelSets], Labels] | None = None
     given: Sequence[Fold] = ()
+    meanings: Meanings = NOTHING_KNOWN
 
     @property
     def Y(self) -> LabelSets:

@@ -223,6 +223,10 @@ class Split:
         return np.sort(np.r_[rows, self.having(Role.TRAINING, Role.VALIDATION)])
 
     @property
+    def n_groups(self) -> int:
+        return len(self._sizes)
+
+    @property
     def row_weights(self) -> Floats:
         return np.ones(len(self), np.float32) if self.weights is None else self.weights
 

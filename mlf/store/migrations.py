@@ -96,7 +96,7 @@ def _from_3(part: Part) -> Part:
         evidence = [together, Part("Votes", voters)]
         return Part("TwoStageModel", {"first": own, "evidence": evidence, **second})
     if part.name == "Tagger":
-        state |= {"duplicates": None, "partial": None}
+        state |= {"duplicates": None, "partial": None, "taxonomy": None, "taxonomy_": None}
     return Part(part.name, state)
 
 

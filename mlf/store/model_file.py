@@ -41,8 +41,8 @@ _UNREADABLE = (
 
 def save(model: Any, path: PathLike) -> None:
     """Write a fitted mlf estimator to `path`, replacing the file only once it is whole."""
-    if isinstance(model, Tagger):  # its trained classifier has the same settings
-        model = copy.copy(model).set_params(classifier=None)
+    if isinstance(model, Tagger):  # its trained classifier and taxonomy stand for these
+        model = copy.copy(model).set_params(classifier=None, taxonomy=None)
     encoder = Encoder()
     encoded = encoder.encode(model)
     fitted = isinstance(model, Tagger | Classifier) and any(k.endswith("_") for k in vars(model))
@@ -108,7 +108,7 @@ def _restore(parts: Part, version: int) -> Tagger | Classifier:
     with _on_unchecked_values():
         model.check()
         if isinstance(model, Tagger):
-            model.classifier = model.classifier_
+            model.classifier, model.taxonomy = model.classifier_, model.taxonomy_
         (model.classifier if isinstance(model, Tagger) else model).chosen()  # reads its records
     return model
 

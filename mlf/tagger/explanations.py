@@ -18,11 +18,15 @@ from mlf.estimator import Classifier
 from mlf.features.featurizer import Featurizer
 from mlf.features.numbers import Numbers
 from mlf.features.terms import word_spans
+from mlf.features.words import Words
+from mlf.second_stage.evidence.label_text import LabelText
+from mlf.tagger.python_rows import text_rows
 
 Explanation: TypeAlias = dict[str, list[tuple[str, float]]]
 
 N_REASONS = 5
 LEAST_WEIGHT = 0.001
+NAME_MATCHED = "(name matched: {})"
 # Of more parts than the first number, whole groups are taken away, and the weightiest go on.
 MOST_PARTS, N_GROUPS, N_KEPT = 256, 128, 32
 # A text of more characters than this is searched in an excerpt: its opening and some passages.
@@ -46,7 +50,8 @@ class Explainer:
         features: Callable[[Dataset], Matrix] | None = None,
     ) -> None:
         self.classifier, self.label_names, self.features = classifier, label_names, features
-        width = classifier.n_features_in_
+        width, made = classifier.n_features_in_, featurizer.blocks if featurizer else ()
+        self.words = next((each for each in made if isinstance(each, Words)), None)
         self.usual, self.is_column = np.zeros(width, np.float32), np.full(width, not featurizer)
         if featurizer is None:
             self.names = [*map(str, getattr(classifier, "feature_names_in_", range(width)))]
@@ -87,7 +92,23 @@ class Explainer:
             best = np.argsort(-weights, kind="stable")[:top]
             best = best[weights[best] >= LEAST_WEIGHT]
             reasons = [(whole.names[parts[k]], round(float(weights[k]), 3)) for k in best]
+            if len(named := self._name_in(whole, label)):
+                words = " ".join(whole.names[part] for part in named[:8])
+                fall = round(float(whole.falls([named])[0, labels == label][0]), 3)
+                reasons = [*reasons[: max(top - 1, 1)], (NAME_MATCHED.format(words), fall)][:top]
             yield self.label_names[label], reasons
+
+    def _name_in(self, parts: "_Parts", label: int) -> Ints:
+        """Return the words of a row that make up a name of the label, if the model looks for it."""
+        model = getattr(self.classifier, "model_", None)
+        for each in getattr(getattr(model, "stack", model), "evidence", ()):
+            if (
+                isinstance(each, LabelText)
+                and self.words
+                and len(own := each.whole_names(parts.x, label))
+            ):
+                return np.flatnonzero(self.words(text_rows(parts.text.words))[:, own].sum(axis=1))
+        return np.zeros(0, np.intp)
 
 
 class _Parts:

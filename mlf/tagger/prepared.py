@@ -11,14 +11,17 @@ import numpy as np
 from scipy import sparse
 
 from mlf.core.arrays import Labels, LabelSets, Matrix, as_labels, as_matrix, keep_columns
-from mlf.data.dataset import Dataset, align
+from mlf.core.meanings import NOTHING_KNOWN
+from mlf.data.dataset import Dataset, align, concatenate
+from mlf.data.taxonomy import Taxonomy
 from mlf.errors import InputError
 from mlf.features.block import FeatureSettings
 from mlf.features.featurizer import Featurizer
 from mlf.features.selection import select_words
 from mlf.splits.building import build_split
-from mlf.splits.examples import Examples, with_validation
-from mlf.splits.split import Split
+from mlf.splits.examples import Examples, appended, with_validation
+from mlf.splits.split import Role, Split
+from mlf.tagger.label_meanings import meanings_of, teaching_rows
 from mlf.tagger.text_features import choose_text_features
 
 log = logging.getLogger("mlf")
@@ -34,6 +37,7 @@ class Prepared:
     origin: dict[str, Any]
     kept: Labels | None
     seconds: float
+    taxonomy: Taxonomy | None
 
     @classmethod
     def of(
@@ -42,7 +46,9 @@ class Prepared:
         split: Split,
         valid: Dataset | None,
         n_jobs: int | None,
+        taxonomy: Taxonomy | None = None,
         *,
+        reads_labels: bool = False,
         wanted: Sequence[str] = (),
         budget: float | None = None,
         keep_words: int | None = None,
@@ -67,7 +73,17 @@ class Prepared:
             settings = choose_text_features(train, split, given, wanted, budget, n_jobs)
             settings = replace(settings, **tokens)
             origin |= {key: getattr(settings, key) for key in ("lead", "stop_words", "characters")}
-        featurizer, X = Featurizer.fit(train, settings)
+        rows = train
+        if taxonomy and (teaching := teaching_rows(train, taxonomy)):
+            rows, split = (
+                concatenate([train, teaching[0]]),
+                appended(split, teaching[1], Role.TRAINING),
+            )
+            rows = replace(rows, texts=[*(train.texts or ()), *(teaching[0].texts or ())])
+        featurizer, X = Featurizer.fit(rows, settings)
+        meanings = (
+            meanings_of(train, taxonomy, featurizer) if taxonomy or reads_labels else NOTHING_KNOWN
+        )
         blocks, select = featurizer.columns(), None
         is_word = np.ones(X.shape[1], bool)
         is_word[np.r_[blocks.get("numbers", []), blocks.get("tokens", [])].astype(int)] = False
@@ -83,8 +99,11 @@ class Prepared:
             origin["valid_digest"], parts = valid.digest, [X, featurizer(valid)]
             X = as_matrix(sparse.vstack(parts, "csr") if sparse.issparse(X) else np.vstack(parts))
             split = with_validation(split, held_out)
-        examples, seconds = Examples(X, split, blocks, select), time.monotonic() - started
-        return cls(featurizer, examples, train.label_names, origin, kept, seconds)
+        examples, seconds = (
+            Examples(X, split, blocks, select, (), meanings),
+            time.monotonic() - started,
+        )
+        return cls(featurizer, examples, train.label_names, origin, kept, seconds, taxonomy)
 
     def arrays(self, other: Dataset) -> tuple[Matrix, LabelSets]:
         """Return other rows' features and labels. Labels that training lacks follow the rest."""

@@ -31,7 +31,7 @@ def training_rows(
     groups: ArrayLike | None = None,
     times: ArrayLike | None = None,
     weights: ArrayLike | None = None,
-    known: Any = (),
+    known: Sequence[str] = (),
 ) -> Dataset:
     """Return `X` and its labels as a file of the same rows would have been read.
 

@@ -14,11 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from mlf.config.options import FEATURES
 from mlf.config.registry import METHODS
-from mlf.core.arrays import Floats, Matrix, keep_columns
+from mlf.core.arrays import Floats, Matrix, as_labels, keep_columns
 from mlf.core.decisions import Decisions
 from mlf.core.stored import require, require_shape, stored
 from mlf.data.dataset import Dataset, align
 from mlf.data.predictions import named_labels, named_scores
+from mlf.data.taxonomy import Taxonomy
 from mlf.errors import InputError
 from mlf.estimator import Classifier, check_parameters
 from mlf.features.featurizer import Featurizer
@@ -27,10 +28,12 @@ from mlf.measures import sets
 from mlf.measures.precision import OperatingPoint
 from mlf.microf.classifier import MicroFClassifier
 from mlf.splits.building import as_weights
+from mlf.splits.split import Split
 from mlf.tagger.answering import Answerer, Question
 from mlf.tagger.explanations import N_REASONS, Explanation
+from mlf.tagger.label_meanings import under_taxonomy
 from mlf.tagger.prepared import Prepared
-from mlf.tagger.python_rows import rows_like, training_rows, with_true_labels
+from mlf.tagger.python_rows import rows_like, text_rows, training_rows, with_true_labels
 from mlf.tagger.row_choices import counted, repeating, split_of
 from mlf.tagger.strongest import strongest
 
@@ -55,6 +58,9 @@ class Tagger(BaseEstimator):
         takes all rows for distinct.
     partial
         Whether a label may be unknown in a row: None in a map of flags, or NaN in a matrix.
+    taxonomy
+        A file or a DataFrame that says what the labels mean and how they relate. With one,
+        `fit([], [])` needs no rows.
     settings
         The training config, for the record.
 
@@ -71,6 +77,7 @@ class Tagger(BaseEstimator):
     kept_: NDArray[np.bool_] | None
     label_names_: list[str]
     origin_: dict[str, Any]
+    taxonomy_: Taxonomy | None
 
     def __init__(
         self,
@@ -87,6 +94,7 @@ class Tagger(BaseEstimator):
         standardize: bool | None = None,
         duplicates: str | None = None,
         partial: bool | None = None,
+        taxonomy: Any = None,
         settings: dict[str, Any] | None = None,
     ) -> None:
         self.classifier = classifier
@@ -101,6 +109,7 @@ class Tagger(BaseEstimator):
         self.standardize = standardize
         self.duplicates = duplicates
         self.partial = partial
+        self.taxonomy = taxonomy
         self.settings = settings
 
     def fit(
@@ -121,6 +130,8 @@ class Tagger(BaseEstimator):
         if out_of_fold and not isinstance(self._untrained(), METHODS["auto"].load()):
             raise InputError("only an AutoClassifier makes out-of-fold predictions")
         more = {"out_of_fold": out_of_fold} if out_of_fold else {}
+        if isinstance(X, Sequence) and not X and self.taxonomy is not None:
+            return self.fit_prepared(self.prepare(text_rows([])), **more)
         rows = training_rows(
             X, y, partial=bool(self.partial), groups=groups, times=times, weights=sample_weight
         )
@@ -149,7 +160,9 @@ class Tagger(BaseEstimator):
         }
         roles = replace(self.featurizer_.inputs.layout, **named)
         told = {"groups": groups, "times": times, "weights": sample_weight}
-        return self.refit_rows(training_rows(X, y, roles, partial=bool(self.partial), **told))
+        return self.refit_rows(
+            training_rows(X, y, roles, partial=bool(self.partial), known=self.label_names_, **told)
+        )
 
     def refit_rows(self, train: Dataset, valid: Dataset | None = None) -> Self:
         """Do the work of `refit` on rows as they were read."""
@@ -166,7 +179,8 @@ class Tagger(BaseEstimator):
         if "label_costs" in more:
             costs = dict(zip(self.label_names_, more["label_costs"], strict=False))
             more["label_costs"] = [costs.get(name) for name in train.label_names]
-        given = self.get_params(deep=False) | self._text_choices() | {"classifier": classifier}
+        given = self.get_params(deep=False) | (self._text_choices() if self.origin_["rows"] else {})
+        given |= {"classifier": classifier, "taxonomy": self.taxonomy_}
         if self.settings:
             given["settings"] = {k: v for k, v in self.settings.items() if k not in _OF_THE_SEARCH}
         new = type(self)(**given)
@@ -216,7 +230,7 @@ class Tagger(BaseEstimator):
         A label that it never saw counts as missed. With `partial`, unknown ones count neither way.
         """
         rows = self._rows(X)
-        true = with_true_labels(rows, y, partial=bool(self.partial))
+        true = with_true_labels(rows, y, self.label_names_, partial=bool(self.partial))
         names = list(dict.fromkeys([*self.label_names_, *true.label_names]))
         predicted = align(self.decide(rows).labels, self.label_names_, names)
         predicted = predicted > true.unknown_as(names)
@@ -312,6 +326,7 @@ class Tagger(BaseEstimator):
         given |= own
         if "pairs" in classifier.BLOCKS:
             given = {"word_pairs": True, "min_pair_count": 3, **given}
+        given["reads_labels"] = classifier.READS_LABELS
         return given | {"wanted": classifier.BLOCKS, "budget": getattr(classifier, "budget", None)}
 
     def prepare(self, train: Dataset, valid: Dataset | None = None) -> Prepared:
@@ -319,8 +334,20 @@ class Tagger(BaseEstimator):
         if not isinstance(self._untrained(), Classifier):
             raise InputError("a Tagger takes a classifier of mlf; wrap others in GFMClassifier")
         check_parameters(self)
-        self._untrained().check_takes(train.weights is not None, bool(self.partial))
+        taxonomy, n_jobs = (
+            None if self.taxonomy is None else Taxonomy.of(self.taxonomy),
+            self._untrained().n_jobs,
+        )
+        self._untrained().check_takes(train.weights is not None, bool(self.partial), bool(taxonomy))
         train, valid = counted(train), valid and counted(valid)
+        if taxonomy:
+            train, valid = (
+                under_taxonomy(train, taxonomy),
+                valid and under_taxonomy(valid, taxonomy, False),
+            )
+        if taxonomy and not len(train):
+            split = Split(as_labels(train.labels))
+            return Prepared.of(train, split, None, n_jobs, taxonomy, **self.feature_settings())
         # Making the features takes long, so their number is guessed from the texts' length first.
         n_entries = train.values.nnz + sum(map(len, train.texts or ())) // 10
         n_features = train.values.shape[1] + (n_entries // 20 if train.texts else 0)
@@ -333,7 +360,7 @@ class Tagger(BaseEstimator):
             log.warning(
                 "%s: %s, and so will favour a model that only remembers", valid.source, cause
             )
-        return Prepared.of(train, split, valid, self._untrained().n_jobs, **self.feature_settings())
+        return Prepared.of(train, split, valid, n_jobs, taxonomy, **self.feature_settings())
 
     def fit_prepared(self, prepared: Prepared, **more: Any) -> Self:
         """Train the classifier, whose `fit` also gets `more`."""
@@ -344,6 +371,7 @@ class Tagger(BaseEstimator):
             more.setdefault("spent", prepared.seconds)
         self.classifier_ = classifier.fit_examples(prepared.examples, **more)
         self.featurizer_, self.kept_ = prepared.featurizer, prepared.kept
+        self.taxonomy_ = prepared.taxonomy
         self.label_names_, self.origin_ = list(prepared.label_names), prepared.origin
         return self
 
@@ -359,5 +387,7 @@ class Tagger(BaseEstimator):
         require(self.classifier_.n_features_in_ == width, "the features do not fit the model")
         fitting = len(set(names)) == len(names) == len(self.classifier_.classes_)
         require(fitting, "the labels' names do not fit the model")
+        if self.taxonomy_:
+            self.taxonomy_.check()
         if self.kept_ is not None:
             require_shape("the kept words", self.kept_, width)

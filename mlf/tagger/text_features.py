@@ -40,7 +40,7 @@ def choose_text_features(
     n_jobs: int | None,
 ) -> FeatureSettings:
     """Return the settings. A classifier that has `wanted` characters validates them by itself."""
-    texts, budget = rows.texts or [], Budget(seconds and BUDGET_SHARE * seconds)
+    texts, budget = rows.texts or [""], Budget(seconds and BUDGET_SHARE * seconds)
     size = sum(map(len, texts))
     is_short, is_large = size < SHORT * len(texts), size > MOST_CHARACTERS
     is_large |= bool(seconds and size > CHARACTERS_A_SECOND * seconds)

@@ -106,7 +106,7 @@ def tempered_loss(models: Sequence[Any], folds: Sequence[Fold]) -> float:
             parts.append([logits.ravel()[kept], truth.ravel()[kept], counts[kept]])
     logits, truth, counts = (np.concatenate(each, dtype="f") for each in zip(*parts, strict=True))
     terms = np.stack([logits.clip(-FARTHEST, FARTHEST), np.ones_like(logits)])
-    scaling = np.float32([0.7, 0])
+    scaling = np.array([0.7, 0], np.float32)
     for _ in range(20):
         proba = expit(scaling @ terms)
         curvature = (terms * (counts * proba * (1 - proba))) @ terms.T + 0.1 * np.eye(2)

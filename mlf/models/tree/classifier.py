@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from mlf.core.arrays import LabelSets, Matrix, Sparse
 from mlf.core.stored import require
 from mlf.estimator import as_seed
+from mlf.models.label_rows import with_useful_label_rows
 from mlf.models.tree.stage import TreeStage, TreeTrainer, tree_window
 from mlf.second_stage.classifier import TwoStageClassifier
 from mlf.second_stage.model import TwoStageModel
@@ -81,13 +82,16 @@ class LabelTree(TwoStageClassifier):
         return self.decide(X, "threshold", scores=True).scores
 
     def takes(self) -> tuple[str, ...]:
-        return ("weights",)
+        return "weights", "a taxonomy"
 
     def _fit_together(self, group: Sequence[Self], examples: Examples, **more: Any) -> None:
-        examples, seed = examples.without_given(), as_seed(self.random_state)
+        examples, seed = (
+            with_useful_label_rows(examples.without_given(), self.n_jobs),
+            as_seed(self.random_state),
+        )
         trained = self.train(group, examples, tree_divisions(examples.split, seed), seed, **more)
         for each, decision, model in zip(group, *trained[1:], strict=True):
-            each.adopt(model, decision, None, seed)
+            each.adopt(model, decision, None, seed, examples.meanings.rules)
 
     def train(
         self,
@@ -101,7 +105,7 @@ class LabelTree(TwoStageClassifier):
             trainer = TreeTrainer(examples, self.branching, self.beam_width, seed, workers)
             folds, window = [*map(examples.fold, divisions)], tree_window(examples.Y)
             trees = [*map(trainer.train, folds)]
-            stage = SecondStage.fit(folds, trees, window, seed, workers.n_jobs)
+            stage = SecondStage.fit(folds, trees, window, seed, workers.n_jobs, examples.meanings)
             decisions = [stage.decision(each.aim()) for each in group]
             for each in group:
                 each.estimate_ = stage.estimate(each.aim())

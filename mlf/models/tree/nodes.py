@@ -49,7 +49,7 @@ class Nodes:
         """Train on the `rows` of the `split`. Weights below `least_weight` are dropped."""
         under = shape.rows_under(split.Y)
         tasks: list[tuple[list[Problem], Penalty, float]] = []
-        row_size, work, weights = max(1, X.nnz / X.shape[0]), TASK_SIZE, split.row_weights
+        row_size, work, weights = max(1, X.nnz / X.shape[0]), float(TASK_SIZE), split.row_weights
         for node in np.flatnonzero(np.diff(shape.firsts)):
             own = under.indices[under.indptr[node] : under.indptr[node + 1]]
             first, end = shape.firsts[node : node + 2]

@@ -2,7 +2,8 @@
 
 from typing import ClassVar, NamedTuple, Self
 
-from mlf.core.arrays import Floats, Matrix
+from mlf.core.arrays import Floats, Ints, Matrix
+from mlf.core.meanings import NOTHING_KNOWN, Meanings
 from mlf.decode.candidates import Candidates
 from mlf.splits.split import Split
 
@@ -13,6 +14,7 @@ class TrainingRows(NamedTuple):
     X: Matrix
     near: Matrix
     split: Split
+    meanings: Meanings = NOTHING_KNOWN
 
 
 class Query(NamedTuple):
@@ -45,6 +47,14 @@ class Evidence:
     def describe(self, query: Query) -> list[Floats]:
         """Return `N_COLUMNS` tables of rows by places."""
         raise NotImplementedError
+
+    def suggest(self, X: Matrix) -> tuple[Ints, Floats] | None:
+        """Return labels to add to the candidates, and their probabilities; -1 and 0 for none."""
+        return None
+
+    def floors(self, labels: Ints, columns: list[Floats]) -> Floats | None:
+        """Return the least logit of each candidate, given what `describe` has said of it."""
+        return None
 
     def check(self, sizes: Sizes) -> None:
         """Test what was loaded from a model file."""

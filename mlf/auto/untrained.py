@@ -1,0 +1,39 @@
+"""A first tagger from a taxonomy alone: it matches each row against the labels' texts."""
+
+import numpy as np
+
+from mlf.auto.ensemble import Ensemble, Viewed
+from mlf.core.arrays import FARTHEST
+from mlf.decode.calibration import UNCALIBRATED
+from mlf.decode.candidates import Window
+from mlf.decode.policy import Policy
+from mlf.decode.support import Support
+from mlf.features.views import Rescaled
+from mlf.models.br import Regressions
+from mlf.second_stage.evidence.base import TrainingRows
+from mlf.second_stage.evidence.label_text import N_SUGGESTED, LabelText
+from mlf.second_stage.model import TwoStageModel
+from mlf.second_stage.pairs import N_STANDING
+from mlf.second_stage.rescoring import Rescorer
+from mlf.second_stage.stage import Aim, Decision
+from mlf.solvers.linear import Linear
+from mlf.splits.examples import Examples
+
+LABEL_TEXT = "label text"
+USUAL_F = 0.5  # under true probabilities, the best threshold is the F reached over 1 + beta²
+
+
+def untrained_model(examples: Examples, aim: Aim) -> tuple[TwoStageModel, Decision]:
+    """Return a model whose first stage knows nothing, so that the label text alone decides."""
+    n_features, n_labels = examples.X.shape[1], examples.Y.shape[1]
+    view = Rescaled(np.ones(n_features), np.zeros(n_features, np.int8), np.zeros(1))
+    blank = Regressions(Linear.constant(np.full(n_labels, -FARTHEST), n_features))
+    first = Ensemble([Viewed(view, blank)], None, Support.of(examples.Y), view)
+    text = LabelText.fit(TrainingRows(examples.X, None, examples.split, examples.meanings))
+    assert text
+    n_places = min(n_labels, 2 * N_SUGGESTED)
+    window = Window(n_labels, n_places, min(n_places, 6), False)
+    rescorer = Rescorer.idle(1, N_STANDING + text.N_COLUMNS, n_labels).passing(0)
+    rule = "gfm" if aim.metric == "instance-f1" else "threshold"
+    policy = Policy(rule, UNCALIBRATED, USUAL_F / (1 + aim.beta**2), 0.0)
+    return TwoStageModel(first, [text], window, rescorer), Decision(rescorer, 0.0, policy)
