@@ -18,6 +18,7 @@ from bench_common import print_table
 from mlf.data.load import load_data
 from mlf.encoders.fine_tuning import FineTuning
 from mlf.encoders.network import Network
+from mlf.splits.split import Split
 
 
 def rates(n_rows, train):
@@ -41,9 +42,11 @@ def main():
 
     for name in ("mlf", "mlf, float32"):
         network, own = Network.pretrained(given.encoder, "cpu"), [*map(np.array, texts)]
-        ours = FineTuning(network, own, data.labels, np.arange(len(data)), 0, given.jobs)
+        ours = FineTuning(
+            network, own, Split(data.labels), np.zeros(len(data), bool), 0, given.jobs
+        )
         ours.module.is_bfloat16 &= name == "mlf"
-        rows.append([name, *rates(len(data), lambda: ours.train(1, [], data.labels[:0]))])  # noqa: B023
+        rows.append([name, *rates(len(data), lambda: ours.train(1, np.arange(0)))])  # noqa: B023
 
     model = transformers.AutoModelForSequenceClassification.from_pretrained(
         given.encoder, num_labels=data.Y.shape[1], problem_type="multi_label_classification"

@@ -87,6 +87,7 @@ class EncoderTraining:
         for each, model in zip(self.group, models, strict=True):
             each.model_ = model
             each.search_["cut_short"] |= budget.cut_short
+            each.search_ |= self.network.record()
 
     def _embed(self) -> float | None:
         """Add the embeddings to the features, if there is time. Return the seconds that it took."""

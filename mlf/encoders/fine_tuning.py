@@ -9,7 +9,7 @@ import torch
 from scipy.special import logit
 
 from mlf.core.arrays import Floats, Ints, Labels, LabelSets
-from mlf.encoders.modules import Tagging, halved, torch_threads
+from mlf.encoders.modules import Tagging, halved, torch_threads, within_memory
 from mlf.encoders.network import Network, Tuned
 from mlf.encoders.tokens import Texts
 from mlf.splits.split import Split
@@ -50,7 +50,7 @@ class FineTuning:
         self.rng, self.lengths = np.random.default_rng(seed), np.array([*map(len, texts)])
         own = split.take(rows)
         self.prior = logit((own.row_weights @ own.Y + 0.5) / (own.n_judged + 1))
-        head = np.zeros((2, Y.shape[1], network.n_dimensions + 1), np.float32)
+        head = np.zeros((2, Y.shape[1], network.n_hidden + 1), np.float32)
         head[0, :, -1], head[1] = self.prior, self.rng.normal(0, 0.01, head[1].shape)
         self._start(Tuned(network, {}, head.reshape(2 * Y.shape[1], -1)))
         is_many = len(rows) > MANY_ROWS and self.lengths.mean() < SHORT
@@ -100,9 +100,9 @@ class FineTuning:
         if not len(self.held):
             return
         passes = max(1.0, CATCH_UP * self.epochs)
-        before = [
-            (each, each.detach().clone()) for each in self.module.parameters() if each.requires_grad
-        ]
+        learned = [each for each in self.module.parameters() if each.requires_grad]
+        with within_memory():
+            before = [(each, each.detach().clone()) for each in learned]
         for _ in self._steps(mixed, passes, CATCH_UP_RATE, seconds, "adding held-out rows"):
             pass
         for weight, old in before:
@@ -142,7 +142,7 @@ class FineTuning:
                 factor = rate * min(middle / WARM_UP, (1 - middle) / (1 - WARM_UP))
                 for group, peak in zip(optimiser.param_groups, (own, HEAD_RATE), strict=True):
                     group["lr"] = factor * peak
-                with torch_threads(self.n_jobs):
+                with torch_threads(self.n_jobs), within_memory():
                     self._loss(batch).backward()
                     optimiser.step()
                     optimiser.zero_grad()

@@ -12,6 +12,7 @@ from transformers import AutoConfig, AutoModel, PreTrainedConfig
 from transformers.initialization import no_init_weights
 
 from mlf.core.arrays import Floats, Ints
+from mlf.encoders.pooling import Pooling
 from mlf.encoders.pretrained import first_line, locate, read_config, reading
 from mlf.encoders.tokens import Texts
 from mlf.errors import InputError
@@ -21,6 +22,8 @@ from mlf.system.progress import progress
 BATCH_TOKENS = 1024  # more would outgrow a core's cache
 GPU_BATCH_TOKENS = 16_384
 REMEMBERED = 2**23  # numbers in the outputs that a reader keeps
+# How torch's allocators, and the GPU's own libraries, say that they got no memory.
+FULL = "out of memory", "_ALLOC_FAILED", "can't allocate memory"
 
 _building = threading.Lock()  # transformers patches torch while it builds a model
 
@@ -30,7 +33,8 @@ def device_of(name: str | None) -> torch.device:
     if name is None:
         return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     try:
-        torch.ones(1, device=name).cpu()
+        with within_memory():
+            torch.ones(1, device=name).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"torch cannot use the device {name} ({first_line(error)})") from None
     return torch.device(name)
@@ -41,6 +45,22 @@ def has_bfloat16(device: torch.device) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     able = torch.cpu.get_capabilities() if device.type == "cpu" else {}
     return any(able.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """Turn torch's errors for a full device into Python's own, which commands tell in a line."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not (isinstance(error, torch.OutOfMemoryError) or any(s in str(error) for s in FULL)):
+            raise
+        if "CPUAllocator" in str(error):
+            raise MemoryError("The encoder needs less with a lower --max-length.") from None
+        advice = "free some, or train with a lower --max-length or with --device cpu"
+        raise MemoryError(
+            f"The GPU has too little memory left for the encoder: {advice}."
+        ) from None
 
 
 @contextmanager
@@ -115,16 +135,17 @@ def _without_pooler(body: Any) -> Any:
 
 
 class Tagging(torch.nn.Module):
-    """An encoder that gives each text its embedding or, with a `head`, its labels' logits.
+    """An encoder that gives a text its embedding by a `Pooling`, or its logits by a head.
 
     The head is linear, with its biases in the last column, and gives each token two numbers for
     each label. A logit is the mean of the first over the text, plus the highest of the second.
     """
 
-    def __init__(self, body: Any, head: Floats | None, device: torch.device) -> None:
+    def __init__(self, body: Any, top: Floats | Pooling, device: torch.device) -> None:
         super().__init__()
         self.body, self.device, self.is_bfloat16 = body, device, has_bfloat16(device)
-        self.head = None if head is None else torch.nn.Parameter(torch.tensor(head).float())
+        self.pooling = top if isinstance(top, Pooling) else None
+        self.head = None if self.pooling else torch.nn.Parameter(torch.tensor(top).float())
         self.to(device).eval()
 
     @classmethod
@@ -132,7 +153,7 @@ class Tagging(torch.nn.Module):
         cls,
         settings: dict[str, Any],
         weights: dict[str, Any],
-        head: Floats | None,
+        top: Floats | Pooling,
         device: str | None,
     ) -> "Tagging":
         with _building, reading("the model"), torch.no_grad():
@@ -140,11 +161,14 @@ class Tagging(torch.nn.Module):
             for name, weight in body.named_parameters():
                 weight.copy_(torch.from_numpy(weights[name]))
         try:
-            return cls(body, head, device_of(device))
+            place = device_of(device)
         except InputError:  # the model was trained on another machine
-            return cls(body, head, device_of(None))
+            place = device_of(None)
+        with within_memory():
+            return cls(body, top, place)
 
     def forward(self, texts: Texts) -> torch.Tensor:
+        """Return the logits or, without a head, the tokens' vectors."""
         lengths = np.array([*map(len, texts)])
         is_text = np.arange(lengths.max()) < lengths[:, None]
         padded = np.full(is_text.shape, self.body.config.pad_token_id or 0)
@@ -153,16 +177,19 @@ class Tagging(torch.nn.Module):
         with self._precision():
             vectors = self.body(tokens, attention_mask=mask.long()).last_hidden_state
         vectors, mask = vectors.float(), mask[..., None]
-        mean = (vectors * mask).sum(dim=1) / mask.sum(dim=1)
         if self.head is None:
-            return torch.nn.functional.normalize(mean)
+            return vectors
+        mean = (vectors * mask).sum(dim=1) / mask.sum(dim=1)
         of_mean, of_tokens = self.head.chunk(2)
         highest = (vectors @ of_tokens[:, :-1].T).masked_fill(~mask, -torch.inf).amax(dim=1)
         return mean @ of_mean[:, :-1].T + of_mean[:, -1] + highest + of_tokens[:, -1]
 
     @property
     def n_outputs(self) -> int:
-        return self.body.config.hidden_size if self.head is None else len(self.head) // 2
+        if self.head is not None:
+            return len(self.head) // 2
+        assert self.pooling
+        return self.pooling.n_outputs(self.body.config.hidden_size)
 
     def _precision(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.is_bfloat16)
@@ -180,8 +207,9 @@ class Tagging(torch.nn.Module):
             bar.disable |= not desc
 
             def read(rows: Ints) -> None:
-                with torch.inference_mode():
-                    out[rows] = self([texts[row] for row in rows]).cpu().numpy()
+                with torch.inference_mode(), within_memory():
+                    found = self([texts[row] for row in rows]).cpu().numpy()
+                out[rows] = self.pooling(found) if self.pooling else found
                 bar.update(lengths[rows].sum())
 
             thread_map(read, batches, n_jobs if is_cpu else 1)
@@ -196,7 +224,8 @@ class Reader:
         self.seen: dict[bytes, Floats] = {}
         for layer in module.body.modules():  # or autocast would convert them for every batch
             if module.is_bfloat16 and isinstance(layer, torch.nn.Linear):
-                layer.bfloat16()
+                with within_memory():
+                    layer.bfloat16()
 
     def __call__(self, texts: Texts, n_jobs: int, desc: str) -> Floats:
         seen, keys, width = self.seen, [text.tobytes() for text in texts], self.module.n_outputs

@@ -1,7 +1,7 @@
 """An encoder's weights as arrays, frozen or fine-tuned, and what they make of texts."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 
 from mlf.core.arrays import Floats, Matrix
 from mlf.core.stored import require, require_shape, stored
-from mlf.encoders.pretrained import ARCHITECTURES, n_positions, require_extra
+from mlf.encoders.pooling import Pooling
+from mlf.encoders.pretrained import (
+    ARCHITECTURES,
+    n_positions,
+    read_pooling,
+    require_extra,
+    revision_of,
+)
 from mlf.encoders.tokens import Texts, unpack
 
 if TYPE_CHECKING:
@@ -23,11 +30,16 @@ Weights = dict[str, NDArray[np.float16]]
 @stored("Network")
 @dataclass(frozen=True)
 class Network:
-    """`config` is JSON, for transformers. It runs on `device` if the machine has that."""
+    """`config` is JSON, for transformers. It runs on `device` if the machine has that.
+
+    `revision` is the commit on the Hub that the pretrained weights came from.
+    """
 
     config: str
     weights: Weights
     device: str | None
+    pooling: Pooling = field(default_factory=Pooling)
+    revision: str | None = None
 
     @classmethod
     def pretrained(cls, name: str, device: str | None) -> "Network":
@@ -35,28 +47,38 @@ class Network:
         from mlf.encoders.modules import read_pretrained
 
         config, weights = read_pretrained(name)
-        return cls(json.dumps(config), weights, device)
+        bare = cls(json.dumps(config), weights, device, revision=revision_of(name))
+        return replace(bare, pooling=read_pooling(name, bare.n_hidden))
 
     @cached_property
     def settings(self) -> dict[str, Any]:
         return json.loads(self.config)
 
     @property
-    def n_dimensions(self) -> int:
+    def n_hidden(self) -> int:
+        """The size of a token's vector."""
         return self.settings.get("hidden_size") or self.settings["dim"]
+
+    @property
+    def n_dimensions(self) -> int:
+        """The size of an embedding."""
+        return self.pooling.n_outputs(self.n_hidden)
+
+    def record(self) -> dict[str, str]:
+        return {"encoder_revision": self.revision} if self.revision else {}
 
     def texts(self, X: Matrix) -> Texts:
         return unpack(X, self.settings["vocab_size"])
 
     def embed(self, texts: Texts, n_jobs: int = 1, desc: str = "") -> Floats:
-        """Return the mean of each text's token vectors, at length 1."""
+        """Return each text's pooled token vectors, at length 1."""
         return self._reader(texts, n_jobs, desc)
 
     @cached_property
     def _reader(self) -> "Reader":
         from mlf.encoders.modules import Reader, Tagging
 
-        return Reader(Tagging.of(self.settings, self.weights, None, self.device))
+        return Reader(Tagging.of(self.settings, self.weights, self.pooling, self.device))
 
     def check(self, length: int) -> None:
         """`length` is the most tokens that a text will have."""
@@ -67,6 +89,7 @@ class Network:
 
         shapes = {name: weight.shape for name, weight in self.weights.items()}
         require(shapes == weight_shapes(self.settings, len(shapes)), "the encoder does not fit")
+        self.pooling.check(self.n_hidden)
 
 
 @stored("Tuned")
@@ -97,4 +120,4 @@ class Tuned:
         self.network.check(length)
         for name, weight in self.changes.items():
             require_shape(name, weight, *self.network.weights[name].shape)
-        require_shape("the encoder's head", self.head, 2 * n_labels, self.network.n_dimensions + 1)
+        require_shape("the encoder's head", self.head, 2 * n_labels, self.network.n_hidden + 1)

@@ -5,11 +5,19 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from mlf.encoders.pooling import Pooling
+from mlf.encoders.sentence_model import (
+    SentenceModel,
+    module_folders,
+    read_sentence_model,
+    unfaithful,
+)
 from mlf.errors import InputError
 from mlf.system.progress import bar_settings
 
@@ -19,11 +27,27 @@ ARCHITECTURES = (
     *("modernbert", "mpnet", "roberta", "xlm-roberta"),
 )
 FILES = ["*.json", "*.txt", "*.model", "model.safetensors", "model-*.safetensors"]
+LENGTH, LONGEST = 256, 512  # tokens read by default: of a bare encoder, and at most
+NEEDS_EXTRA = "needs the encoders extra: pip install 'mlf[encoders]'"
+
+
+@dataclass(frozen=True)
+class Tokenizing:
+    """`tokenizer` is JSON. Texts are cut at `length` by default, and can be no longer than `limit`.
+
+    `n_prompt` counts the tokens that stand before a text's own, if there is a `prompt`.
+    """
+
+    tokenizer: str
+    prompt: str
+    n_prompt: int
+    length: int
+    limit: int
 
 
 def require_extra() -> None:
     if not all(map(find_spec, ("torch", "transformers"))):
-        raise InputError("a text encoder needs the encoders extra: pip install 'mlf[encoders]'")
+        raise InputError(f"a text encoder {NEEDS_EXTRA}")
 
 
 def locate(name: str) -> Path:
@@ -36,7 +60,19 @@ def locate(name: str) -> Path:
     read_config(folder, name)
     if not any(folder.glob("model*.safetensors")):
         raise InputError("has no model.safetensors; other weights could run code", name)
+    if not is_folder:
+        with reading(name):
+            paths = [path for _, path in module_folders(folder) if path]
+        files = [
+            f"{path}/{file}" for path in paths for file in ("config.json", "model.safetensors")
+        ]
+        folder = _download(name, tuple(files)) if files else folder
     return folder
+
+
+def revision_of(name: str) -> str | None:
+    """Return the commit of a model on the Hub, by which its folder in the cache is named."""
+    return None if os.path.isdir(name) else locate(name).name
 
 
 def read_config(folder: Path, name: str) -> dict[str, Any]:
@@ -49,22 +85,51 @@ def read_config(folder: Path, name: str) -> dict[str, Any]:
         raise InputError("needs code of its own, which mlf never runs", name)
     if kind not in ARCHITECTURES:
         raise InputError(f"is of the type {kind}; mlf takes {', '.join(ARCHITECTURES)}", name)
+    # transformers 5 would load these without a word, and leave out a part of their weights.
+    if config.get("position_embedding_type") in ("relative_key", "relative_key_query"):
+        raise unfaithful(
+            f"position embeddings of the type {config['position_embedding_type']}", name
+        )
+    if config.get("quantization_config"):
+        raise unfaithful("quantized weights", name)
     return config
 
 
-def read_tokenizer(name: str) -> tuple[str, int]:
-    """Return the tokenizer as JSON, and the most tokens of a text that the encoder can read."""
+def read_tokenizer(name: str) -> Tokenizing:
     folder = locate(name)
+    from tokenizers import normalizers
     from transformers import AutoTokenizer
 
+    is_sentencepiece = any(folder.glob("*.model")) and not (folder / "tokenizer.json").exists()
+    if is_sentencepiece and not all(map(find_spec, ("sentencepiece", "google", "google.protobuf"))):
+        raise InputError(f"its SentencePiece tokenizer {NEEDS_EXTRA}", name)
     with reading(name):
+        declared = read_sentence_model(folder, name)
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         if len(tokenizer) <= len(tokenizer.all_special_ids):
             raise ValueError("its tokenizer has no vocabulary")
         config, backend = read_config(folder, name), tokenizer.backend_tokenizer
         if backend.get_vocab_size() > config.get("vocab_size", len(tokenizer)):
             raise ValueError("its tokenizer has more tokens than its weights")
-        return backend.to_str(), min(tokenizer.model_max_length, n_positions(config))
+        own, most = declared or SentenceModel(length=LENGTH), tokenizer.model_max_length
+        if own.lower_case:
+            others = [] if backend.normalizer is None else [backend.normalizer]
+            backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *others])
+        limit = min(max(most, (declared and declared.length) or 0), n_positions(config))
+        length = min(own.length or most, limit, LONGEST)
+        as_json, prompt = backend.to_str(), tokenizer(own.prompt)["input_ids"] if own.prompt else []
+        n_prompt = len(prompt) - bool({*prompt[-1:]} & {*tokenizer.all_special_ids})
+        return Tokenizing(as_json, own.prompt, n_prompt, length, limit)
+
+
+def read_pooling(name: str, n_hidden: int) -> Pooling:
+    folder = locate(name)
+    with reading(name):
+        own = read_sentence_model(folder, name) or SentenceModel()
+        own.pooling.check(n_hidden)
+    if own.pools_prompt:
+        return own.pooling
+    return replace(own.pooling, n_skipped=read_tokenizer(name).n_prompt)
 
 
 def n_positions(config: dict[str, Any]) -> int:
@@ -106,14 +171,24 @@ def _download(name: str, files: tuple[str, ...]) -> Path:
         def __init__(self, *arguments: Any, **given: Any) -> None:
             super().__init__(*arguments, **given | bar_settings())
 
-    patterns = {"allow_patterns": list(files), "ignore_patterns": "*/*"}
+    # A star matches slashes too, so it must be kept from the folders of other formats.
+    ignored = None if "/" in files[0] else "*/*"
+    patterns = {"allow_patterns": list(files), "ignore_patterns": ignored}
+    repository, _, revision = name.partition("@")
     their_log = logging.getLogger("huggingface_hub")
     level = their_log.level
     their_log.setLevel(logging.ERROR)
     try:
-        return Path(snapshot_download(name, **patterns, tqdm_class=Bar))
+        return Path(
+            snapshot_download(repository, revision=revision or None, **patterns, tqdm_class=Bar)
+        )
     except errors.HFValidationError:
         raise InputError("no such folder, nor a name on the Hugging Face Hub", name) from None
+    except errors.GatedRepoError:
+        cause = "is gated: ask for access on its page of the Hugging Face Hub, and set HF_TOKEN"
+        raise InputError(cause, name) from None
+    except errors.RevisionNotFoundError:
+        raise InputError("the Hugging Face Hub has no such revision of it", name) from None
     except errors.RepositoryNotFoundError:
         cause = "no such folder, and the Hugging Face Hub offers no model of this name"
         raise InputError(cause, name) from None

@@ -8,8 +8,6 @@ from mlf.encoders.network import Network
 from mlf.encoders.pretrained import locate, read_tokenizer
 from mlf.errors import InputError
 
-LENGTH = 256  # tokens
-
 
 def check_encoding(classifier: Any) -> None:
     """Refuse those that would have no effect."""
@@ -26,18 +24,20 @@ def token_settings(classifier: Any) -> dict[str, Any]:
     if classifier.encoder is None:
         return {}
     name, files = classifier.encoder, sorted(locate(classifier.encoder).glob("*.*"))
-    limit = _most_tokens(name, tuple((file.resolve(), file.stat().st_mtime_ns) for file in files))
+    version = tuple((file.resolve(), file.stat().st_mtime_ns) for file in files)
+    length, limit = _lengths(name, version)
     if (classifier.max_length or 0) > limit:
         raise InputError(f"reads at most {limit} tokens of a text", name)
     if classifier.device:
         from mlf.encoders.modules import device_of
 
         device_of(classifier.device)
-    return {"encoder": name, "max_length": classifier.max_length or min(LENGTH, limit)}
+    return {"encoder": name, "max_length": classifier.max_length or length}
 
 
 @cache
-def _most_tokens(name: str, version: Any) -> int:
+def _lengths(name: str, version: Any) -> tuple[int, int]:
     """Read the whole encoder, once for each `version` of its files, so that faults show early."""
     Network.pretrained(name, None)
-    return read_tokenizer(name)[1]
+    tokenizing = read_tokenizer(name)
+    return tokenizing.length, tokenizing.limit

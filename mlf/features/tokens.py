@@ -25,10 +25,14 @@ log = logging.getLogger("mlf")
 @stored("Tokens")
 @dataclass(frozen=True)
 class Tokens:
-    """`tokenizer` is the JSON of the tokenizers library, in UTF-8. Texts are cut at `length`."""
+    """`tokenizer` is the JSON of the tokenizers library, in UTF-8. Texts are cut at `length`.
+
+    The `prompt` stands before each text, and counts toward its length.
+    """
 
     tokenizer: NDArray[np.uint8]
     length: int
+    prompt: str = ""
 
     @classmethod
     def fit(cls, rows: Dataset, settings: FeatureSettings) -> "tuple[Tokens, Matrix] | None":
@@ -36,8 +40,9 @@ class Tokens:
             return None
         if rows.texts is None:
             raise InputError("an encoder needs text, and there is none", rows.source)
-        tokenizer, limit = read_tokenizer(settings.encoder)
-        block = cls(np.frombuffer(tokenizer.encode(), np.uint8), settings.max_length or limit)
+        own = read_tokenizer(settings.encoder)
+        tokenizer = np.frombuffer(own.tokenizer.encode(), np.uint8)
+        block = cls(tokenizer, settings.max_length or own.length, own.prompt)
         X, n_cut = block.tokenize(rows)
         block.tell(n_cut, len(rows))
         return block, X
@@ -52,7 +57,8 @@ class Tokens:
         """Return the features, and how many of the texts were cut."""
         texts, tokens, n_cut = rows.texts or [], [], 0
         for first in range(0, len(texts), BATCH):
-            own = [text.encode(errors="replace").decode() for text in texts[first : first + BATCH]]
+            prompted = (self.prompt + text for text in texts[first : first + BATCH])
+            own = [text.encode(errors="replace").decode() for text in prompted]
             found = self._tokenizer.encode_batch_fast(own)
             tokens += [each.ids[: self.length] for each in found]
             n_cut += sum(bool(each.overflowing) for each in found)

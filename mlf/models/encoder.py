@@ -170,7 +170,9 @@ class EncoderClassifier(ProbabilisticModel):
         return [(model, decoder, training.record(), score) for score, decoder in found]
 
     def chosen(self) -> dict[str, Any]:
-        return {**self.record_, "held_out_instance_f": self.cv_score_}
+        own = self.model_
+        network = own.network if isinstance(own, Frozen) else own.tuned.network
+        return {**self.record_, **network.record(), "held_out_instance_f": self.cv_score_}
 
     def _label_proba(self, X: Matrix) -> Floats:
         batches = row_batches(X.shape[0], self.model_.width)

@@ -1,5 +1,8 @@
 import csv
+import json
+import shutil
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -67,3 +70,45 @@ def notes_csv(tmp_path, notes):
             csv.writer(file).writerows(
                 [("text", "labels"), *zip(notes[0][rows], joined, strict=True)]
             )
+
+
+@pytest.fixture
+def sentence_model(tiny, tmp_path_factory):
+    """Return a function that writes `tiny` as sentence-transformers does, with more modules.
+
+    Each of `modules` is a class of that library, or the activation of a dense layer.
+    """
+    import torch
+    from safetensors.torch import save_file
+
+    def write(file, content):
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(json.dumps(content))
+
+    def build(pooling, *modules, first=None, general=None, width=64):
+        folder = Path(shutil.copytree(tiny, tmp_path_factory.mktemp("sentence") / "model"))
+        listed = [("Transformer", ""), ("Pooling", "1_Pooling")]
+        write(folder / "1_Pooling/config.json", {"word_embedding_dimension": 64} | pooling)
+        for kind in modules:
+            is_dense = kind in ("Tanh", "Identity", "GELU", "Mish")
+            listed.append((own := "Dense" if is_dense else kind, f"{len(listed)}_{own}"))
+            if is_dense:
+                config = {"in_features": width, "out_features": 16, "bias": True}
+                config["activation_function"] = f"torch.nn.{kind}"
+                write(folder / listed[-1][1] / "config.json", config)
+                torch.manual_seed(len(listed))
+                layer, width = torch.nn.Linear(width, 16), 16
+                weights = {f"linear.{name}": each for name, each in layer.state_dict().items()}
+                save_file(weights, folder / listed[-1][1] / "model.safetensors")
+        entries = [
+            {"idx": n, "name": str(n), "path": path, "type": f"sentence_transformers.models.{kind}"}
+            for n, (kind, path) in enumerate(listed)
+        ]
+        write(folder / "modules.json", entries)
+        about = folder / "tokenizer_config.json"
+        write(about, json.loads(about.read_text()) | {"pad_token": "[PAD]"})
+        write(folder / "sentence_bert_config.json", first or {})
+        write(folder / "config_sentence_transformers.json", general or {})
+        return folder
+
+    return build

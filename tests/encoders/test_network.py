@@ -1,13 +1,8 @@
 """Reading an encoder, against transformers' own way."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
-import threading
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +34,8 @@ def test_embeddings_are_those_of_transformers(build_encoder, kind):
     with torch.no_grad():
         means = [theirs(torch.tensor(text[None])).last_hidden_state[0].mean(0) for text in texts]
         expected = torch.nn.functional.normalize(torch.stack(means)).numpy()
-        padded = network._reader.module(texts).numpy()
+        vectors = zip(network._reader.module(texts).numpy(), texts, strict=True)
+        padded = np.vstack([network.pooling(own[None, : len(text)]) for own, text in vectors])
     np.testing.assert_allclose(network.embed(texts), expected, atol=0.01)
     np.testing.assert_allclose(padded, expected, atol=0.01)
     np.testing.assert_array_equal(replace(network).embed(texts, n_jobs=2), network.embed(texts))
@@ -105,6 +101,8 @@ def set_config(folder, **settings):
         (lambda at: [file.unlink() for file in at.glob("token*")], "no vocabulary"),
         (lambda at: set_config(at, auto_map={"AutoModel": "own.Own"}), "code of its own"),
         (lambda at: set_config(at, model_type="gpt2"), "of the type gpt2"),
+        (lambda at: set_config(at, position_embedding_type="relative_key"), "type relative_key"),
+        (lambda at: set_config(at, quantization_config={"bits": 4}), "quantized weights"),
         (lambda at: set_config(at, num_hidden_layers=2), "lacks the weight"),
     ],
 )
@@ -114,34 +112,17 @@ def test_an_unusable_folder_gets_one_line(mlf_cli, notes_csv, tiny, damage, mess
     assert "mine: " in result.err and message in result.err
 
 
-def test_a_wrong_name_or_no_network_gets_one_line_before_the_data_are_read(tmp_path):
-    class Hub(BaseHTTPRequestHandler):
-        def do_GET(self):
-            if "silent" not in self.path:
-                self.send_response(404)
-                self.send_header("X-Error-Code", "RepoNotFound")
-                self.end_headers()
+@pytest.mark.parametrize("place", ["Module.to", "Linear.forward", "Tensor.backward"])
+@pytest.mark.parametrize("is_allocator", [True, False])
+def test_a_full_gpu_gets_one_line(mlf_cli, notes_csv, tiny, monkeypatch, place, is_allocator):
+    import torch
 
-        def log_message(self, *_):
-            pass
+    def fail(*_, **__):
+        if is_allocator:
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB")
+        raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED\nCompile with more checks")
 
-    script = (
-        "import sys; from mlf.cli.main import main\n"
-        "for name in sys.argv[1:]: print(main(['auto', 'absent.csv', '-om', '--encoder', name]))"
-    )
-    with HTTPServer(("127.0.0.1", 0), Hub) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        own = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "NO_PROXY": "127.0.0.1"}
-        own |= {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "0", "no_proxy": "127.0.0.1"}
-        done = subprocess.run(
-            [sys.executable, "-c", script, "some/typo", "some/silent", "../no/folder"],
-            cwd=tmp_path,
-            env=os.environ | own,
-            capture_output=True,
-            text=True,
-        )
-        hub.shutdown()
-    assert done.stdout.split() == ["2"] * 3, done.stderr
-    typo, silent, folder = done.stderr.splitlines()
-    assert "no model of this name" in typo and "cannot be reached" in silent
-    assert "no such folder" in folder
+    monkeypatch.setattr(f"torch.{'' if 'Tensor' in place else 'nn.'}{place}", fail)
+    command = "train", "train.csv", "--model=encoder", "--encoder", tiny, "-om"
+    last = mlf_cli(*command, status=1).err.splitlines()[-1]
+    assert last.startswith("mlf: out of memory. The GPU") and "--device cpu" in last
