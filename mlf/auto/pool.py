@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
 
 from mlf.core.arrays import Floats, LabelSets, Matrix, row_batches
 from mlf.core.stored import require, require_shape, stored
@@ -111,6 +110,8 @@ class PoolLikelihood:
             shares *= self.row_weights[:, None] / totals
             slope = flat @ shares.ravel() - true + 2 * firmness * (weights - prior)
             return value / n_rows, slope / n_rows
+
+        from scipy.optimize import minimize  # slow to import
 
         bounds = [(0, None)] * len(chosen) + [(None, None)] * n_free
         return minimize(objective, prior, jac=True, bounds=bounds, options={"maxiter": 100}).x

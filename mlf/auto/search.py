@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from mlf.auto.ensemble import Viewed, label_logits
@@ -171,6 +170,8 @@ def vote_weights(
         loss = np.sum(weights * (softplus(z) - truth * z), dtype=float)
         slope = terms @ (weights * (expit(z) - truth)) + 2 * firmness * (own - prior)
         return (loss + firmness @ (own - prior) ** 2) / len(z), slope / len(z)
+
+    from scipy.optimize import minimize  # slow to import
 
     bounds = [(0, None)] * n_members + [(None, None)]
     return _shares(minimize(objective, prior, jac=True, bounds=bounds).x[:-1])

@@ -20,6 +20,7 @@ import click
 
 from mlf import __version__
 from mlf.errors import InputError
+from mlf.system import process
 from mlf.system.temporaries import remove_temporaries
 
 # In the order that --help shows them; each is module:function within mlf.cli.
@@ -72,7 +73,12 @@ def cli() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status."""
+    """Run a command and return its exit status.
+
+    Without `arguments` it is the process's own command line, and the process is to end after it.
+    """
+    if arguments is None:
+        process.dedicate(to_predicting=sys.argv[1:2] in (["predict"], ["predict-gfm"]))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:

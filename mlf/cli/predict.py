@@ -1,6 +1,7 @@
 """`mlf predict` and `mlf predict-gfm`."""
 
 import logging
+import sys
 from typing import Any
 
 import click
@@ -10,6 +11,7 @@ from mlf.config.options import reading
 from mlf.core.rules import RULES
 from mlf.errors import InputError
 from mlf.system.files import STANDARD, check_output
+from mlf.system.process import defer_numpy_tools
 
 log = logging.getLogger("mlf")
 
@@ -88,6 +90,7 @@ def _predict(
         raise InputError(f"{given[0]} goes by the scores alone; leave out {other}")
     if output is not None:
         check_output(output, model, data)
+    defer_numpy_tools()
     from mlf.data.arrivals import as_they_arrive
     from mlf.data.predictions import Answers, write_predictions
     from mlf.data.writing import table_format
@@ -126,7 +129,8 @@ def _predict(
     with as_they_arrive(with_input=with_input):
         names, batches = stream_features(loaded, data, reading(options))
         answerer = loaded.answerer(names) if isinstance(loaded, Tagger) else Answerer(loaded, names)
-        batches = batches if data == STANDARD else progress(batches, desc="predicting")
+        if data != STANDARD and sys.stderr.isatty():
+            batches = progress(batches, desc="predicting")
         n_rows = write_predictions(output, names, map(answer, batches))
     if n_lacking:
         log.warning(

@@ -17,9 +17,8 @@ from pydantic import (
 from mlf.config.option import Option
 from mlf.config.options import reading
 from mlf.config.registry import METHODS, all_options
-from mlf.core.stemming import languages
+from mlf.core.stemming import check_language
 from mlf.data.options import ReadOptions
-from mlf.errors import InputError
 
 T = TypeVar("T")
 
@@ -28,13 +27,6 @@ OneOrMore = Annotated[
     Field(min_length=1),
     BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
 ]
-
-
-def check_language(language: str) -> None:
-    """Refuse a language that has no stemmer."""
-    if language != "none" and language not in languages():
-        known = ", ".join(languages())
-        raise InputError(f"language must be none or one of {known}, not {language!r}")
 
 
 class _Settings(BaseModel):

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+from mlf.errors import InputError
+
 try:
     import Stemmer
 
@@ -16,6 +18,13 @@ except ImportError:
 def languages() -> list[str]:
     """Return the languages that have a stemmer."""
     return sorted(_algorithms())
+
+
+def check_language(language: str) -> None:
+    """Refuse a language that has no stemmer."""
+    if language != "none" and language not in languages():
+        known = ", ".join(languages())
+        raise InputError(f"language must be none or one of {known}, not {language!r}")
 
 
 def stem_words(words: Sequence[str], language: str) -> list[str]:

@@ -5,7 +5,8 @@ import numpy as np
 from mlf.core.arrays import Floats
 from mlf.decode.candidates import Candidates, Window
 from mlf.decode.marginals import Marginals
-from mlf.solvers.lanes import kernel
+from mlf.solvers.allocation import filled
+from mlf.solvers.lanes import inline, kernel
 
 LEAST_SHARE = 1e-6  # a component with less is passed over
 
@@ -39,8 +40,9 @@ def by_size(
 @kernel
 def _by_size(shares: Floats, proba: Floats, rest: Floats, largest: int) -> tuple[Floats, Floats]:
     n_rows, n_components, n_places = proba.shape
-    table, empty = np.zeros((n_rows, n_places, largest), np.float32), np.zeros(n_rows, np.float32)
-    sizes, others = np.zeros((2, largest + n_places + 2))
+    table, empty = filled((n_rows, n_places, largest), 0, np.float32), filled(n_rows, 0, np.float32)
+    room = largest + n_places + 2
+    sizes, others = filled(room, 0, np.float64), filled(room, 0, np.float64)
     for i in range(n_rows):
         for k in range(n_components):
             if shares[i, k] < LEAST_SHARE:
@@ -67,7 +69,7 @@ def _by_size(shares: Floats, proba: Floats, rest: Floats, largest: int) -> tuple
     return table, empty
 
 
-@kernel
+@inline
 def _size_distribution(proba: Floats, rest: float, largest: int, sizes: Floats) -> int:
     """Fill `sizes` with p(|y| = s), and return the highest s that is not negligible."""
     sizes[:] = 0

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from mlf.core.arrays import Floats, Ints, Labels
 from mlf.core.stored import require, require_probabilities, stored
 from mlf.decode.marginals import Marginals
-from mlf.solvers.lanes import kernel
+from mlf.solvers.allocation import unfilled
+from mlf.solvers.lanes import bits_of, kernel
 from mlf.splits.split import Split
 
 CALIBRATIONS = ("none", "pooled", "per-size")
@@ -102,6 +102,8 @@ def _size_groups(rows: Ints, least: float) -> list[slice]:
 
 
 def _isotonic_curve(table: Floats) -> Floats:
+    from scipy.optimize import isotonic_regression  # slow to import
+
     cases, sums, hits = table[table[:, 0] > 0].T
     if not hits.any():
         return EDGES.copy() if len(cases) == 0 else np.zeros_like(EDGES)
@@ -123,10 +125,9 @@ def _count(
     weights: Floats,
     table: Floats,
 ) -> None:
-    bits = values.view(np.int32)
     for i in range(len(values)):
         for j, size in enumerate(sizes):
-            cell = min(max((bits[i, j] >> _SHIFT) - _FIRST, 0), table.shape[1] - 1)
+            cell = min(max((bits_of(values[i, j]) >> _SHIFT) - _FIRST, 0), table.shape[1] - 1)
             table[size, cell, 0] += weights[i]
             table[size, cell, 1] += weights[i] * values[i, j]
             if size == true_sizes[i] and (size == 0 or Y[i, labels[j]]):
@@ -135,11 +136,10 @@ def _count(
 
 @kernel
 def _look_up(values: Floats, sizes: Ints, curves: Floats) -> Floats:
-    bits = values.view(np.int32)
-    out = np.empty_like(values)
+    out = unfilled(values.shape, np.float32)
     for i in range(len(values)):
         for j, size in enumerate(sizes):
-            place = max(min(bits[i, j], 127 << 23) - (_FIRST << _SHIFT), 0)
+            place = max(min(bits_of(values[i, j]), 127 << 23) - (_FIRST << _SHIFT), 0)
             cell = place >> _SHIFT
             part = np.float32(place - (cell << _SHIFT)) * np.float32(2.0**-_SHIFT)
             out[i, j] = curves[size, cell] + part * (curves[size, cell + 1] - curves[size, cell])

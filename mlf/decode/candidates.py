@@ -9,6 +9,7 @@ from scipy import sparse
 
 from mlf.core.arrays import Floats, Ints, Labels, LabelSets, Matrix, Sparse
 from mlf.core.stored import require, stored
+from mlf.solvers.allocation import filled
 from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import kernel
 from mlf.solvers.nearest import highest
@@ -115,7 +116,7 @@ class Candidates:
 
 @kernel
 def _best(scores: Floats, n_places: int) -> Ints:
-    labels = np.full((len(scores), n_places), -1, np.int32)
+    labels = filled((len(scores), n_places), -1, np.int32)
     for i in range(len(scores)):
         highest(scores[i], labels[i])
     return labels
@@ -123,7 +124,7 @@ def _best(scores: Floats, n_places: int) -> Ints:
 
 @kernel
 def _best_entries(indptr: Ints, indices: Ints, data: Floats, n_places: int) -> Ints:
-    labels = np.full((len(indptr) - 1, n_places), -1, np.int32)
+    labels = filled((len(indptr) - 1, n_places), -1, np.int32)
     for i in range(len(labels)):
         for place in range(highest(data[indptr[i] : indptr[i + 1]], labels[i])):
             labels[i, place] = indices[indptr[i] + labels[i, place]]
@@ -132,8 +133,8 @@ def _best_entries(indptr: Ints, indices: Ints, data: Floats, n_places: int) -> I
 
 @kernel
 def _entries(indptr: Ints, indices: Ints, data: Floats, labels: Ints, n_labels: int) -> Floats:
-    found = np.zeros(labels.shape, np.float32)
-    row = np.zeros(n_labels + 1, np.float32)  # the last entry answers for label -1
+    found = filled(labels.shape, 0, np.float32)
+    row = filled(n_labels + 1, 0, np.float32)  # the last entry answers for label -1
     for i in range(len(labels)):
         for k in range(indptr[i], indptr[i + 1]):
             row[indices[k]] = data[k]

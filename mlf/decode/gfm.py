@@ -4,7 +4,8 @@ import numpy as np
 
 from mlf.core.arrays import Floats, Ints, Labels
 from mlf.decode.marginals import Marginals
-from mlf.solvers.lanes import kernel
+from mlf.solvers.allocation import filled, unfilled
+from mlf.solvers.lanes import at, inline, kernel
 
 
 def gfm(marginals: Marginals, beta: float = 1.0) -> tuple[Labels, Floats]:
@@ -26,13 +27,13 @@ def gfm(marginals: Marginals, beta: float = 1.0) -> tuple[Labels, Floats]:
 def _maximise(
     values: Floats, cells: Ints, sizes: Floats, empty: Floats, n_labels: int, beta2: float
 ) -> tuple[Labels, Floats]:
-    predicted = np.zeros((len(values), n_labels), np.bool_)
-    expected = empty.copy()
-    flat = np.zeros(len(sizes) * n_labels, np.float32)
-    table = flat.reshape(len(sizes), n_labels)
-    gains = np.empty(n_labels, np.float32)
-    order = np.zeros(n_labels, np.int64)
+    predicted = filled((len(values), n_labels), 0, np.bool_)
+    expected = unfilled(len(values), np.float64)
+    flat = filled(len(sizes) * n_labels, 0, np.float32)
+    gains = unfilled(n_labels, np.float32)
+    order = filled(n_labels, 0, np.int64)
     for i in range(len(values)):
+        expected[i] = empty[i]
         for j in range(len(cells)):
             flat[cells[j]] = values[i, j]
         for k in range(1, n_labels + 1):
@@ -42,7 +43,7 @@ def _maximise(
             for s in range(len(sizes)):
                 weight = np.float32((1 + beta2) / (beta2 * sizes[s] + k))
                 for label in range(n_labels):
-                    gains[label] += weight * table[s, label]
+                    gains[label] += weight * at(flat, s * n_labels + label)
             total = _top(gains, order, k)
             if total > expected[i]:
                 expected[i] = total
@@ -57,7 +58,7 @@ def _maximise(
     return predicted, expected
 
 
-@kernel
+@inline
 def _top(gains: Floats, order: Ints, k: int) -> float:
     """Put the k labels that gain most at the start of `order`; return their total gain."""
     least = np.float32(-1)

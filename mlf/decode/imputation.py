@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from mlf.decode.marginals import Marginals
 from mlf.splits.split import Split
@@ -15,6 +14,8 @@ def imputed(marginals: Marginals, held: Split) -> Split:
     The probabilities are first calibrated on the known cells, so a model gains nothing by being too
     sure. A cell's random number is always the same, which keeps noise out of comparisons.
     """
+    from scipy.optimize import isotonic_regression  # slow to import
+
     if held.unknown is None:
         return held
     proba, truth = marginals.by_label(), marginals.truth(held.Y)[0]

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from mlf.core.arrays import Floats, Ints, Labels, LabelSets, dense
 from mlf.decode.candidates import Candidates
+from mlf.solvers.allocation import unfilled
 from mlf.solvers.lanes import kernel
 
 
@@ -105,8 +106,8 @@ def pairs_of(labels: Ints, sizes: Ints) -> tuple[Ints, Ints, Ints]:
 
 @kernel
 def _within(values: Floats, cells: Ints, labels: Ints, n_labels: int, largest: int) -> Floats:
-    table = np.empty((*labels.shape, largest), np.float32)
-    flat = np.empty(n_labels * largest, np.float32)
+    table = unfilled((*labels.shape, largest), np.float32)
+    flat = unfilled(n_labels * largest, np.float32)
     for i in range(len(values)):
         flat[:] = 0
         for j, cell in enumerate(cells):

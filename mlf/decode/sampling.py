@@ -5,6 +5,7 @@ from scipy import sparse
 
 from mlf.core.arrays import Floats, Ints, Matrix
 from mlf.decode.marginals import Marginals, pairs_of
+from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.lanes import LANES, any_less, kernel, load
 
 N_SAMPLES = 500  # for each row, where marginals have no closed form
@@ -55,9 +56,9 @@ def sample_marginals(samples: Matrix, n_samples: int) -> Marginals:
 @kernel
 def _draw(logits: Floats, components: Ints, noise: Floats, chain: Floats) -> tuple[Ints, Ints]:
     (n_rows, n_samples), n_labels = components.shape, logits.shape[2]
-    indptr = np.zeros(n_rows * n_samples + 1, np.int32)
-    indices = np.empty(n_rows * n_samples * n_labels, np.int32)  # pages never written cost nothing
-    z = np.zeros(noise.shape[1], np.float32)
+    indptr = filled(n_rows * n_samples + 1, 0, np.int32)
+    indices = unfilled(n_rows * n_samples * n_labels, np.int32)  # pages never written cost nothing
+    z = filled(noise.shape[1], 0, np.float32)
     n_blocks = len(z) // LANES
     count = 0
     for i in range(n_rows):

@@ -8,8 +8,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from mlf.config.options import BETA
 from mlf.config.registry import all_options
@@ -31,6 +29,7 @@ from mlf.splits.building import as_weights, build_split, per_row
 from mlf.splits.examples import Examples, Fold
 from mlf.splits.repeats import equal_rows
 from mlf.system.memory import require_memory
+from mlf.system.scikit import BaseEstimator, ClassifierMixin, check_is_fitted, clone
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -118,7 +117,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _checked(self, X: ArrayLike) -> Matrix:
         self.check_settings()
-        return as_matrix(validate_data(self, X, accept_sparse="csr", dtype=np.float32))
+        return self._validated(X)
+
+    def _validated(self, X: ArrayLike, **checks: object) -> Matrix:
+        from sklearn.utils.validation import validate_data  # slow to import
+
+        return as_matrix(validate_data(self, X, accept_sparse="csr", dtype=np.float32, **checks))
 
     def _start_fit(self, examples: Examples, others: Sequence[Self], more: dict[str, Any]) -> None:
         X, split = examples.X, examples.split
@@ -311,11 +315,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _features(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        is_ready = isinstance(X, sparse.csr_array) and X.dtype == np.float32
-        if is_ready and X.shape[1:] == (self.n_features_in_,) and np.isfinite(X.data).all():
+        is_sparse = isinstance(X, sparse.csr_array)
+        is_plain = is_sparse or (type(X) is np.ndarray and not hasattr(self, "feature_names_in_"))
+        is_ready = is_plain and X.dtype == np.float32 and X.shape[1:] == (self.n_features_in_,)
+        if is_ready and np.isfinite(X.data if is_sparse else X).all():
             return as_matrix(X)  # scikit-learn's checks would take longer than tagging one text
-        checks = {"accept_sparse": "csr", "dtype": np.float32, "ensure_min_samples": 0}
-        return as_matrix(validate_data(self, X, reset=False, **checks))
+        return self._validated(X, reset=False, ensure_min_samples=0)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -333,6 +338,8 @@ def as_seed(random_state: Any) -> int:
         if int(random_state) < 0:
             raise InputError(f"the seed must be 0 or more, not {random_state}")
         return int(random_state)
+    from sklearn.utils import check_random_state  # slow to import
+
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 

@@ -12,6 +12,7 @@ from scipy import sparse
 from mlf.core.arrays import Floats, Ints, Labels, Matrix, as_matrix, row_batches
 from mlf.core.stored import require, require_indices, require_shape, stored
 from mlf.features.tfidf import inverse_frequencies
+from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import LANES, kernel, load, magnitude, spread, store
 
@@ -224,8 +225,8 @@ class KernelMap:
 @kernel
 def _distances(A: Floats, B: Floats) -> Floats:
     """Return the L1 distance from each row of A to each row of B, whose rows take the lanes."""
-    out = np.empty((len(A), len(B)), np.float32)
-    block, sums = np.zeros((B.shape[1], LANES), np.float32), np.empty(LANES, np.float32)
+    out = unfilled((len(A), len(B)), np.float32)
+    block, sums = filled((B.shape[1], LANES), 0, np.float32), unfilled(LANES, np.float32)
     for first in range(0, len(B), LANES):
         n_lanes = min(LANES, len(B) - first)
         for lane in range(n_lanes):
@@ -252,9 +253,9 @@ def _rescale(
     damped: bool,
     binary: bool,
 ) -> tuple[Floats, Ints, Ints]:
-    out, columns = np.empty(len(data), np.float32), np.empty(len(data), np.int32)
-    ends, values = np.empty(len(indptr), np.int32), np.empty(len(weights), np.float64)
-    factors, end = np.empty(len(lengths), np.float64), 0
+    out, columns = unfilled(len(data), np.float32), unfilled(len(data), np.int32)
+    ends, values = unfilled(len(indptr), np.int32), unfilled(len(weights), np.float64)
+    factors, end = unfilled(len(lengths), np.float64), 0
     for i in range(len(indptr) - 1):
         ends[i], n_kept = end, 0
         for group in range(len(lengths)):
@@ -266,7 +267,7 @@ def _rescale(
                 if damped and value > 1 and lengths[groups[j]] > 0:
                     value = 1 + np.log(value)
                 values[n_kept], columns[end + n_kept] = value * weights[j], j
-                factors[groups[j]] += values[n_kept] ** 2
+                factors[groups[j]] += values[n_kept] * values[n_kept]
                 n_kept += 1
         for group in range(len(lengths)):
             is_scaled = lengths[group] > 0 and factors[group] > 0

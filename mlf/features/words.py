@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from mlf.config.training import check_language
 from mlf.core.arrays import Floats, Ints, Matrix
+from mlf.core.stemming import check_language
 from mlf.core.stored import require, require_shape, stored
 from mlf.data.dataset import Dataset, align, move_columns
 from mlf.features.block import FeatureSettings

@@ -1,6 +1,5 @@
 """The learners that fit new weights at each step, SVM-perf and expected F, and their C."""
 
-import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,7 +7,6 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from mlf.core.arrays import Floats, Labels, Matrix
 from mlf.measures.precision import PrecisionCurve
@@ -20,6 +18,7 @@ from mlf.solvers.svmperf_oracle import Loss
 from mlf.splits.examples import Fold
 from mlf.system.parallel import thread_map
 from mlf.system.progress import progress
+from mlf.system.scikit import warn_of_no_convergence
 from mlf.tuning.edges import edge, warn_of_edges
 
 COSTS = (0.1, 1.0, 10.0, 100.0, 1000.0)
@@ -129,13 +128,11 @@ class RetrainingLearner:
 
     def warn_if_unconverged(self) -> None:
         if self.unconverged:
-            warnings.warn(
+            warn_of_no_convergence(
                 f"the solver reached its iteration limit or lost precision for "
                 f"{len(self.unconverged)} of "
                 f"{self.Y.shape[1]} labels, whose classifiers may be poor; scale the features or "
-                "lower the cost",
-                ConvergenceWarning,
-                stacklevel=2,
+                "lower the cost"
             )
 
     def _validate(self, label: int) -> tuple[int | None, str | None]:

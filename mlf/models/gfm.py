@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
 
 from mlf.core.arrays import Floats, LabelSets, Matrix
 from mlf.core.decisions import Decisions
@@ -18,6 +17,7 @@ from mlf.models.br import BinaryRelevance
 from mlf.models.wrapped import WrappedModel
 from mlf.splits.examples import Examples
 from mlf.splits.split import CV
+from mlf.system.scikit import clone
 from mlf.tuning.goals import Goal
 
 

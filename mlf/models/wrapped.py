@@ -10,8 +10,6 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from scipy.special import logit
-from sklearn.base import clone
-from sklearn.utils import get_tags
 
 from mlf.core.arrays import Floats, Ints, Labels, LabelSets, Matrix, dense
 from mlf.decode.joints.independent import Independent, smoothed_frequencies
@@ -19,6 +17,7 @@ from mlf.errors import InputError
 from mlf.models.base import ProbabilisticModel
 from mlf.splits.split import CV, N_FOLDS
 from mlf.system.parallel import thread_map
+from mlf.system.scikit import clone
 from mlf.tuning.penalties import PenaltyGrid
 from mlf.tuning.search import Attempt, Outcome, Settings, SettingsPath
 
@@ -50,6 +49,8 @@ class WrappedClassifiers:
         It is offered all labels at once and the features as they are; if that is refused, one
         label at a time, and then dense features.
         """
+        from sklearn.utils import get_tags  # slow to import
+
         takes_sparse = takes_all = False
         with suppress(AttributeError):  # it has no tags
             made = make()
@@ -115,6 +116,8 @@ def _varying(Y: Labels) -> Labels:
 
 
 def _takes_all_labels(estimator: Any) -> bool:
+    from sklearn.utils import get_tags
+
     tags = get_tags(estimator)
     return tags.target_tags.multi_output or getattr(tags.classifier_tags, "multi_label", False)
 

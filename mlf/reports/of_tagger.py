@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
 
 from mlf.config.options import BETA
 from mlf.data.taxonomy import Taxonomy
 from mlf.errors import InputError
 from mlf.reports import evaluation
 from mlf.system.files import PathLike
+from mlf.system.scikit import check_is_fitted
 from mlf.tagger.python_rows import rows_like, with_true_labels
 from mlf.tagger.tagger import Tagger
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from mlf.core.arrays import Floats, Ints, Labels
 from mlf.core.stored import require, require_indices, require_shape, stored
+from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.boosting import N_BINS, grow_trees
 from mlf.solvers.lanes import kernel
 
@@ -78,7 +79,7 @@ def _add_leaves(
     thresholds: Floats,
     values: Floats,
 ) -> Floats:
-    sums, at = np.zeros(len(X), np.float32), np.empty(ROWS_AT_ONCE, np.uint32)
+    sums, at = filled(len(X), 0, np.float32), unfilled(ROWS_AT_ONCE, np.uint32)
     for first in range(0, len(X), ROWS_AT_ONCE):
         rows = X[first : first + ROWS_AT_ONCE]
         for tree, root in enumerate(roots):

@@ -96,11 +96,12 @@ def _grow(
     A node's cases are its span of the first row of `order`; the second row is working space.
     """
     size, n_nodes = len(drawn) * N_BINS, 1
+    root = np.int64(0)  # for a constant, numba would compile the steps below once more
     for case in range(len(logits)):
         order[0, case] = case
     spans[0, 0], spans[0, 1] = 0, len(logits)
-    _count(bins, drawn, cases, order, spans[0], histograms, 0)
-    _find_split(histograms, 0, len(drawn), best[0])
+    _count(bins, drawn, cases, order, spans[0], histograms, root)
+    _find_split(histograms, root, len(drawn), best[0])
     while n_nodes < N_NODES:
         parent = 0
         for node in range(n_nodes):

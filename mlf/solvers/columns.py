@@ -7,6 +7,7 @@ from scipy import sparse
 
 from mlf.core.arrays import Floats, Ints, Labels, Matrix
 from mlf.errors import InputError
+from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.lanes import kernel
 
 LARGEST_VALUE = 1e15  # sums of squares must fit in float32
@@ -57,7 +58,7 @@ def check_size(values: Floats) -> None:
 def keep_rows(X: Columns, kept: Labels) -> Columns:
     """Return the same columns with only the `kept` rows."""
     numbers, starts = np.cumsum(kept) - 1, np.zeros_like(X.starts)
-    rows, values = np.empty(len(X.rows) + 1, np.uint32), np.empty(len(X.rows) + 1, np.float32)
+    rows, values = unfilled(len(X.rows) + 1, np.uint32), unfilled(len(X.rows) + 1, np.float32)
     end = 0
     for j in range(len(X.features)):
         for k in range(X.starts[j], X.starts[j + 1]):
@@ -71,40 +72,40 @@ def keep_rows(X: Columns, kept: Labels) -> Columns:
 def _transpose(
     indptr: Ints, indices: Ints, data: Floats, chosen: Ints, n_features: int
 ) -> tuple[Ints, Ints, Floats, Floats, Ints, Ints]:
-    lengths = np.zeros(n_features, np.int64)
+    lengths = filled(n_features, 0, np.int64)
     for i in chosen:
         for k in range(indptr[i], indptr[i + 1]):
             lengths[indices[k]] += 1
 
     # A counting sort by length: `first[m]` is the next free place for a column of length m.
-    first = np.zeros(len(chosen) + 1, np.int64)
+    first = filled(len(chosen) + 1, 0, np.int64)
     for length in lengths:
         first[length] += 1
     n_columns = 0
     for m in range(len(chosen), 0, -1):
         first[m], n_columns = n_columns, n_columns + first[m]
-    features = np.empty(n_columns, np.int32)
-    places = np.full(n_features, -1, np.int32)
+    features = unfilled(n_columns, np.int32)
+    places = filled(n_features, -1, np.int32)
     for feature, length in enumerate(lengths):
         if length:
             places[feature] = first[length]
             features[first[length]] = feature
             first[length] += 1
 
-    starts = np.zeros(n_columns + 1, np.int64)
-    ends = np.empty(n_features, np.int64)
+    starts = filled(n_columns + 1, 0, np.int64)
+    ends = unfilled(n_features, np.int64)
     for j in range(n_columns):
         ends[features[j]] = starts[j]
         starts[j + 1] = starts[j] + lengths[features[j]]
-    rows = np.empty(starts[-1], np.uint32)
-    values = np.empty(starts[-1], np.float32)
+    rows = unfilled(starts[-1], np.uint32)
+    values = unfilled(starts[-1], np.float32)
     for row, i in enumerate(chosen):
         for k in range(indptr[i], indptr[i + 1]):
             end = ends[indices[k]]
             rows[end], values[end] = row, data[k]
             ends[indices[k]] = end + 1
 
-    centres = np.zeros(n_columns, np.float32)
+    centres = filled(n_columns, 0, np.float32)
     for j in range(n_columns):
         if starts[j + 1] - starts[j] == len(chosen):
             total = 0.0

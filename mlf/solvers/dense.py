@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlf.core.arrays import Floats, Ints, Matrix
+from mlf.solvers.allocation import filled
 from mlf.solvers.columns import Columns, check_size, to_columns
 from mlf.solvers.lanes import LANES, any_less, at, kernel, larger, load, smaller, spread, store
 from mlf.solvers.linear import Penalty
@@ -199,7 +200,7 @@ def _descend(
 ) -> Floats:
     """Minimise the model by coordinate descent, one label a lane, and return the step."""
     n_columns, n_terms = len(weights), len(terms) // len(weights)
-    step, sums = np.zeros_like(weights), np.zeros((n_terms + 1, LANES), np.float32)
+    step, sums = np.zeros_like(weights), filled((n_terms + 1, LANES), 0, np.float32)
     scale, gain, n_whole = load(scales, 0), spread(0.0), n_columns - n_columns % 4
     for _ in range(MAX_SWEEPS):
         progress = spread(0.0)

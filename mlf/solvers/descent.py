@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlf.core.arrays import Floats, Ints
+from mlf.solvers.allocation import unfilled
 from mlf.solvers.columns import Columns
 from mlf.solvers.lanes import (
     LANES,
@@ -69,7 +70,7 @@ def new_step(n_rows: int, n_columns: int) -> Step:
 @kernel
 def block_scores(X: Columns, weights: Floats, intercept: Floats) -> Floats:
     """Return X w + b, rows by lanes."""
-    scores = np.empty((X.n_rows, LANES), np.float32)
+    scores = unfilled((X.n_rows, LANES), np.float32)
     for i in range(X.n_rows):
         store(scores, i, load(intercept, 0))
     for j in range(len(weights)):

@@ -22,9 +22,10 @@ LANES = 8
 Lanes: TypeAlias = Any
 
 kernel: Callable[..., Any] = compiled(error_model="numpy")
-# A step of a kernel. It allocates nothing, so it can do without reference counts.
+# A step of a kernel. It allocates nothing, so it can do without reference counts. Python cannot
+# call it.
 _INLINE: dict[str, Any] = {"forceinline": True, "error_model": "numpy", "_nrt": False}
-inline: Callable[..., Any] = numba.njit(**_INLINE)
+inline: Callable[..., Any] = numba.njit(**_INLINE, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 intrinsic: Callable[..., Any] = numba.extending.intrinsic
 
@@ -125,6 +126,16 @@ def at(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def bits_of(typing: Any, number: Any) -> Any:
+    """Return the bits of a float32, as an int32."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], ir.IntType(32))
+
+    return (types.int32(number), emit) if number == types.float32 else None
+
+
+@intrinsic
 def spread(typing: Any, number: Any) -> Any:
     """Return a number in every lane."""
     return _lanes(number), _lanewise(lambda builder, vector: vector)
@@ -210,6 +221,15 @@ def log1p_unit(x: Lanes) -> Lanes:
 def softplus_lanes(z: Lanes) -> Lanes:
     """Return log(1 + exp(z))."""
     return larger(z, 0.0) + log1p_unit(exp_negative(0.0 - magnitude(z)))
+
+
+@inline
+def sum_of(values: Any) -> float:
+    """Return what `values.sum()` does for float32, which is slow to compile."""
+    total = numba.float32(0)
+    for value in values:
+        total += value
+    return total
 
 
 @inline

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from mlf.core.arrays import Floats, Ints, Matrix, Sparse
 from mlf.core.stored import require_shape, stored
+from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.columns import Columns, csr_parts
 from mlf.solvers.lanes import LANES, kernel, sparse_dot, store
 
@@ -99,7 +100,7 @@ def from_block(weights: Floats, intercept: Floats, n_functions: int, columns: Co
 
 @kernel
 def _centre_shift(weights: Floats, columns: Columns) -> Floats:
-    shift = np.zeros(LANES)
+    shift = filled(LANES, 0, np.float64)
     for j, centre in enumerate(columns.centres):
         if centre != 0:
             for lane in range(LANES):
@@ -111,7 +112,7 @@ def _centre_shift(weights: Floats, columns: Columns) -> Floats:
 def _scatter(
     indptr: Ints, indices: Ints, data: Floats, functions: Ints, places: Ints, n_columns: int
 ) -> Floats:
-    weights = np.zeros((n_columns, LANES), np.float32)
+    weights = filled((n_columns, LANES), 0, np.float32)
     for lane, function in enumerate(functions):
         for k in range(indptr[function], indptr[function + 1]):
             if places[indices[k]] >= 0:
@@ -121,20 +122,20 @@ def _scatter(
 
 @kernel
 def _gather(weights: Floats, n_functions: int, places: Ints) -> tuple[Floats, Ints, Ints]:
-    counts = np.zeros(LANES, np.int32)
-    used = np.zeros(len(weights) + 1, np.bool_)  # the last entry answers for place -1
+    counts = filled(LANES, 0, np.int32)
+    used = filled(len(weights) + 1, 0, np.bool_)  # the last entry answers for place -1
     for j in range(len(weights)):
         found = False
         for lane in range(LANES):
             counts[lane] += weights[j, lane] != 0
             found |= weights[j, lane] != 0
         used[j] = found
-    indptr = np.zeros(n_functions + 1, np.int32)
+    indptr = filled(n_functions + 1, 0, np.int32)
     for lane in range(n_functions):
         indptr[lane + 1] = indptr[lane] + counts[lane]
         counts[lane] = indptr[lane]
-    data = np.empty(indptr[-1], np.float32)
-    indices = np.empty(indptr[-1], np.int32)
+    data = unfilled(indptr[-1], np.float32)
+    indices = unfilled(indptr[-1], np.int32)
     for feature, j in enumerate(places):
         if used[j]:
             for lane in range(n_functions):
@@ -155,12 +156,13 @@ def _multiply_few(
     n_functions: int,
 ) -> Floats:
     """Make the sums of `_multiply` in the same order, so that no row depends on its batch."""
-    n_blocks, entries = -(-n_functions // LANES), np.arange(len(indices)).astype(np.int32)
-    blocks = np.zeros((n_blocks, len(indices), LANES), np.float32)
+    n_blocks, entries = -(-n_functions // LANES), unfilled(len(indices), np.int32)
+    blocks = filled((n_blocks, len(indices), LANES), 0, np.float32)
     for entry, feature in enumerate(indices):
+        entries[entry] = entry
         for k in range(starts[feature], starts[feature + 1]):
             blocks[functions[k] // LANES, entry, functions[k] % LANES] = weights[k]
-    out, sums = np.empty((len(indptr) - 1, n_functions), np.float32), np.empty(LANES, np.float32)
+    out, sums = unfilled((len(indptr) - 1, n_functions), np.float32), unfilled(LANES, np.float32)
     for i in range(len(out)):
         for block in range(n_blocks):
             store(sums, 0, sparse_dot(entries, data, indptr[i], indptr[i + 1], blocks[block], 1))
@@ -180,12 +182,15 @@ def _multiply(
     n_features: int,
 ) -> Floats:
     n_rows, n_functions = len(indptr) - 1, len(coef_indptr) - 1
-    out = np.zeros((n_rows, n_functions), np.float32)
-    block = np.zeros((n_features, LANES), np.float32)
-    sums = np.empty(LANES, np.float32)
-    varying = np.flatnonzero(coef_indptr[1:] > coef_indptr[:-1])
-    for first in range(0, len(varying), LANES):
-        functions = varying[first : first + LANES]
+    out = filled((n_rows, n_functions), 0, np.float32)
+    block = filled((n_features, LANES), 0, np.float32)
+    sums = unfilled(LANES, np.float32)
+    varying, n_varying = unfilled(n_functions, np.int64), 0
+    for function in range(n_functions):
+        varying[n_varying] = function
+        n_varying += coef_indptr[function + 1] > coef_indptr[function]
+    for first in range(0, n_varying, LANES):
+        functions = varying[first : min(first + LANES, n_varying)]
         for lane, function in enumerate(functions):
             for k in range(coef_indptr[function], coef_indptr[function + 1]):
                 block[coef_indices[k], lane] = coef_data[k]

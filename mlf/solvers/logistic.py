@@ -8,13 +8,11 @@ with row weights s and targets t from 0 to 1. Labels of like frequency share a b
 threads take blocks. docs/methods.md explains the design.
 """
 
-import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 
 from mlf.core.arrays import Floats, Ints, Labels, LabelSets, dense
 from mlf.solvers.columns import Columns, keep_rows
@@ -38,6 +36,7 @@ from mlf.solvers.lanes import (
 )
 from mlf.solvers.linear import Linear, Penalty, from_block, to_block
 from mlf.system.parallel import thread_map
+from mlf.system.scikit import warn_of_no_convergence
 
 TOLERANCE = 3e-4
 MAX_STEPS = 200
@@ -157,7 +156,7 @@ def fit_logistic(
         solved = thread_map(lambda labels: block(labels).solve(X), groups, n_jobs)
     if max_steps is None and not all(done for _, done in solved):
         message = f"logistic regression did not converge in {MAX_STEPS} steps; scale the features"
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn_of_no_convergence(message)
     return prior.with_rows(varying, Linear.stack([linear for linear, _ in solved]))
 
 
@@ -251,10 +250,11 @@ def _newton(
         w = load(weights, j)
         penalty += l1 * magnitude(w) + 0.5 * l2 * w * w
 
+    n_sweeps = np.int64(MAX_SWEEPS)  # for a constant, numba would compile `descend` once more
     for iteration in range(max_steps):
         _derivatives(scores, targets, s, max(0.25 * 0.5**iteration, 0.01), step)
         enough = tol * (loss + penalty)
-        n_active, shift, gain = descend(X, weights, limits, l1, l2, step, 0.3 * enough, MAX_SWEEPS)
+        n_active, shift, gain = descend(X, weights, limits, l1, l2, step, 0.3 * enough, n_sweeps)
 
         # Halve each lane's step until its objective falls, give or take rounding.
         size = if_less(0.0, limits, 1.0, 0.0)

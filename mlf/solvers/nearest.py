@@ -5,8 +5,9 @@ from scipy import sparse
 
 from mlf.core.arrays import Floats, Ints, Matrix, Sparse, dense
 from mlf.core.stored import require, require_shape
+from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.columns import csr_parts
-from mlf.solvers.lanes import kernel
+from mlf.solvers.lanes import at, inline, kernel
 
 MOST_ENTRIES = 4_000_000  # past this, the index keeps each row's largest values only
 LEAST_KEPT = 24
@@ -16,8 +17,10 @@ EFFORT = 60_000  # entries of the index that one search visits, at most
 def index_rows(X: Matrix) -> Sparse:
     """Return an inverted index: features by rows, with each row at unit length."""
     indptr, indices, data = csr_parts(X)
-    n_kept = X.shape[1] if len(data) <= MOST_ENTRIES else MOST_ENTRIES // X.shape[0]
-    data = _unit_rows(indptr, data, max(n_kept, LEAST_KEPT))
+    least = np.zeros(X.shape[0], np.float32)
+    if len(data) > MOST_ENTRIES:
+        least = _least_kept(indptr, data, max(MOST_ENTRIES // X.shape[0], LEAST_KEPT))
+    data = _unit_rows(indptr, data, least)
     index = sparse.csr_array((data, indices, indptr.astype(np.int32)), X.shape).T.tocsr()
     index.eliminate_zeros()
     return index
@@ -59,15 +62,54 @@ def highest(values: Floats, out: Ints) -> int:
 
 
 @kernel
-def _unit_rows(indptr: Ints, data: Floats, n_kept: int) -> Floats:
-    out = np.zeros_like(data)
-    for i in range(len(indptr) - 1):
-        row = data[indptr[i] : indptr[i + 1]].astype(np.float64)
-        length = np.sqrt((row * row).sum()) + 1e-30
-        least = np.sort(np.abs(row))[-n_kept] if len(row) > n_kept else 0.0
-        for k, value in enumerate(row):
-            out[indptr[i] + k] = value / length if abs(value) >= least else 0
+def _least_kept(indptr: Ints, data: Floats, n_kept: int) -> Floats:
+    least = filled(len(indptr) - 1, 0, np.float32)
+    for i in range(len(least)):
+        if indptr[i + 1] - indptr[i] > n_kept:
+            least[i] = np.sort(np.abs(data[indptr[i] : indptr[i + 1]]))[-n_kept]
+    return least
+
+
+@inline
+def _length(data: Floats, start: int, end: int) -> float:
+    squares = 0.0
+    for k in range(start, end):
+        squares += np.float64(at(data, k)) * at(data, k)
+    return np.sqrt(squares) + 1e-30
+
+
+@kernel
+def _unit_rows(indptr: Ints, data: Floats, least: Floats) -> Floats:
+    out = unfilled(len(data), np.float32)
+    for i in range(len(least)):
+        length = _length(data, indptr[i], indptr[i + 1])
+        for k in range(indptr[i], indptr[i + 1]):
+            out[k] = data[k] / length if abs(data[k]) >= least[i] else 0
     return out
+
+
+@inline
+def _ascending(keys: Floats, n: int, places: Ints) -> int:
+    """Sort the first `n` keys stably; return where in `places`, of twice that size, the order is.
+
+    numba's own sorts take seconds to compile.
+    """
+    for k in range(n):
+        places[k] = k
+    source, width = 0, 1
+    while width < n:
+        for first in range(0, n, 2 * width):
+            a, b, end = first, first + width, min(first + 2 * width, n)
+            for k in range(first, end):
+                if b < end and (
+                    a == first + width
+                    or at(keys, at(places, source + b)) < at(keys, at(places, source + a))
+                ):
+                    places[n - source + k], b = at(places, source + b), b + 1
+                else:
+                    places[n - source + k], a = at(places, source + a), a + 1
+        source, width = n - source, 2 * width
+    return source
 
 
 @kernel
@@ -82,21 +124,30 @@ def _nearest(
     n_wanted: int,
     effort: int,
 ) -> tuple[Ints, Floats]:
-    n_rows = len(indptr) - 1
-    nearest = np.full((n_rows, n_wanted), -1, np.int32)
-    cosines = np.zeros((n_rows, n_wanted), np.float32)
-    sums = np.zeros(n_voters, np.float32)
-    met, found = np.empty(n_voters + 1, np.int32), np.empty(n_voters, np.float32)
+    n_rows, longest = len(indptr) - 1, 0
     for i in range(n_rows):
-        features, own = indices[indptr[i] : indptr[i + 1]], data[indptr[i] : indptr[i + 1]]
-        own = own / (np.sqrt((own.astype(np.float64) ** 2).sum()) + 1e-30)
-        costs, left, n_met = starts[features + 1] - starts[features], effort, 0
-        for k in np.argsort(costs / (np.abs(own) + 1e-30), kind="mergesort"):
-            left -= costs[k]
+        longest = max(longest, indptr[i + 1] - indptr[i])
+    nearest = filled((n_rows, n_wanted), -1, np.int32)
+    cosines = filled((n_rows, n_wanted), 0, np.float32)
+    sums = filled(n_voters, 0, np.float32)
+    met, found = unfilled(n_voters + 1, np.int32), unfilled(n_voters, np.float32)
+    keys, places = unfilled(longest, np.float64), unfilled(2 * longest, np.int32)
+    for i in range(n_rows):
+        first, n = indptr[i], indptr[i + 1] - indptr[i]
+        length, left, n_met = _length(data, first, first + n), effort, 0
+        for k in range(n):
+            feature = at(indices, first + k)
+            cost = at(starts, feature + 1) - at(starts, feature)
+            keys[k] = cost / (abs(at(data, first + k) / length) + 1e-30)
+        order = _ascending(keys, n, places)
+        for turn in range(order, order + n):
+            k = first + at(places, turn)
+            start, end = at(starts, at(indices, k)), at(starts, at(indices, k) + 1)
+            left -= end - start
             if left < 0 and n_met:
                 break
-            weight = np.float32(own[k])
-            for entry in range(starts[features[k]], starts[features[k] + 1]):
+            weight = np.float32(at(data, k) / length)
+            for entry in range(start, end):
                 voter = np.uint32(holders[np.uint64(entry)])
                 met[np.uint64(n_met)] = voter
                 n_met += sums[voter] == 0 and n_met < n_voters

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mlf.core.arrays import Floats, Ints
+from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.lanes import (
     LANES,
     Lanes,
@@ -73,12 +74,12 @@ def _rows(
 ) -> tuple[float, Floats]:
     """Here the lanes are rows, not labels. Two vectors at once share the walk over each set."""
     n_labels, n_sets, width = len(z) * LANES, len(bonus), 2 * LANES
-    logits = np.zeros((n_labels, width), np.float32)
-    expected = np.empty((n_labels, width), np.float32)
-    scores = np.empty((n_sets, width), np.float32)
-    by_set = np.zeros((2, n_sets, LANES), np.float32)
-    by_row = np.empty((3, width), np.float32)
-    top, total, scale = by_row[0], by_row[1], by_row[2]
+    logits = filled((n_labels, width), 0, np.float32)
+    expected = unfilled((n_labels, width), np.float32)
+    scores = unfilled((n_sets, width), np.float32)
+    by_set = filled((2, n_sets, LANES), 0, np.float32)
+    top, total = unfilled(width, np.float32), unfilled(width, np.float32)
+    scale = unfilled(width, np.float32)
     loss = 0.0
     for row in range(first, last, width):
         n_rows = min(width, last - row)
@@ -103,8 +104,10 @@ def _rows(
             b = exp_negative(load(scores, 2 * s + 1) - top_b)
             _store_both(scores, s, a, b)
             mass_a, mass_b = mass_a + a, mass_b + b
-        _store_both(top, 0, top_a, top_b)
-        _store_both(total, 0, mass_a, mass_b)
+        store(top, 0, top_a)
+        store(top, 1, top_b)
+        store(total, 0, mass_a)
+        store(total, 1, mass_b)
         for i in range(width):
             scale[i] = 1 / total[i] if i < n_rows else 0
             loss += top[i] + np.log(np.float64(total[i])) if i < n_rows else 0

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mlf.core.arrays import Floats, Ints
+from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.lanes import kernel
 
 
@@ -26,9 +27,9 @@ def grow_random_tree(
     (n_features, n_rows), n_labels = columns.shape, 1
     for label in labels:
         n_labels = max(n_labels, label + 1)
-    nodes, thresholds = np.zeros((2 * n_rows, 5), np.int32), np.zeros(2 * n_rows, np.float32)
-    order, leaves = np.empty(n_rows, np.int32), np.empty(n_rows, np.int32)
-    features, sums = np.empty(n_features, np.int32), np.zeros((2, n_labels), np.float64)
+    nodes, thresholds = filled((2 * n_rows, 5), 0, np.int32), filled(2 * n_rows, 0, np.float32)
+    order, leaves = unfilled(n_rows, np.int32), unfilled(n_rows, np.int32)
+    features, sums = unfilled(n_features, np.int32), filled((2, n_labels), 0, np.float64)
     for i in range(n_rows):
         order[i] = i
     for j in range(n_features):
@@ -86,7 +87,7 @@ def grow_random_tree(
 @kernel
 def find_leaves(X: Floats, roots: Ints, children: Ints, features: Ints, thresholds: Floats) -> Ints:
     """Return rows by trees. Children come after their parent, so a walk always ends."""
-    leaves = np.empty((len(X), len(roots)), np.int32)
+    leaves = unfilled((len(X), len(roots)), np.int32)
     for tree in range(len(roots)):
         for i in range(len(X)):
             node, child = -1, roots[tree]

@@ -9,22 +9,23 @@ that `descent` solves. A common factor on the curvature, and Nesterov's momentum
 terms left out.
 """
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 
 from mlf.core.arrays import Floats, Ints, Labels, Matrix
+from mlf.solvers.allocation import filled
 from mlf.solvers.columns import Columns, csr_parts, to_columns
 from mlf.solvers.descent import Step, block_scores, descend, new_step
 from mlf.solvers.lanes import LANES, at, kernel, larger, load, magnitude, spread, store
 from mlf.solvers.linear import Linear, Penalty, from_block, to_block
 from mlf.solvers.partition import partition
 from mlf.system.parallel import thread_map
+from mlf.system.scikit import warn_of_no_convergence
 
 TOLERANCE = 1e-3
+SWEEPS = 3  # of coordinate descent, in a step
 MAX_STEPS = 1000
 
 
@@ -89,7 +90,7 @@ def fit_softmax(
     else:
         if max_steps is None:
             message = f"a log-linear model did not converge in {MAX_STEPS} steps"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn_of_no_convergence(message)
     return problem.functions_of(point)
 
 
@@ -149,11 +150,10 @@ class _Problem:
 
         def solve(k: int) -> tuple[_Block, Floats]:
             space = new_step(self.columns[k].n_rows, len(blocks[k].weights))
-            arrays = (space, *blocks[k], gradients[k], curvatures[k])
-            *block, sums = _propose(
-                self.columns[k], *arrays, self.widths[k], stiffness, *self.penalty
-            )
-            return _Block(*block), sums
+            block = _Block(*(each.copy() for each in blocks[k]))
+            arrays = (space, *block, gradients[k], curvatures[k])
+            settings = (self.widths[k], stiffness, *self.penalty, SWEEPS)
+            return block, _propose(self.columns[k], *arrays, *settings)
 
         solved = thread_map(solve, range(len(blocks)), self.n_jobs)
         proposal = [block for block, _ in solved]
@@ -204,26 +204,27 @@ def _propose(
     stiffness: float,
     l1: float,
     l2: float,
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return a block after one step, and by lane: g.u, u.h.u and the new penalty."""
+    n_sweeps: int,
+) -> Floats:
+    """Move a block by one step; return by lane: g.u, u.h.u and the new penalty."""
     for i in range(X.n_rows):
         g = load(gradient, i)
         store(step.gradient, i, g)
         # As in `logistic`, a floor keeps badly wrong rows from taking huge steps.
         store(step.curvature, i, stiffness * larger(load(curvature, i), 0.25 * magnitude(g)) + 1e-7)
-    limits = np.zeros(LANES, np.float32)
-    limits[:n_lanes] = np.inf
-    n_active, shift, _ = descend(X, weights, load(limits, 0), l1, l2, step, spread(0.0), 3)
+    limits = filled(LANES, 0, np.float32)
+    for lane in range(n_lanes):
+        limits[lane] = np.inf
+    n_active, shift, _ = descend(X, weights, load(limits, 0), l1, l2, step, spread(0.0), n_sweeps)
 
-    weights, intercept, scores = weights.copy(), intercept.copy(), scores.copy()
     store(intercept, 0, load(intercept, 0) + shift)
-    sums = np.zeros((3, LANES), np.float32)
+    sums = filled((3, LANES), 0, np.float32)
     for i in range(X.n_rows):
         u = load(step.change, i)
         store(scores, i, load(scores, i) + u)
         store(sums, 0, load(sums, 0) + u * load(gradient, i))
         store(sums, 1, load(sums, 1) + u * u * load(step.curvature, i) / stiffness)
-    penalty = np.zeros(LANES)
+    penalty = filled(LANES, 0, np.float64)
     for place in range(n_active):
         store(weights, at(step.active, place), load(step.proposal, place))
         for lane in range(LANES):
@@ -231,4 +232,4 @@ def _propose(
             penalty[lane] += l1 * abs(w) + 0.5 * l2 * w * w
     for lane in range(LANES):
         sums[2, lane] = penalty[lane]
-    return weights, intercept, scores, sums
+    return sums

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from mlf.core.arrays import Floats, Ints, Matrix
+from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.lanes import kernel
 
 # A text repeats another that holds this share of it, and of which it is this share.
@@ -131,9 +132,9 @@ def _hash_words(
     codes: Ints, kinds: Ints, ends: Ints
 ) -> tuple[NDArray[np.uint64], Ints, NDArray[np.uint64]]:
     """Every text ends in a space. All numbers are one word, unless a text is mostly numbers."""
-    terms, digests = np.empty(2 * len(codes), np.uint64), np.empty(len(ends), np.uint64)
-    sizes, words = np.empty(len(ends), np.int64), np.empty(len(codes), np.uint64)
-    is_number, n_terms, start = np.empty(len(codes), np.bool_), 0, 0
+    terms, digests = unfilled(2 * len(codes), np.uint64), unfilled(len(ends), np.uint64)
+    sizes, words = unfilled(len(ends), np.int64), unfilled(len(codes), np.uint64)
+    is_number, n_terms, start = unfilled(len(codes), np.bool_), 0, 0
     for text in range(len(ends)):
         n_words = n_numbers = 0
         word, has_letter, before = np.uint64(0), False, SPACE
@@ -157,7 +158,7 @@ def _hash_words(
             )
             n_terms, last = n_terms + 1 + (k > 0), word
         sizes[text], digests[text], start = n_terms - first, digest, ends[text]
-    out = np.empty(n_terms, np.uint64)
+    out = unfilled(n_terms, np.uint64)
     for k in range(n_terms):
         out[k] = terms[k]
     return out, sizes, digests
@@ -168,8 +169,8 @@ def _partners(
     indptr: Ints, terms: Ints, starts: Ints, holders: Ints, weights: Floats, totals: Floats
 ) -> tuple[Ints, Floats]:
     """Return for each text and probe the best text that contains it, and how much they share."""
-    partners = np.zeros((len(totals), N_PROBES), np.int32)
-    shares, probes = np.zeros((len(totals), N_PROBES), np.float64), np.empty(N_PROBES, np.int64)
+    partners = filled((len(totals), N_PROBES), 0, np.int32)
+    shares, probes = filled((len(totals), N_PROBES), 0, np.float64), unfilled(N_PROBES, np.int64)
     for i in range(len(totals)):
         n_probes, held_by_others = 0, 0.0
         for k in range(indptr[i], indptr[i + 1]):

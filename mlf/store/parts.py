@@ -11,10 +11,10 @@ from typing import Any, ClassVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
 
 from mlf.config.registry import METHODS
 from mlf.core.stored import PARTS, DamageError, require
+from mlf.system.scikit import BaseEstimator
 
 
 @dataclass

@@ -26,6 +26,7 @@ from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from mlf.errors import InputError
+from mlf.system import process
 from mlf.system.files import atomic_write
 
 _PACKAGE = Path(__file__).parent.parent
@@ -36,7 +37,7 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Return numba's `njit` with these options, for a cached kernel that releases the GIL."""
 
     def decorate(function: Callable[..., Any]) -> Any:
-        dispatcher: Any = numba.njit(nogil=True, **options)(function)
+        dispatcher: Any = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
         if not function.__closure__:  # else its code depends on values that no name shows
             dispatcher._cache = _Cache(function)  # numba has no public way to replace it
         return dispatcher
@@ -83,12 +84,14 @@ class _Cache(NullCache):
                 content = path.read_bytes()
                 if content[:32] == hashlib.sha256(content[32:]).digest():
                     return CompileResult._rebuild(target_context, *pickle.loads(content[32:]))
+        process.note_compiling()
         return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:  # addresses, which hold for this process only
             return
-        content = dumps(cres._reduce())
+        # The last part serves only object mode, and loading it imports slow modules of numba.
+        content = dumps((*cres._reduce()[:-1], ()))
         for path in self._paths(sig, cres.target_context):
             with suppress(OSError, InputError):
                 path.parent.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
 
-from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 from mlf.errors import InputError
@@ -21,6 +20,8 @@ _ALLOCATIONS = ("SLURM_CPUS_PER_TASK", "NSLOTS", "NCPUS", "LSB_DJOB_NUMPROC")
 
 def allocated_cpus() -> int:
     """Return the cores that this job may use, by affinity, cgroup quota and scheduler."""
+    from joblib import cpu_count  # slow to import
+
     stated = [os.environ.get(name, "") for name in _ALLOCATIONS]
     return max(1, min([cpu_count(), *(int(value) for value in stated if value.isdecimal())]))
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-from tqdm import tqdm
-
 _enabled = False
 
 
@@ -18,6 +16,8 @@ def progress(
     iterable: Iterable[Any] | None = None, total: int | None = None, desc: str = ""
 ) -> Any:
     """Return a bar that appears after a second and is erased when it closes."""
+    from tqdm import tqdm  # slow to import
+
     return tqdm(iterable, total=total, desc=desc, **bar_settings())
 
 

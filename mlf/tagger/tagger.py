@@ -8,9 +8,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator, clone
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from mlf.config.options import FEATURES
 from mlf.config.registry import METHODS
@@ -29,6 +26,7 @@ from mlf.measures.precision import OperatingPoint
 from mlf.microf.classifier import MicroFClassifier
 from mlf.splits.building import as_weights
 from mlf.splits.split import Split
+from mlf.system.scikit import BaseEstimator, available_if, check_is_fitted, clone
 from mlf.tagger.answering import Answerer, Question
 from mlf.tagger.explanations import N_REASONS, Explanation
 from mlf.tagger.label_meanings import under_taxonomy

@@ -87,7 +87,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_cells(expected, config, s
 
 def test_the_allocation_limits_the_workers(mlf_cli, config, monkeypatch):
     asked = []
-    monkeypatch.setattr("mlf.system.parallel.cpu_count", lambda: 64)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 64)
     monkeypatch.setattr(runner, "run_locally", lambda _, *n: asked.append(n) or (x for x in ()))
     for cores in ("2", "7"):
         monkeypatch.setenv("SLURM_CPUS_PER_TASK", cores)

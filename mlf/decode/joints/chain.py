@@ -8,6 +8,7 @@ from mlf.core.arrays import Floats, Ints, Labels, Matrix
 from mlf.decode.candidates import Candidates, Window
 from mlf.decode.marginals import Marginals
 from mlf.decode.sampling import N_SAMPLES, sample_labels, sample_marginals
+from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.lanes import LANES, at, kernel, load, softplus_lanes, store
 
 
@@ -59,9 +60,9 @@ class Chained:
 def _score_sets(logits: Floats, shifts: Floats, signs: Floats, walk: Ints, shared: Ints) -> Floats:
     """Return log p, sets by rows. The lanes are rows."""
     n_rows, n_labels = logits.shape
-    out = np.empty((len(walk), n_rows), np.float32)
-    base = np.zeros((n_labels, LANES), np.float32)
-    prefix = np.zeros((n_labels + 1, LANES), np.float32)  # log p of the first k labels
+    out = unfilled((len(walk), n_rows), np.float32)
+    base = filled((n_labels, LANES), 0, np.float32)
+    prefix = filled((n_labels + 1, LANES), 0, np.float32)  # log p of the first k labels
     for first in range(0, n_rows, LANES):
         n_lanes = min(LANES, n_rows - first)
         for lane in range(n_lanes):
@@ -81,11 +82,11 @@ def _score_sets(logits: Floats, shifts: Floats, signs: Floats, walk: Ints, share
 @kernel
 def _beam_search(logits: Floats, links: Floats, width: int) -> Labels:
     n_rows, n_labels = logits.shape
-    best = np.zeros((n_rows, n_labels), np.bool_)
+    best = filled((n_rows, n_labels), 0, np.bool_)
     # A path is a linked list of its labels that are on; -1 is the empty list.
-    node_label, node_parent = np.empty((2, n_labels * width), np.int64)
-    paths, next_paths = np.empty((2, width), np.int64)
-    costs, next_costs = np.empty((2, width))
+    node_label, node_parent = unfilled((2, n_labels * width), np.int64)
+    paths, next_paths = unfilled((2, width), np.int64)
+    costs, next_costs = unfilled((2, width), np.float64)
     for i in range(n_rows):
         paths[0], costs[0], n_paths, n_nodes = -1, 0.0, 1, 0
         for label in range(n_labels):

@@ -12,6 +12,7 @@ from mlf.decode.candidates import Candidates, Window
 from mlf.decode.marginals import Marginals
 from mlf.decode.sampling import choose, sample_labels
 from mlf.decode.support import normalise
+from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import (
     LANES,
@@ -80,9 +81,9 @@ def blend_logits(logits: Floats, background: Floats, blend: float) -> Floats:
 def _log_totals(logits: Floats) -> Floats:
     """Return the sum of softplus(logits) over labels."""
     n_rows, n_components, n_labels = logits.shape
-    totals = np.zeros((n_rows, n_components), np.float32)
-    z = np.full(-(-n_labels // LANES) * LANES, -np.inf, np.float32)
-    sums = np.empty(LANES, np.float32)
+    totals = filled((n_rows, n_components), 0, np.float32)
+    z = filled(-(-n_labels // LANES) * LANES, -np.inf, np.float32)
+    sums = unfilled(LANES, np.float32)
     for i in range(n_rows):
         for k in range(n_components):
             for label in range(n_labels):
@@ -102,10 +103,10 @@ def _score_sets(
     """Return m and e, sets by rows, such that p = exp(m) e. The lanes are rows."""
     n_rows, n_components, n_labels = logits.shape
     n_sets, padded = len(indptr) - 1, -(-n_rows // LANES) * LANES
-    highest = np.empty((n_sets, padded), np.float32)
+    highest = unfilled((n_sets, padded), np.float32)
     mass = np.empty_like(highest)
-    z = np.zeros((n_labels + 1, n_components, LANES), np.float32)
-    terms = np.empty((n_components, LANES), np.float32)
+    z = filled((n_labels + 1, n_components, LANES), 0, np.float32)
+    terms = unfilled((n_components, LANES), np.float32)
     for first in range(0, n_rows, LANES):
         for lane in range(min(LANES, n_rows - first)):
             for k in range(n_components):
@@ -136,10 +137,10 @@ def _modes(log_peaks: Floats, logits: Floats, never_empty: bool) -> Labels:
     most the sum of their next probabilities, so the search ends when the best set reaches that.
     """
     n_rows, n_components, n_labels = logits.shape
-    modes = np.zeros((n_rows, n_labels), np.bool_)
-    y = np.empty(n_labels, np.bool_)
+    modes = filled((n_rows, n_labels), 0, np.bool_)
+    y = unfilled(n_labels, np.bool_)
     # A set is its component's mode with some labels flipped: a linked list of their ranks by |z|.
-    ranks, parents = np.empty((2, 2 * MOST_SETS), np.int64)
+    ranks, parents = unfilled((2, 2 * MOST_SETS), np.int64)
     for i in range(n_rows):
         z, peaks = logits[i], log_peaks[i] - log_peaks[i].max()
         floors = peaks.copy()  # log p(component, y) = floor + the sum of z over y

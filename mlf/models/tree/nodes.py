@@ -10,6 +10,7 @@ from mlf.core.arrays import Floats, Ints, Matrix, Sparse
 from mlf.core.stored import require, require_shape, stored
 from mlf.decode.candidates import Candidates
 from mlf.models.tree.shape import Shape
+from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.columns import Columns, csr_parts, to_columns
 from mlf.solvers.lanes import LANES, kernel
 from mlf.solvers.linear import Linear, Penalty
@@ -134,13 +135,13 @@ def _search(
     n_best: int,
 ) -> tuple[Ints, Floats, Floats]:
     n_rows, n_nodes = len(indptr) - 1, len(labels)
-    best = np.full((n_rows, n_best), -1, np.int32)
-    proba, logits = np.zeros((n_rows, n_best), np.float32), np.zeros((n_rows, n_best), np.float32)
-    z, reach = np.empty(n_nodes, np.float32), np.ones(n_nodes, np.float32)
-    inner, leaves = np.empty(n_nodes, np.int32), np.empty(n_nodes, np.int32)
-    order = np.empty(min(beam_width, n_nodes), np.int32)
+    best = filled((n_rows, n_best), -1, np.int32)
+    proba, logits = filled((n_rows, n_best), 0, np.float32), filled((n_rows, n_best), 0, np.float32)
+    z, reach = unfilled(n_nodes, np.float32), filled(n_nodes, 1, np.float32)
+    inner, leaves = unfilled(n_nodes, np.int32), unfilled(n_nodes, np.int32)
+    order = unfilled(min(beam_width, n_nodes), np.int32)
     for i in range(n_rows):
-        beam, n_leaves = np.zeros(1, np.int32), 0
+        beam, n_leaves = filled(1, 0, np.int32), 0
         # Nodes are met in rising order, so each feature's list is searched from where it was left.
         marks = starts[indices[indptr[i] : indptr[i + 1]]]
         while len(beam):

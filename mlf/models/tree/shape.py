@@ -8,6 +8,7 @@ from scipy import sparse
 
 from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, Sparse
 from mlf.core.stored import require, require_shape, stored
+from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import kernel
 from mlf.system.parallel import thread_map
@@ -117,11 +118,11 @@ def _sum_rows(
 ) -> tuple[Floats, Ints, Ints]:
     n_labels = len(starts) - 1
     values, features = (
-        np.empty(n_labels * n_kept, np.float32),
-        np.empty(n_labels * n_kept, np.int32),
+        unfilled(n_labels * n_kept, np.float32),
+        unfilled(n_labels * n_kept, np.int32),
     )
-    ends, sums = np.zeros(n_labels + 1, np.int32), np.zeros(width, np.float32)
-    met, last_met = np.empty(width, np.int32), np.full(width, -1, np.int32)
+    ends, sums = filled(n_labels + 1, 0, np.int32), filled(width, 0, np.float32)
+    met, last_met = unfilled(width, np.int32), filled(width, -1, np.int32)
     for label in range(n_labels):
         n_met, end = 0, ends[label]
         for row in rows[starts[label] : starts[label + 1]]:

@@ -8,8 +8,9 @@ from scipy import sparse
 from mlf.core.arrays import Floats, Ints, Sparse
 from mlf.core.stored import require, require_shape, stored
 from mlf.second_stage.evidence.base import Evidence, Query, Sizes, TrainingRows
+from mlf.solvers.allocation import filled
 from mlf.solvers.columns import csr_parts
-from mlf.solvers.lanes import kernel
+from mlf.solvers.lanes import kernel, sum_of
 
 N_COMPANIONS = 10  # a pair is set beside so many of the row's likeliest labels
 
@@ -50,18 +51,20 @@ class Cooccurrence(Evidence):
 @kernel
 def _company(labels: Ints, proba: Floats, indptr: Ints, indices: Ints, data: Floats) -> Floats:
     """Return the mean and the highest p(l | m) p(m | x) over a row's other likely labels m."""
-    out = np.zeros((2, *labels.shape), np.float32)
+    out = filled((2, *labels.shape), 0, np.float32)
     for i in range(len(labels)):
         companions = labels[i, :N_COMPANIONS]
-        total = proba[i, :N_COMPANIONS].sum() + 0.1
+        total = sum_of(proba[i, :N_COMPANIONS]) + 0.1
         for k, other in enumerate(companions):
             if other < 0:
                 break
-            beside = indices[indptr[other] : indptr[other + 1]]
             for place, label in enumerate(labels[i]):
-                at = np.searchsorted(beside, label)
-                if place != k and at < len(beside) and beside[at] == label:
-                    pull = proba[i, k] * data[indptr[other] + at]
+                at, end = indptr[other], indptr[other + 1]
+                while at < end:  # a binary search; NumPy's is slow to compile
+                    middle = (at + end) // 2
+                    at, end = (middle + 1, end) if indices[middle] < label else (at, middle)
+                if place != k and at < indptr[other + 1] and indices[at] == label:
+                    pull = proba[i, k] * data[at]
                     out[0, i, place] += pull / (total - proba[i, place] * (place < N_COMPANIONS))
                     out[1, i, place] = max(out[1, i, place], pull)
     return out

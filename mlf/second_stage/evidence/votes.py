@@ -8,8 +8,9 @@ from scipy import sparse
 from mlf.core.arrays import Floats, Ints, Sparse
 from mlf.core.stored import require, require_shape, stored
 from mlf.second_stage.evidence.base import Evidence, Query, Sizes, TrainingRows
+from mlf.solvers.allocation import filled
 from mlf.solvers.columns import csr_parts
-from mlf.solvers.lanes import kernel
+from mlf.solvers.lanes import kernel, sum_of
 from mlf.solvers.nearest import check_index, index_rows, nearest
 
 FEW, MANY = 10, 50  # neighbours
@@ -73,12 +74,12 @@ def _vote(
     labels: Ints,
     n_labels: int,
 ) -> Floats:
-    votes = np.zeros((*labels.shape, 5), np.float32)
-    places = np.full(n_labels + 1, -1, np.int32)  # the last entry answers for label -1
+    votes = filled((*labels.shape, 5), 0, np.float32)
+    places = filled(n_labels + 1, -1, np.int32)  # the last entry answers for label -1
     for i in range(len(labels)):
         for place, label in enumerate(labels[i]):
             places[label] = place
-        few, many, size = weights[i, :FEW].sum() + 1e-9, weights[i].sum() + 1e-9, 0.0
+        few, many, size = sum_of(weights[i, :FEW]) + 1e-9, sum_of(weights[i]) + 1e-9, 0.0
         for rank, voter in enumerate(nearest[i]):
             if voter < 0:
                 break
