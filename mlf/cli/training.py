@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mlf.cli import ahead
 from mlf.cli.options import Decorator, flag, flags, together
 from mlf.cli.output import in_words
 from mlf.config.option import Option
@@ -19,6 +20,7 @@ from mlf.config.options import FEATURES, READING, ROWS, TAXONOMY, TRAINING
 from mlf.config.registry import METHODS, all_options
 from mlf.errors import InputError
 from mlf.system.files import check_output, is_stdout
+from mlf.system.process import when_compiling
 
 if TYPE_CHECKING:
     from mlf.tagger.tagger import Tagger
@@ -61,6 +63,8 @@ class Training:
 
         self.config = _merge(config, options)
         check_output(output, self.config.valid, self.config.label_names, self.config.taxonomy)
+        if self.config.model == "auto":
+            when_compiling(lambda: ahead.start(self.config.jobs))
         self.tagger = build_tagger(self.config)
         self.tagger.feature_settings()  # which finds any encoder
         given = self.config.weights, self.config.partial, self.config.taxonomy

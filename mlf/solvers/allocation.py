@@ -21,7 +21,7 @@ def _allocate(context: Any, builder: Any, sig: Any, shape: Any) -> Any:
     from numba.np.arrayobj import populate_array  # slow, and needed only to compile
 
     given = [(shape, sig.args[0])]
-    if isinstance(sig.args[0], types.BaseTuple):
+    if not isinstance(sig.args[0], types.Integer):
         given = list(zip(cgutils.unpack_tuple(builder, shape), sig.args[0], strict=True))
     sizes = [context.cast(builder, size, kind, types.intp) for size, kind in given]
     element = context.get_data_type(sig.return_type.dtype)

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
@@ -25,7 +26,8 @@ kernel: Callable[..., Any] = compiled(error_model="numpy")
 # A step of a kernel. It allocates nothing, so it can do without reference counts. Python cannot
 # call it.
 _INLINE: dict[str, Any] = {"forceinline": True, "error_model": "numpy", "_nrt": False}
-inline: Callable[..., Any] = numba.njit(**_INLINE, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_INLINE |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inline: Callable[..., Any] = numba.njit(**_INLINE)
 
 intrinsic: Callable[..., Any] = numba.extending.intrinsic
 
@@ -224,9 +226,9 @@ def softplus_lanes(z: Lanes) -> Lanes:
 
 
 @inline
-def sum_of(values: Any) -> float:
+def sum_of(values: Any) -> np.float32:
     """Return what `values.sum()` does for float32, which is slow to compile."""
-    total = numba.float32(0)
+    total = np.float32(0)
     for value in values:
         total += value
     return total

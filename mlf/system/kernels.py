@@ -31,13 +31,14 @@ from mlf.system.files import atomic_write
 
 _PACKAGE = Path(__file__).parent.parent
 _COMPILES = re.compile(rb"^(?:from|import) .*\b(?:numba|kernels|lanes)\b", re.M)
+_USUAL: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True}
 
 
 def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Return numba's `njit` with these options, for a cached kernel that releases the GIL."""
 
     def decorate(function: Callable[..., Any]) -> Any:
-        dispatcher: Any = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+        dispatcher: Any = numba.njit(**_USUAL, **options)(function)
         if not function.__closure__:  # else its code depends on values that no name shows
             dispatcher._cache = _Cache(function)  # numba has no public way to replace it
         return dispatcher

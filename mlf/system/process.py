@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from importlib import import_module, util
 
+is_dedicated = False
 only_predicts = False  # then estimators need not be scikit-learn's; see `scikit`
 _on_compiling: list[Callable[[], None]] = []
 
@@ -15,8 +16,8 @@ log = logging.getLogger("mlf")
 
 def dedicate(*, to_predicting: bool) -> None:
     """Call it before importing any estimator."""
-    global only_predicts
-    only_predicts = to_predicting
+    global is_dedicated, only_predicts
+    is_dedicated, only_predicts = True, to_predicting
     # Importing and compiling make a great many objects that last. Searching them for cycles, again
     # and again and then at the exit, takes a good part of a short command.
     gc.set_threshold(20_000)
@@ -39,7 +40,8 @@ def defer_numpy_tools() -> None:
 
 def when_compiling(action: Callable[[], None]) -> None:
     """Do `action` once, when a kernel is next missing from the cache."""
-    _on_compiling.append(action)
+    if is_dedicated:
+        _on_compiling.append(action)
 
 
 def note_compiling() -> None:
