@@ -34,6 +34,10 @@ def untrained_model(examples: Examples, aim: Aim) -> tuple[TwoStageModel, Decisi
     n_places = min(n_labels, 2 * N_SUGGESTED)
     window = Window(n_labels, n_places, min(n_places, 6), False)
     rescorer = Rescorer.idle(1, N_STANDING + text.N_COLUMNS, n_labels).passing(0)
+    return TwoStageModel(first, [text], window, rescorer), fixed_decision(rescorer, aim, USUAL_F)
+
+
+def fixed_decision(rescorer: Rescorer, aim: Aim, usual_f: float) -> Decision:
+    """Return the decision that takes the probabilities for true, as no held-out row says better."""
     rule = "gfm" if aim.metric == "instance-f1" else "threshold"
-    policy = Policy(rule, UNCALIBRATED, USUAL_F / (1 + aim.beta**2), 0.0)
-    return TwoStageModel(first, [text], window, rescorer), Decision(rescorer, 0.0, policy)
+    return Decision(rescorer, 0.0, Policy(rule, UNCALIBRATED, usual_f / (1 + aim.beta**2), 0.0))

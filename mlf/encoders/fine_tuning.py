@@ -7,31 +7,50 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import torch
 from scipy.special import logit
+from torch.nn.utils.parametrize import register_parametrization
 
 from mlf.core.arrays import Floats, Ints, Labels, LabelSets
 from mlf.encoders.modules import Tagging, halved, torch_threads, within_memory
 from mlf.encoders.network import Network, Tuned
+from mlf.encoders.tied import FEW_ROWS, OF_MEAN, OF_TOKEN, Tie
 from mlf.encoders.tokens import Texts
-from mlf.splits.split import Split
+from mlf.splits.examples import appended
+from mlf.splits.split import Role, Split
 from mlf.system.progress import progress
 
 RATE, HEAD_RATE, WARM_UP = 1.2e-4, 2e-3, 0.1  # `RATE` suits 6 layers of 384 dimensions
+TIED_EPOCHS, BIAS_RATE = 12, 1e-2  # a tied head's most epochs, and the rate of its biases
+FEW_ROWS_RATE = 1.5  # times `RATE`, under a tied head
 MANY_ROWS, SHORT = 10_000, 64  # so many texts of so few tokens come in batches of 32, not 16
 MOST_TOKENS = 6e6  # in all epochs, unless that leaves fewer than 2
 N_CHECKS, PATIENCE, MOST_TO_STOP = 6, 2, 1000  # the last is the rows that one check reads
 CATCH_UP, CATCH_UP_RATE = 0.4, 0.5  # as shares of the first training's epochs and rate
 
 
-def default_epochs(texts: Texts, Y: LabelSets) -> float:
+def default_epochs(texts: Texts, Y: LabelSets, is_tied: bool) -> float:
     """The fewer rows a label has, the more often they must be seen."""
-    epochs = np.clip(120 / math.sqrt(max(Y.nnz, 1) / Y.shape[1]), 3, 25)
+    epochs = np.clip(120 / math.sqrt(max(Y.nnz, 1) / Y.shape[1]), 3, TIED_EPOCHS if is_tied else 25)
     return round(float(min(epochs, max(2, MOST_TOKENS / sum(map(len, texts))))), 1)
+
+
+class Tying(torch.nn.Module):
+    """Makes a head of one vector and one bias for each label."""
+
+    def forward(self, vectors: torch.Tensor, biases: torch.Tensor) -> torch.Tensor:
+        vectors = torch.nn.functional.normalize(vectors)
+        halves = (OF_MEAN * vectors, biases), (OF_TOKEN * vectors, torch.zeros_like(biases))
+        return torch.vstack([torch.hstack(half) for half in halves])
+
+    def right_inverse(self, head: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        of_mean = head.chunk(2)[0]
+        return of_mean[:, :-1] / OF_MEAN, of_mean[:, -1:].clone()
 
 
 class FineTuning:
     """One network in training: first without the rows marked `is_held`, and then with them.
 
-    `texts` are those of the `split`. The table of token vectors stays as it is.
+    `texts` are those of the `split`. The table of token vectors stays as it is. Label text is
+    trained on only under a `tie`, whose names are added to the split.
 
     Attributes
     ----------
@@ -42,17 +61,29 @@ class FineTuning:
     """
 
     def __init__(
-        self, network: Network, texts: Texts, split: Split, is_held: Labels, seed: int, n_jobs: int
+        self,
+        network: Network,
+        texts: Texts,
+        split: Split,
+        is_held: Labels,
+        seed: int,
+        n_jobs: int,
+        tie: Tie | None = None,
     ) -> None:
+        rows, self.is_tied, self.unknown_weights = split.having(Role.EITHER), bool(tie), None
+        rows, self.held = rows[~is_held[rows]], rows[is_held[rows]]
+        self.rate = RATE * (FEW_ROWS_RATE if tie and len(rows) < FEW_ROWS else 1)
+        if split.unknown is not None:  # label text would pass for known negatives
+            real = split.take(split.having(Role.EITHER, Role.VALIDATION))
+            self.unknown_weights = real.unknown_weights
+        if tie:
+            rows = np.r_[rows, len(split) + np.arange(len(tie.names))]
+            texts, split = [*texts, *tie.names], appended(split, Split(tie.Y), Role.TRAINING)
         self.network, self.texts, self.split, self.n_jobs = network, texts, split, n_jobs
-        Y, rows = split.Y, split.whole.train
-        self.rows, self.held, rows = rows[~is_held[rows]], rows[is_held[rows]], rows[~is_held[rows]]
         self.rng, self.lengths = np.random.default_rng(seed), np.array([*map(len, texts)])
-        own = split.take(rows)
+        self.rows, own = rows, split.take(rows)
         self.prior = logit((own.row_weights @ own.Y + 0.5) / (own.n_judged + 1))
-        head = np.zeros((2, Y.shape[1], network.n_hidden + 1), np.float32)
-        head[0, :, -1], head[1] = self.prior, self.rng.normal(0, 0.01, head[1].shape)
-        self._start(Tuned(network, {}, head.reshape(2 * Y.shape[1], -1)))
+        self._start(tie.start if tie else self._untied())
         is_many = len(rows) > MANY_ROWS and self.lengths.mean() < SHORT
         self.batch_size = 32 if is_many else 16
         self.epochs, self.stopped_early, self.cut_short = 0.0, False, False
@@ -63,7 +94,7 @@ class FineTuning:
         Return those of them that were read for that.
         """
         own = [self.texts[row] for row in self.rows]
-        epochs = epochs or default_epochs(own, self.split.Y[self.rows])
+        epochs = epochs or default_epochs(own, self.split.Y[self.rows], self.is_tied)
         stop = stop[self.split.take(stop).order()[:MOST_TO_STOP]]
         n_checks = int(np.clip(epochs, 1, N_CHECKS)) if len(stop) > 1 else 1
         best, kept, worse, checked = None, (self.tuned(), 0.0), 0, 1
@@ -112,15 +143,24 @@ class FineTuning:
         """Return a copy of the present weights."""
         learned = {n: each for n, each in self.module.body.named_parameters() if each.requires_grad}
         assert self.module.head is not None
-        return Tuned(self.network, halved(learned), self.module.head.detach().cpu().numpy().copy())
+        head = self.module.head.detach().cpu().numpy().copy()
+        return Tuned(self.network, halved(learned), head, self.is_tied)
 
     def record(self) -> dict[str, float | bool]:
-        return {"epochs": round(self.epochs, 1), "stopped_early": self.stopped_early}
+        record = {"epochs": round(self.epochs, 1), "stopped_early": self.stopped_early}
+        return record | ({"tied": True} if self.is_tied else {})
+
+    def _untied(self) -> Tuned:
+        head = np.zeros((2, len(self.prior), self.network.n_hidden + 1), np.float32)
+        head[0, :, -1], head[1] = self.prior, self.rng.normal(0, 0.01, head[1].shape)
+        return Tuned(self.network, {}, head.reshape(2 * len(self.prior), -1))
 
     def _start(self, tuned: Tuned) -> None:
         own = tuned.merged().network
-        self.module = Tagging.of(own.settings, own.weights, tuned.head, own.device)
+        self.module = Tagging.of(own.settings, own.weights, tuned.head, own.device, self.is_tied)
         self.module.body.get_input_embeddings().requires_grad_(False)
+        if self.is_tied:
+            register_parametrization(self.module, "head", Tying())
 
     def _steps(
         self, rows: Callable[[], Ints], passes: float, rate: float, seconds: float, desc: str
@@ -130,8 +170,11 @@ class FineTuning:
         Where the clock runs ahead of the steps, the learning rate follows the clock.
         """
         module, config = self.module, self.module.body.config
-        own = RATE * (6 * 384 / (config.num_hidden_layers * config.hidden_size)) ** 0.75
-        groups = [[each for each in module.body.parameters() if each.requires_grad], [module.head]]
+        own = self.rate * (6 * 384 / (config.num_hidden_layers * config.hidden_size)) ** 0.75
+        head = module.parametrizations.head.parameters() if self.is_tied else [module.head]
+        groups = [[each for each in module.body.parameters() if each.requires_grad]]
+        groups += [[each] for each in head]
+        peaks = (own, HEAD_RATE, BIAS_RATE)[: len(groups)]
         optimiser = torch.optim.Adam([{"params": each} for each in groups], fused=True)
         batches = self._batches(rows())
         n_steps, started, share = math.ceil(passes * len(batches)), time.monotonic(), 0.0
@@ -140,7 +183,7 @@ class FineTuning:
                 batches = batches or self._batches(rows())
                 batch, middle = batches.pop(), min(share + 0.5 / n_steps, 1)
                 factor = rate * min(middle / WARM_UP, (1 - middle) / (1 - WARM_UP))
-                for group, peak in zip(optimiser.param_groups, (own, HEAD_RATE), strict=True):
+                for group, peak in zip(optimiser.param_groups, peaks, strict=True):
                     group["lr"] = factor * peak
                 with torch_threads(self.n_jobs), within_memory():
                     self._loss(batch).backward()
@@ -168,8 +211,8 @@ class FineTuning:
     def _targets(self, rows: Ints) -> tuple[Labels, Floats]:
         """Return the rows' labels, and how much each of their cells counts."""
         split, weights = self.split, self.split.row_weights[rows, None]
-        if split.unknown is not None:
-            weights = weights * np.where(split.unknown[rows].toarray(), split.unknown_weights, 1)
+        if split.unknown is not None and self.unknown_weights is not None:
+            weights = weights * np.where(split.unknown[rows].toarray(), self.unknown_weights, 1)
         return split.Y[rows].toarray(), weights
 
     def _losses(self, rows: Ints) -> Floats:
@@ -183,6 +226,22 @@ class FineTuning:
     def _temperatures(self) -> Iterator[tuple[float, Floats]]:
         for slope in np.geomspace(0.3, 1.5, 10):
             yield from ((slope, share * (1 - slope) * self.prior) for share in (0, 1))
+
+
+def tune_on_all(
+    tie: Tie,
+    texts: Texts,
+    split: Split,
+    epochs: float | None,
+    seed: int,
+    n_jobs: int,
+    seconds: float = math.inf,
+) -> tuple[Tuned, FineTuning]:
+    """Return a calibrated network for which no row was held out, and its finished training."""
+    none_held = np.zeros(len(split), bool)
+    training = FineTuning(tie.start.network, texts, split, none_held, seed, n_jobs, tie)
+    training.train(epochs, training.held, seconds)
+    return tie.calibrated(training.tuned(), len(split.having(Role.EITHER))), training
 
 
 def _is_worse(losses: Floats, best: Floats) -> bool:

@@ -139,12 +139,15 @@ class Tagging(torch.nn.Module):
 
     The head is linear, with its biases in the last column, and gives each token two numbers for
     each label. A logit is the mean of the first over the text, plus the highest of the second.
+    If it `is_tied`, it is given each token's vector, and their mean, at length 1.
     """
 
-    def __init__(self, body: Any, top: Floats | Pooling, device: torch.device) -> None:
+    def __init__(
+        self, body: Any, top: Floats | Pooling, device: torch.device, is_tied: bool
+    ) -> None:
         super().__init__()
         self.body, self.device, self.is_bfloat16 = body, device, has_bfloat16(device)
-        self.pooling = top if isinstance(top, Pooling) else None
+        self.is_tied, self.pooling = is_tied, top if isinstance(top, Pooling) else None
         self.head = None if self.pooling else torch.nn.Parameter(torch.tensor(top).float())
         self.to(device).eval()
 
@@ -155,6 +158,7 @@ class Tagging(torch.nn.Module):
         weights: dict[str, Any],
         top: Floats | Pooling,
         device: str | None,
+        is_tied: bool = False,
     ) -> "Tagging":
         with _building, reading("the model"), torch.no_grad():
             body = _body(settings)
@@ -165,7 +169,7 @@ class Tagging(torch.nn.Module):
         except InputError:  # the model was trained on another machine
             place = device_of(None)
         with within_memory():
-            return cls(body, top, place)
+            return cls(body, top, place, is_tied)
 
     def forward(self, texts: Texts) -> torch.Tensor:
         """Return the logits or, without a head, the tokens' vectors."""
@@ -180,6 +184,8 @@ class Tagging(torch.nn.Module):
         if self.head is None:
             return vectors
         mean = (vectors * mask).sum(dim=1) / mask.sum(dim=1)
+        if self.is_tied:
+            mean, vectors = (torch.nn.functional.normalize(v, dim=-1) for v in (mean, vectors))
         of_mean, of_tokens = self.head.chunk(2)
         highest = (vectors @ of_tokens[:, :-1].T).masked_fill(~mask, -torch.inf).amax(dim=1)
         return mean @ of_mean[:, :-1].T + of_mean[:, -1] + highest + of_tokens[:, -1]

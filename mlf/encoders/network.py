@@ -100,6 +100,7 @@ class Tuned:
     network: Network
     changes: Weights
     head: Floats
+    is_tied: bool = False
 
     def logits(self, texts: Texts, n_jobs: int = 1, desc: str = "") -> Floats:
         return self._reader(texts, n_jobs, desc)
@@ -107,14 +108,14 @@ class Tuned:
     def merged(self) -> "Tuned":
         """Return the same without the pretrained weights that were changed."""
         weights = self.network.weights | self.changes
-        return Tuned(replace(self.network, weights=weights), {}, self.head)
+        return replace(self, network=replace(self.network, weights=weights), changes={})
 
     @cached_property
     def _reader(self) -> "Reader":
         from mlf.encoders.modules import Reader, Tagging
 
         own = self.merged().network
-        return Reader(Tagging.of(own.settings, own.weights, self.head, own.device))
+        return Reader(Tagging.of(own.settings, own.weights, self.head, own.device, self.is_tied))
 
     def check(self, length: int, n_labels: int) -> None:
         self.network.check(length)

@@ -16,12 +16,13 @@ from mlf.decode.joints.independent import Independent
 from mlf.decode.support import Support
 from mlf.encoders.network import Network, Tuned
 from mlf.encoders.settings import check_encoding, token_settings
+from mlf.encoders.tied import USUAL_F, Tie, has_few_rows
 from mlf.errors import InputError
 from mlf.estimator import as_seed
 from mlf.models.base import ProbabilisticModel
 from mlf.models.br import BinaryRelevance, Regressions
 from mlf.splits.examples import Examples, Fold
-from mlf.splits.split import N_FOLDS
+from mlf.splits.split import N_FOLDS, Role
 from mlf.system.parallel import n_threads, single_threaded_blas
 from mlf.tuning.goals import RARELY_KNOWN, Goal, Judge, known_share
 
@@ -121,7 +122,10 @@ class EncoderClassifier(ProbabilisticModel):
         n_samples: int = 1000,
         validate: bool = True,
     ) -> list[Self]:
-        """Return a trained copy for each goal, from one fine-tuning. It always validates."""
+        """Return a trained copy for each goal, from one fine-tuning.
+
+        It validates, unless there is a taxonomy and few rows.
+        """
         self.check_settings()
         X, Y = (examples := examples.without_given()).X, examples.Y
         if examples.split.unknown is not None:
@@ -129,7 +133,8 @@ class EncoderClassifier(ProbabilisticModel):
         if Y.shape[0] < 2:
             raise InputError("an encoder needs at least 2 rows, but there is 1 sample")
         network, copies = Network.pretrained(str(self.encoder), self.device), []
-        fit = self._freeze if self.fine_tune is False else self._fine_tune
+        is_frozen = self.fine_tune is False and len(examples.split.having(Role.EITHER))
+        fit = self._freeze if is_frozen else self._fine_tune
         for fitted in fit(network, examples, goals, n_samples):
             own = copy.copy(self)
             own.n_features_in_, own.classes_ = X.shape[1], np.arange(Y.shape[1])
@@ -157,9 +162,17 @@ class EncoderClassifier(ProbabilisticModel):
         from mlf.encoders.fine_tuning import FineTuning
 
         seed, n_jobs, split = as_seed(self.random_state), n_threads(self.n_jobs), examples.split
+        texts, meanings = network.texts(examples.X), examples.meanings
+        must_validate = len(split.whole.held) or any(
+            goal.calibration not in ("auto", "none") for goal in goals
+        )
+        is_few = has_few_rows(split) and not must_validate
+        if is_few and (tie := Tie.of(network, meanings, texts, split, np.zeros(0, bool), n_jobs)):
+            return self._tune_on_all(tie, examples, goals, n_samples)
         division = split.holdout(min(1 / N_FOLDS, MOST_HELD_OUT / len(split)), seed)
         is_held = ~np.isin(np.arange(len(split)), division.train)
-        training = FineTuning(network, network.texts(examples.X), split, is_held, seed, n_jobs)
+        tie = None if is_few else Tie.of(network, meanings, texts, split, is_held, n_jobs)
+        training = FineTuning(network, texts, split, is_held, seed, n_jobs, tie)
         training.train(self.epochs, division.held)
         fold = replace(examples.fold(division), X_valid=training.logits(division.held))
         with single_threaded_blas():
@@ -169,10 +182,31 @@ class EncoderClassifier(ProbabilisticModel):
         model = FineTuned(training.tuned().merged())
         return [(model, decoder, training.record(), score) for score, decoder in found]
 
+    def _tune_on_all(
+        self, tie: Tie, examples: Examples, goals: Sequence[Goal], n_samples: int
+    ) -> list[Fitted]:
+        from mlf.encoders.fine_tuning import tune_on_all
+
+        seed, n_jobs, split = as_seed(self.random_state), n_threads(self.n_jobs), examples.split
+        tuned = tie.start
+        record: dict[str, float | bool] = {"tied": True}
+        if self.fine_tune is not False:
+            texts = tuned.network.texts(examples.X)
+            tuned, training = tune_on_all(tie, texts, split, self.epochs, seed, n_jobs)
+            record = training.record()
+        rows, support = split.take(split.having(Role.EITHER)), Support.of(split.guessed())
+        window = Window.of(rows.guessed()) if len(rows) else window_without_rows(split.Y.shape[1])
+        model, found = FineTuned(tuned.merged()), []
+        for goal in goals:
+            threshold, own = USUAL_F / (1 + goal.beta**2), None if goal.support == "on" else window
+            found.append(Decoder(support, None, threshold, n_samples, seed, own))
+        return [(model, decoder, record, None) for decoder in found]
+
     def chosen(self) -> dict[str, Any]:
         own = self.model_
         network = own.network if isinstance(own, Frozen) else own.tuned.network
-        return {**self.record_, **network.record(), "held_out_instance_f": self.cv_score_}
+        score = {} if self.cv_score_ is None else {"held_out_instance_f": self.cv_score_}
+        return {**self.record_, **network.record(), **score}
 
     def _label_proba(self, X: Matrix) -> Floats:
         batches = row_batches(X.shape[0], self.model_.width)
@@ -191,6 +225,11 @@ class Logits:
 
     def check(self, n_features: int, n_labels: int) -> None:
         require(self.width == n_features == n_labels, "the logits are not those of the labels")
+
+
+def window_without_rows(n_labels: int) -> Window:
+    """Take it that a row has from one label to a handful."""
+    return Window(n_labels, min(n_labels, 32), min(n_labels, 6), False)
 
 
 def _decoders(
