@@ -230,7 +230,9 @@ class EncoderTraining:
         each.search_["parts"] = {
             name: round(own, 6) for name, own in zip(PARTS, scores, strict=True)
         }
-        if decision.alone == 0:
+        # Held-out rows cannot show what a tied network knows of labels that have no row.
+        knows_more = record.get("tied") and np.any(self.meanings.rowless)
+        if decision.alone == 0 or (scores[0] >= scores[-1] and not knows_more):
             return None
         support = each.decoder_.support
         assert support

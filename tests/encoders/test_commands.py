@@ -99,7 +99,7 @@ def test_auto_only_freezes_if_told_or_short_of_time(mlf_cli, notes_csv, tiny, mo
 
 def test_a_useless_encoder_does_not_decide(mlf_cli, notes_csv, tiny, monkeypatch):
     def noise(_, texts, *__):
-        return np.random.default_rng(0).normal(size=(len(texts), 3)).astype("f")
+        return np.random.default_rng(0).normal(size=(len(texts), 4)).astype("f")
 
     monkeypatch.setattr("mlf.encoders.network.Tuned.logits", noise)
     mlf_cli("auto", "train.csv", "--encoder", tiny, "--epochs", 0.1, "--jobs", 1, "-o", "m.mlf")
