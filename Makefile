@@ -12,7 +12,7 @@ RESULTS ?= results
 # Options of mlf run, such as RUN="--dataset bibtex" or RUN="--scheduler ADDRESS".
 RUN ?=
 
-.PHONY: demo wheel wheel-newest wheel-lowest test test-browser test-label-studio lint clean quick tables report $(TABLES)
+.PHONY: demo wheel wheel-newest wheel-lowest test test-browser test-label-studio test-sentence-models lint clean quick tables report $(TABLES)
 
 # Train and predict on a small synthetic corpus, and print the ablation table.
 demo: $(VENV)/.base
@@ -33,6 +33,11 @@ test-label-studio: $(VENV)/.full
 	$(PYTHON) -m venv $(VENV)/label-studio
 	$(VENV)/label-studio/bin/python -m pip install --quiet label-studio
 	LABEL_STUDIO=$(abspath $(VENV))/label-studio/bin/label-studio $(BIN)/pytest tests/serving/test_label_studio.py
+
+# Frozen embeddings against those of sentence-transformers. It downloads three models, 640 MB.
+test-sentence-models: $(VENV)/.full
+	$(INSTALL) -e '.[encoders]' sentence-transformers
+	MLF_TEST_HUB=1 $(BIN)/pytest -s tests/encoders/test_against_library.py
 
 # Build the wheel, and use it outside the checkout with no pins.
 wheel:
