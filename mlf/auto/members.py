@@ -14,8 +14,10 @@ from mlf.models.br import ROUGHLY, BinaryRelevance
 from mlf.models.crf import PairwiseCRF
 from mlf.models.forest import Forest
 from mlf.models.neighbours import Neighbours
+from mlf.models.tree.stage import BRANCHING, TreeMember, fit_nodes
 from mlf.splits.examples import Examples, Fold
 from mlf.system.parallel import thread_map
+from mlf.system.workers import Workers
 from mlf.tuning.penalties import PenaltyGrid
 from mlf.tuning.search import Settings, SettingsPath
 
@@ -58,7 +60,12 @@ class MemberTrainer:
         self.X = X = examples.take(examples.split.whole.train).X
         self.seed, self.n_jobs, self.models = seed, n_jobs, ["br"]
         if examples.split.unknown is None:
-            self.models += ["neighbours", "forest", *["crf"] * (examples.split.weights is None)]
+            self.models += [
+                "neighbours",
+                "forest",
+                "tree",
+                *["crf"] * (examples.split.weights is None),
+            ]
         self.linear = linear_views(X, kinds)
         self._views: dict[str, View] = dict(self.linear)
         table = (kinds == Kind.NUMBERS) | (kinds == Kind.CATEGORIES)
@@ -125,6 +132,9 @@ class MemberTrainer:
             models = iter([Neighbours.fit(X, split, self.seed)])
         elif member.model == "forest":
             models = iter([Forest.fit(X, Y, self.seed, n_jobs, split.weights)])
+        elif member.model == "tree":
+            rows, workers = np.arange(len(split)), Workers(n_jobs)
+            models = iter([TreeMember(fit_nodes(X, rows, split, BRANCHING, self.seed, workers))])
         elif member.model == "crf":
             models = PairwiseCRF().walk(X, Y, path, n_jobs, CRF_STEPS)
         else:

@@ -13,6 +13,8 @@ from mlf.auto.pool import PoolLikelihood
 from mlf.core.arrays import FARTHEST, Floats, row_batches
 from mlf.decode.candidates import Candidates, Window
 from mlf.decode.joints.independent import softplus
+from mlf.models.tree.shape import SPARE
+from mlf.models.tree.stage import BRANCHING
 from mlf.splits.examples import Fold
 from mlf.tuning.budget import Budget, timed
 from mlf.tuning.goals import RARELY_KNOWN, known_share
@@ -20,8 +22,9 @@ from mlf.tuning.penalties import PenaltyGrid
 from mlf.tuning.racing import MOST_STEPS, race
 
 # What one fit roughly costs, in fits of BR; only a budget needs these.
-COSTS = {"br": 1.5, "neighbours": 3.0, "forest": 20.0, "kernel": 20.0, "crf": 8.0}
+COSTS = {"br": 1.5, "neighbours": 3.0, "forest": 20.0, "kernel": 20.0, "crf": 8.0, "tree": 0.5}
 FITS_TO_FINISH = 3  # the fit to all rows, and predicting for the second stage, in fits to one fold
+TREE_SAVING = 3  # trees stand in for BR where they are so many times less work
 LEAST_WEIGHT = 0.04  # a member with a smaller share of the vote is dropped
 
 
@@ -29,7 +32,14 @@ def is_pooled(support: str, fold: Fold) -> bool:
     """Return whether the members get a pool: a distribution over the label sets of training."""
     if support != "auto" or fold.trained.unknown is not None:
         return support == "on"
-    return known_share(fold) > RARELY_KNOWN
+    return not trees_pay(fold) and known_share(fold) > RARELY_KNOWN
+
+
+def trees_pay(fold: Fold) -> bool:
+    """Return whether label trees should stand in for BR, by the regressions that a row trains."""
+    n_labels, row_size = fold.Y_train.shape[1], fold.Y_train.nnz / fold.Y_train.shape[0]
+    leaves = BRANCHING / SPARE  # under one cluster
+    return n_labels > BRANCHING and n_labels > TREE_SAVING * (n_labels / leaves + row_size * leaves)
 
 
 @dataclass(frozen=True)
@@ -72,6 +82,13 @@ class MemberSearch:
         so only the first is tuned.
         """
         trainer, (first, *others) = self.trainer, self.trainer.linear
+        if first == "tf-idf" and "tree" in trainer.models and trees_pay(self.folds[0]):
+            for view in (first, *others[:1], SUPERVISED):
+                self._add(Member("tree", view, {}))
+            self._add(Member("neighbours", SUPERVISED, {}))
+            if trainer.has_embeddings:
+                self._regression("embeddings", 0.0, MOST_STEPS)
+            return self._useful()
         self._regression(first, 0.7 if first == "tf-idf" else 0.3, MOST_STEPS)
         if first == "tf-idf":
             self._regression(SUPERVISED, 0.2)
@@ -136,7 +153,7 @@ class MemberSearch:
         X = self.folds[0].X_valid  # what neighbours cost is their predictions
         asking = self.budget.seconds_for(lambda n: models[0].given(X[:n]), X.shape[0], 100)
         later = self.n_later * seconds / len(self.folds) + asking * (self.n_later + 3 * len(models))
-        if self.budget.allows(later):
+        if not self.tried or self.budget.allows(later):
             self.tried.append(Tried(member, models))
             self.budget.reserved += later
 

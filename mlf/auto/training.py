@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 OutOfFold: TypeAlias = Callable[[Decisions], None]
 
-ROWS_TO_RESCORE = 12_000  # the second stage is fitted on the first folds that hold so many rows
+ROWS_TO_RESCORE = 8000  # the second stage is fitted on the first folds that hold so many rows
 # Under a budget: the fits that a search needs, and the fewest rows that it takes.
 LEAST_FITS, LEAST_ROWS = 20, 1500
 LEAST_TO_ESTIMATE = 50  # groups

@@ -69,7 +69,8 @@ class ProbabilisticModel(Classifier):
 
     def predict_proba(self, X: Any) -> Floats:
         """Return the probability of each label, rows by labels."""
-        return self._label_proba(self._features(X))
+        X = self._features(X)
+        return self._label_proba(X) if X.shape[0] else np.zeros((0, len(self.classes_)))
 
     def walk(
         self, X: Matrix, Y: LabelSets, path: SettingsPath, n_jobs: int

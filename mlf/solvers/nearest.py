@@ -21,6 +21,8 @@ def index_rows(X: Matrix) -> Sparse:
     if len(data) > MOST_ENTRIES:
         least = _least_kept(indptr, data, max(MOST_ENTRIES // X.shape[0], LEAST_KEPT))
     data = _unit_rows(indptr, data, least)
+    # Two digits are plenty for a cosine, and the model file is smaller.
+    data = ((data.view(np.uint32) + 0x8000) & 0xFFFF0000).view(np.float32)
     index = sparse.csr_array((data, indices, indptr.astype(np.int32)), X.shape).T.tocsr()
     index.eliminate_zeros()
     return index

@@ -5,6 +5,7 @@ says what it is.
 """
 
 import dataclasses
+import hashlib
 import math
 from collections.abc import Callable
 from typing import Any
@@ -18,6 +19,8 @@ from mlf.store.parts import Part, stored_name
 
 NUMERIC_KINDS = "biuf"
 _LONG_LIST = 1000
+MANY_ENTRIES = 10_000  # a sparse matrix with so many is stored in planes of bytes
+MOST_USES = 8  # of one array, in a file
 
 
 class Encoder:
@@ -25,6 +28,7 @@ class Encoder:
 
     def __init__(self) -> None:
         self.arrays: list[np.ndarray] = []
+        self._uses: dict[object, list[int]] = {}  # by an array's content
 
     def encode(self, value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -34,12 +38,17 @@ class Encoder:
         if value is None or isinstance(value, bool | int | float | str):
             return value
         if isinstance(value, np.ndarray) and value.dtype.kind in NUMERIC_KINDS:
-            self.arrays.append(value)
-            return {"$": "array", "number": len(self.arrays) - 1}
+            return {"$": "array", "number": self._number(value)}
         if isinstance(value, np.ndarray) and value.ndim == 1:
             return {"$": "objects", "items": self.encode(value.tolist())}
         if sparse.issparse(value):
             matrix = sparse.csr_array(value)
+            if matrix.nnz >= MANY_ENTRIES and matrix.dtype == np.float32:
+                gaps = np.diff(matrix.indices, prepend=0).astype("<i4")
+                parts = self.encode(
+                    [*map(_planes, (matrix.data.astype("<f4"), gaps)), matrix.indptr]
+                )
+                return {"$": "packed csr", "shape": [*map(int, matrix.shape)], "parts": parts}
             parts = self.encode([matrix.data, matrix.indices, matrix.indptr])
             return {"$": "csr", "shape": [int(size) for size in matrix.shape], "parts": parts}
         if type(value) in (tuple, range):
@@ -53,6 +62,17 @@ class Encoder:
         if hasattr(value, "get_n_splits"):  # a splitter is code, so only its number of folds stays
             return max(2, int(getattr(value, "n_splits", 5)))
         return self._instance(value)
+
+    def _number(self, array: np.ndarray) -> int:
+        """Large arrays with the same content are stored once."""
+        if array.size >= MANY_ENTRIES:
+            key = array.dtype, array.shape, hashlib.blake2b(np.ascontiguousarray(array)).digest()
+            if 0 < len(uses := self._uses.get(key, [])) < MOST_USES:
+                uses.append(uses[0])
+                return uses[0]
+            self._uses[key] = [len(self.arrays)]
+        self.arrays.append(array)
+        return len(self.arrays) - 1
 
     def _list(self, items: list[Any]) -> Any:
         if len(items) >= _LONG_LIST and all(type(s) is str and "\0" not in s for s in items):
@@ -97,11 +117,25 @@ def decode(node: Any, read_array: Callable[[int], np.ndarray]) -> Any:
             return dict(node["items"])
         case "csr":
             return _checked_csr(*node["parts"], shape=node["shape"])
+        case "packed csr":
+            data, gaps, indptr = node["parts"]
+            indices = np.cumsum(_from_planes(gaps, "<i4"), dtype=np.int32)
+            return _checked_csr(_from_planes(data, "<f4"), indices, indptr, shape=node["shape"])
         case "object":
             name, state = node["class"], dict(node["state"])
             require(all(isinstance(each, str) for each in (name, *state)), "a name is no text")
             return Part(name, state)
     raise ValueError(f"unknown kind of value {node['$']!r}")
+
+
+def _planes(values: np.ndarray) -> np.ndarray:
+    """Return all first bytes, then all second ones and so on, which pack far better."""
+    return np.ascontiguousarray(values.view(np.uint8).reshape(-1, 4).T)
+
+
+def _from_planes(planes: np.ndarray, kind: str) -> np.ndarray:
+    require(planes.dtype == np.uint8 and planes.shape[:-1] == (4,), "wrong planes of bytes")
+    return np.ascontiguousarray(planes.T).view(kind).ravel().astype(kind[1:], copy=False)
 
 
 def _checked_csr(data: Any, indices: Any, indptr: Any, *, shape: Any) -> Any:

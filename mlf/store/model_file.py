@@ -8,6 +8,7 @@ import os
 import sys
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from tokenize import TokenError
@@ -20,7 +21,7 @@ from mlf import __version__
 from mlf.core.stored import DamageError, require
 from mlf.errors import InputError, located
 from mlf.estimator import Classifier
-from mlf.store.encoding import NUMERIC_KINDS, Encoder, decode
+from mlf.store.encoding import MOST_USES, NUMERIC_KINDS, Encoder, decode
 from mlf.store.migrations import MIGRATIONS, migrate
 from mlf.store.parts import Part, build, map_parts
 from mlf.system.files import STANDARD, PathLike, atomic_write, reading
@@ -146,7 +147,17 @@ def _read(archive: zipfile.ZipFile, size: int) -> tuple[Part, dict[str, Any]]:
         raise InputError(f"written by a newer version of mlf ({versions}); upgrade mlf")
     if not isinstance(header["format_version"], int) or header["format_version"] < 1:
         raise ValueError("an unknown version of the format")
-    parts = decode(header.pop("model"), lambda n: _array(archive, unread.pop(f"arrays/{n}.npy")))
+    arrays: dict[int, np.ndarray] = {}
+    uses = Counter[int]()
+
+    def array(number: int) -> np.ndarray:
+        uses[number] += 1
+        require(uses[number] <= MOST_USES, "an array is used too often")
+        if number not in arrays:
+            arrays[number] = _array(archive, unread.pop(f"arrays/{number}.npy"))
+        return arrays[number]
+
+    parts = decode(header.pop("model"), array)
     require(isinstance(parts, Part), "it holds no estimator")
     return parts, header
 

@@ -59,10 +59,12 @@ def _of_members(auto: Any, label: int) -> Floats:
         columns[model.tokens], model = False, model.stack
     for member in getattr(model, "first", model).members:
         view, linear = getattr(member, "view", None), getattr(member.model, "linear", None)
-        if isinstance(view, Rescaled) and linear:
+        nodes: Any = getattr(member.model, "nodes", None)
+        if isinstance(view, Rescaled) and (linear or nodes):
             # Where a row is scaled to a fixed length, that undoes the scale of a lone feature.
             scale = np.where(view.lengths[view.groups] > 0, view.lengths[view.groups], view.weights)
-            if (own := (linear.coef[[label]].toarray()[0] * scale)[: columns.sum()]).any():
+            coef = linear.coef[[label]] if linear else nodes.weights[:, nodes.shape.labels == label]
+            if (own := (coef.toarray().ravel() * scale)[: columns.sum()]).any():
                 vectors.append(own)
     weights = np.zeros((1, len(columns)))
     weights[0, columns] = np.mean(vectors, axis=0) if vectors else 0

@@ -43,7 +43,12 @@ def test_boosting_grows_the_trees_of_scikit_learn_where_bins_lose_nothing(monkey
 
 def test_votes_are_those_of_the_nearest_rows_by_cosine():
     rng = np.random.default_rng(2)
-    X = sparse.csr_array((rng.random((230, 40)) * (rng.random((230, 40)) < 0.5)).astype("f"))
+    X = rng.random((230, 40)) * (rng.random((230, 40)) < 0.5)
+    # The index holds these exactly: each row has the same values, which need few bits at length 1.
+    X[:200] = rng.permuted(
+        np.tile(np.r_[[0.5] * 2, [0.25] * 4, [0.125] * 16, [0] * 18], (200, 1)), axis=1
+    )
+    X = sparse.csr_array(X.astype("f"))
     Y = rng.random((200, 6)) < 0.3
     candidates = Candidates(np.tile(np.int32([4, 0, 2]), (30, 1)), 6)
     fitted = votes.Votes.fit(TrainingRows(None, X[:200], Split(sparse.csr_array(Y))))

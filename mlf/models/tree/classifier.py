@@ -10,16 +10,16 @@ from mlf.core.arrays import LabelSets, Matrix, Sparse
 from mlf.core.stored import require
 from mlf.estimator import as_seed
 from mlf.models.label_rows import with_useful_label_rows
-from mlf.models.tree.stage import TreeStage, TreeTrainer, tree_window
+from mlf.models.tree.stage import BEAM_WIDTH, BRANCHING, TreeStage, TreeTrainer, tree_window
 from mlf.second_stage.classifier import TwoStageClassifier
 from mlf.second_stage.model import TwoStageModel
-from mlf.second_stage.stage import ROWS_TO_ESTIMATE, Decision, SecondStage
+from mlf.second_stage.stage import Decision, SecondStage
 from mlf.splits.examples import Examples
 from mlf.splits.split import N_FOLDS, Division, Split, leading
 from mlf.system.parallel import single_threaded_blas
 from mlf.system.workers import Workers
 
-MOST_HELD_OUT = 10_000  # rows
+LEAST_HELD_OUT, MOST_HELD_OUT = 4000, 10_000  # rows
 
 
 class TrainedTree(NamedTuple):
@@ -59,8 +59,8 @@ class LabelTree(TwoStageClassifier):
         *,
         metric: str = "instance-f1",
         beta: float = 1.0,
-        branching: int = 200,
-        beam_width: int = 10,
+        branching: int = BRANCHING,
+        beam_width: int = BEAM_WIDTH,
         scheduler: str | None = None,
         n_jobs: int | None = None,
         random_state: int | None = 0,
@@ -132,6 +132,6 @@ class LabelTree(TwoStageClassifier):
 
 def tree_divisions(split: Split, seed: int) -> list[Division]:
     """Return one division, or as many folds as it takes to hold out enough rows."""
-    if len(split) >= N_FOLDS * ROWS_TO_ESTIMATE:
+    if len(split) >= N_FOLDS * LEAST_HELD_OUT:
         return [split.holdout(min(1 / N_FOLDS, MOST_HELD_OUT / len(split)), seed)]
-    return leading(split.folds(N_FOLDS, seed), ROWS_TO_ESTIMATE)
+    return leading(split.folds(N_FOLDS, seed), LEAST_HELD_OUT)

@@ -6,21 +6,27 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from mlf.core.arrays import LabelSets, Matrix
+from mlf.core.arrays import Ints, LabelSets, Matrix, log_odds
 from mlf.core.stored import require, stored
 from mlf.decode.candidates import Candidates, Window
+from mlf.decode.joints.independent import Independent
 from mlf.features.views import Rescaled, column_kinds, plain_view
 from mlf.models.tree.nodes import Nodes
 from mlf.models.tree.shape import Shape
 from mlf.second_stage.pairs import FirstStage, Proposal
 from mlf.solvers.linear import Penalty
 from mlf.splits.examples import Examples, Fold
+from mlf.splits.split import Split
 from mlf.system.workers import Workers
 from mlf.tuning.penalties import row_variance
 
 N_SCORED, MOST_CANDIDATES = 100, 60  # labels of a row
-# For rows of length 1. L1 is only strong enough to spare the solver the idlest features.
-PENALTY, LEAST_WEIGHT = Penalty(0.002, 0.02), 0.35
+UNSCORED = 2e-5  # the probability of the others
+# The penalty for rows of length 1, and the least weight that is kept. With many labels, most have
+# few rows and the file would grow large: L1 then only spares the solver the idlest features.
+FOR_FEW, FOR_MANY = (Penalty(0.03, 0.1), 0.05), (Penalty(0.002, 0.02), 0.35)
+MANY_LABELS = 1500
+BRANCHING, BEAM_WIDTH = 200, 10
 
 
 @stored("TreeStage")
@@ -52,6 +58,41 @@ class TreeStage(FirstStage):
         return n_near
 
 
+@stored("TreeMember")
+@dataclass(frozen=True)
+class TreeMember:
+    """A label tree as a model of independent labels, which can stand where BR does."""
+
+    nodes: Nodes
+
+    @property
+    def width(self) -> int:
+        return self.nodes.n_labels
+
+    def given(self, X: Matrix) -> Independent:
+        best, proba, _ = self.nodes.search(X, BEAM_WIDTH, N_SCORED)
+        return Independent(log_odds(best.spread(proba).toarray().clip(UNSCORED)))
+
+    def check(self, n_features: int, n_labels: int) -> None:
+        self.nodes.check(n_features, n_labels)
+
+
+def fit_nodes(
+    X: Matrix, rows: Ints, split: Split, branching: int, seed: int, workers: Workers
+) -> Nodes:
+    """Train a tree on those `rows` of `X` that the `split` holds."""
+    own = X[rows] if len(rows) < X.shape[0] else X
+    (l1, l2), least = FOR_MANY if split.Y.shape[1] > MANY_LABELS else FOR_FEW
+    shape, scale = (
+        Shape.fit(own, split.Y, branching, seed, workers.n_jobs),
+        np.sqrt(row_variance(own)),
+    )
+    del own
+    return Nodes.fit(
+        shape, X, rows, split, Penalty(l1 * scale, l2 * scale**2), least / scale, workers
+    )
+
+
 class TreeTrainer:
     """Trains trees on the folds of some examples, with one view and one penalty."""
 
@@ -63,18 +104,13 @@ class TreeTrainer:
         X = examples.take(examples.split.whole.train).X
         self.view = plain_view(X, column_kinds(X, examples.blocks))
         self.seen = self.view(examples.X)  # the workers get it once, for all folds
-        self.scale = np.sqrt(row_variance(self.seen))
         self.is_selected = examples.select is not None
 
     def train(self, fold: Fold) -> TreeStage:
-        X, trained = self.view(fold.X_train) if self.is_selected else self.seen, fold.trained
-        rows = np.arange(len(trained)) if fold.rows is None else fold.rows
-        own = X[rows] if len(rows) < X.shape[0] else X
-        shape = Shape.fit(own, trained.Y, self.branching, self.seed, self.workers.n_jobs)
-        del own
-        penalty = Penalty(PENALTY.l1 * self.scale, PENALTY.l2 * self.scale**2)
-        nodes = Nodes.fit(shape, X, rows, trained, penalty, LEAST_WEIGHT / self.scale, self.workers)
-        return TreeStage(self.view, nodes, self.beam_width)
+        X = self.view(fold.X_train) if self.is_selected else self.seen
+        rows = np.arange(len(fold.trained)) if fold.rows is None else fold.rows
+        settings = self.branching, self.seed, self.workers
+        return TreeStage(self.view, fit_nodes(X, rows, fold.trained, *settings), self.beam_width)
 
 
 def tree_window(Y: LabelSets) -> Window:

@@ -51,7 +51,7 @@ class LabelText(Evidence):
         The labels that only this evidence can speak for.
     """
 
-    N_COLUMNS = N_TERMS + 4
+    N_COLUMNS = N_TERMS + 7
 
     index: Sparse
     owners: Ints
@@ -104,7 +104,14 @@ class LabelText(Evidence):
         # A label whose rows nearly always hold its name is unlikely without it.
         unnamed = np.log(((n_true - n_right).clip(0) + 1) / (n_true + 2))
         own = whole * precision, (1 - whole) * unnamed, whole / (1 + n_whole)
-        return [*np.moveaxis(terms, 2, 0), *own, self._logits(labels, terms)]
+        # A longer name that is matched too may hold this one, as "cast iron" holds "iron".
+        lengths = whole * np.log1p(self._name_lengths[labels])
+        among = (
+            lengths,
+            whole * lengths.max(axis=1)[:, None] - lengths,
+            np.log1p(whole.sum(axis=1))[:, None],
+        )
+        return [*np.moveaxis(terms, 2, 0), *own, *among, self._logits(labels, terms)]
 
     def floors(self, labels: Ints, columns: list[Floats]) -> Floats | None:
         if not self.rowless.any():
@@ -138,6 +145,14 @@ class LabelText(Evidence):
             labels = np.full((X.shape[0], min(N_SUGGESTED, len(self.rowless))), -1, np.int32)
         terms = _match(*csr_parts(X), *self._arrays, len(self.rowless), labels, chooses)
         return labels, terms
+
+    @cached_property
+    def _name_lengths(self) -> Floats:
+        """Each label's mean number of words in a name."""
+        sums = (
+            np.bincount(self.owners, w * self.is_name, len(self.rowless)) for w in (self.n_words, 1)
+        )
+        return next(sums) / next(sums).clip(1)
 
     @cached_property
     def _arrays(self) -> tuple[Ints | Floats, ...]:
