@@ -1,8 +1,10 @@
 """What the benchmark scripts share: data, clocks, LIBLINEAR and tables."""
 
+import json
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +13,24 @@ from mlf.data.load import load_data
 from mlf.features.featurizer import Featurizer
 from mlf.splits.examples import Examples
 from mlf.splits.split import Split
+from mlf.system.files import atomic_write
+
+
+class Kept:
+    """Results by name in a file of results/, so that a script can stop and go on."""
+
+    def __init__(self, name):
+        self.path = Path(__file__).resolve().parents[1] / "results" / f"{name}.json"
+
+    def read(self):
+        return json.loads(self.path.read_text()) if self.path.exists() else {}
+
+    def get(self, key, function, *arguments, **keywords):
+        if key not in self.read():
+            found = function(*arguments, **keywords)
+            with atomic_write(self.path) as file:
+                json.dump(self.read() | {key: found}, file, indent=1)
+        return self.read()[key]
 
 
 def training_arrays(name):

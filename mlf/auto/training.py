@@ -35,9 +35,10 @@ if TYPE_CHECKING:
 OutOfFold: TypeAlias = Callable[[Decisions], None]
 
 ROWS_TO_RESCORE = 8000  # the second stage is fitted on the first folds that hold so many rows
+LEAST_TO_REFIT, ROWS_TO_REFIT = 400, 2000  # the same for a refit, which has nothing to choose
 # Under a budget: the fits that a search needs, and the fewest rows that it takes.
 LEAST_FITS, LEAST_ROWS = 20, 1500
-LEAST_TO_ESTIMATE = 50  # groups
+LEAST_TO_ESTIMATE = 150  # groups
 PAIRS_A_SECOND, STAGE_SHARE = 1500, 0.15  # of a budget: for the rescorer, for the second stage
 
 
@@ -74,7 +75,10 @@ class AutoTraining:
         examples = self.examples.take(rows)
         divisions = examples.split.folds_with_estimate(self.seed)
         if not out_of_fold:
-            divisions = leading(divisions, ROWS_TO_RESCORE, least=2)
+            wanted = min(ROWS_TO_REFIT, max(LEAST_TO_REFIT, 0.35 * len(rows)))
+            divisions = leading(
+                divisions, *((ROWS_TO_RESCORE, 2) if recorded is None else (wanted, 1))
+            )
             if not budget.allows(LEAST_FITS * unit * len(divisions)):
                 divisions = divisions[: max(2, int(budget.left / (LEAST_FITS * unit + 1e-9)))]
         self.divisions = [Division(*(rows[own] for own in each)) for each in divisions]
@@ -150,8 +154,9 @@ class AutoTraining:
             self._starts[each.member.name] = new[0]
             seconds += spent / len(others)
         by_fold, weights = list(zip(*by_member, strict=True)), None
-        if is_pooled(self.group[0].support, folds[1]):
-            weights = PoolLikelihood.of(by_fold[1:], folds[1:], self.n_jobs).weights()
+        judged = slice(bool(n_tuned), None)  # after a search, the first fold is for the estimate
+        if is_pooled(self.group[0].support, folds[judged][0]):
+            weights = PoolLikelihood.of(by_fold[judged], folds[judged], self.n_jobs).weights()
         firsts = [trainer.ensemble(own, weights, f) for own, f in zip(by_fold, folds, strict=True)]
         most_pairs = int(min(MOST_PAIRS, PAIRS_A_SECOND * (self.group[0].budget or math.inf)))
         self.stage = SecondStage.fit(
@@ -161,7 +166,7 @@ class AutoTraining:
             self.seed,
             self.n_jobs,
             self.examples.meanings,
-            first_apart=True,
+            first_apart=bool(n_tuned),
             most_pairs=most_pairs,
         )
         self.decisions = [self.stage.decision(each.aim()) for each in self.group]

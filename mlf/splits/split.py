@@ -44,7 +44,7 @@ class Division(NamedTuple):
     held: Ints
 
 
-def leading(folds: Sequence[Division], n_rows: int, least: int = 1) -> list[Division]:
+def leading(folds: Sequence[Division], n_rows: float, least: int = 1) -> list[Division]:
     """Return the first folds that together hold out so many rows."""
     n_short = np.count_nonzero(np.cumsum([len(fold.held) for fold in folds]) < n_rows)
     return list(folds[: max(least, int(n_short) + 1)])

@@ -21,7 +21,7 @@ FEW, MANY = 10, 50  # neighbours
 class Votes(Evidence):
     """An `index` of the training rows, their `labels`, and any `weights` of theirs.
 
-    With partial labels, `known` holds the share of the rows in which each label is known.
+    A row does not vote on a label that is `unknown` in it.
     """
 
     N_COLUMNS = 5
@@ -29,15 +29,14 @@ class Votes(Evidence):
     index: Sparse
     labels: Sparse
     weights: Floats | None = None
-    known: Floats | None = None
+    unknown: Sparse | None = None
 
     @classmethod
     def fit(cls, rows: TrainingRows) -> "Votes":
-        split, known = rows.split, None
-        if split.unknown is not None:
-            known = (split.n_judged / split.row_weights.sum()).clip(0.05, 1)
+        split = rows.split
+        unknown = None if split.unknown is None else sparse.csr_array(split.unknown, dtype="f")
         labels = sparse.csr_array(split.Y, dtype=np.float32)
-        return cls(index_rows(rows.near), labels, split.weights, known)
+        return cls(index_rows(rows.near), labels, split.weights, unknown)
 
     def describe(self, query: Query) -> list[Floats]:
         """Return five tables.
@@ -48,20 +47,24 @@ class Votes(Evidence):
         """
         (rows, cosines), labels = nearest(self.index, query.near, MANY), query.candidates.labels
         weights = cosines**2 * (1 if self.weights is None else self.weights[rows].astype("f"))
-        sets = csr_parts(self.labels)[:2]
-        votes = _vote(rows, cosines, weights, *sets, labels, query.candidates.n_labels)
-        if self.known is not None:
-            votes[..., :2] = np.minimum(votes[..., :2] / self.known[labels, None], 1)
+
+        def vote(sets: Sparse) -> Floats:
+            return _vote(rows, cosines, weights, *csr_parts(sets)[:2], labels, sets.shape[1])
+
+        votes = vote(self.labels)
+        if self.unknown is not None:
+            votes[..., :2] /= (1 - vote(self.unknown)[..., :2]).clip(0.1)
         votes[..., :2] = np.sqrt(votes[..., :2])
         return [*np.moveaxis(votes, 2, 0)]
 
     def check(self, sizes: Sizes) -> None:
         require_shape("the voters' labels", self.labels, None, sizes.n_labels)
         check_index(self.index, sizes.n_near, self.labels.shape[0])
-        for shares, length in ((self.weights, self.labels.shape[0]), (self.known, sizes.n_labels)):
-            if shares is not None:
-                require_shape("the voters' weights", shares, length)
-                require((shares > 0).all(), "a voter's weight is not above 0")
+        if self.unknown is not None:
+            require_shape("the voters' unknown labels", self.unknown, *self.labels.shape)
+        if self.weights is not None:
+            require_shape("the voters' weights", self.weights, self.labels.shape[0])
+            require((self.weights > 0).all(), "a voter's weight is not above 0")
 
 
 @kernel
