@@ -1,13 +1,20 @@
 """Time BR beside LIBLINEAR and saga. Run it on an idle machine; docs/benchmarks.md has the method.
 
 python scripts/bench_br.py [fit] [path] [saga] [threads] [commands] [rows]
+python scripts/bench_br.py release FOLDER
+
+The second sets one fit beside that of an unpacked release, in CPU seconds.
 """
 
+import os
+import pickle
+import subprocess
 import sys
 import tempfile
 import tracemalloc
 import warnings
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from bench_common import (
@@ -30,6 +37,22 @@ COSTS = {"bibtex": (0.5, 0.25), "ohsumed": (4, 16), "rcv1-1": (64, 64), "reuters
 SOLVERS = {1: ("-s 6 -R",), 0: ("-s 0 -R", "-s 7")}  # the dual solver cannot spare the intercept
 PATH = 2.0 ** np.arange(-6, 4)  # multiples of C
 STRIDE = 8  # on paths, LIBLINEAR fits every eighth label by frequency
+HERE = Path(__file__).resolve().parents[1]
+AVX2 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx2,+avx,+fma,+bmi,+bmi2,+sse4.2,+popcnt,+lzcnt,+f16c",
+}
+FITTING = """
+import pickle, sys, time
+from mlf import BinaryRelevance
+while sys.stdin.buffer.peek(1):
+    X, Y, strength, l1_ratio = pickle.load(sys.stdin.buffer)
+    start = time.process_time()
+    [model] = BinaryRelevance().walk(X, Y, [{"strength": strength, "l1_ratio": l1_ratio}], 1)
+    seconds = time.process_time() - start
+    pickle.dump((seconds, model.linear.coef, model.linear.intercept), sys.stdout.buffer)
+    sys.stdout.flush()
+"""
 
 
 @cache
@@ -72,11 +95,11 @@ def excess(X, Y, labels, linear, theirs, lam, l1_ratio):
 def report(title, rows):
     """Print rows of (name, our seconds, the peer's seconds, excess of our objective)."""
     cells = [
-        (name, f"{ours:.2f}", f"{theirs:.1f}", f"{theirs / ours:.1f}×", f"{above:+.2%}")
+        (name, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.2f}×", f"{above:+.2%}")
         for name, ours, theirs, above in rows
     ]
     mean = geometric_mean([theirs / ours for _, ours, theirs, _ in rows])
-    cells.append(("geometric mean", "", "", f"{mean:.1f}×", ""))
+    cells.append(("geometric mean", "", "", f"{mean:.2f}×", ""))
     print_table((title, "mlf (s)", "peer (s)", "faster by", "our objective"), cells)
 
 
@@ -180,8 +203,46 @@ def rows():
     print_table(("Ten times the rows", "fit time", "predicting (MB)", "ten times (MB)"), table)
 
 
-if __name__ == "__main__":
+def release(folder, repeats=4):
+    """Each version fits in a process of its own, and they take turns."""
+
+    def start(tree, variables):
+        command, pipe = [sys.executable, "-P", "-c", FITTING], subprocess.PIPE
+        env = os.environ | variables | {"PYTHONPATH": str(tree)}
+        return subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe)
+
+    def ask(worker, *request):
+        pickle.dump(request, worker.stdin)
+        worker.stdin.flush()
+        return pickle.load(worker.stdout)
+
+    for vectors, variables in (("AVX2 alone", AVX2), ("this processor", {})):
+        with start(HERE, variables) as ours, start(Path(folder).resolve(), variables) as theirs:
+            for kind, l1_ratio in enumerate((1, 0)):
+                table = []
+                for name, costs in COSTS.items():
+                    X, Y = problem(name)
+                    lam = strength(costs[kind], l1_ratio, len(Y))
+                    runs = [
+                        ask(worker, X, Y, lam, l1_ratio)
+                        for _ in range(repeats)
+                        for worker in (ours, theirs)
+                    ]
+                    seconds = (min(run[0] for run in runs[side::2]) for side in (0, 1))
+                    new, old = (objective(X, Y, *run[1:], lam, l1_ratio) for run in runs[:2])
+                    table.append((name, *seconds, new / old - 1))
+                report(f"One fit, L{kind + 1}, {vectors}", table)
+
+
+def main():
+    if sys.argv[1:2] == ["release"]:
+        release(sys.argv[2])
+        return
     parts = {part.__name__: part for part in (fit, path, saga, threads, commands, rows)}
     GFMClassifier().fit(*problem("emotions")).predict(problem("emotions")[0])  # compiles
     for part in sys.argv[1:] or parts:
         parts[part]()
+
+
+if __name__ == "__main__":
+    main()

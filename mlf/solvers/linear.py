@@ -55,11 +55,11 @@ class Linear:
     def take(self, rows: Ints | slice) -> "Linear":
         return Linear(self.coef[rows], self.intercept[rows])
 
-    def with_rows(self, rows: Ints, other: "Linear") -> "Linear":
-        """Return a copy in which the functions of `other` replace those in `rows`."""
+    def with_rows(self, rows: Ints, *others: "Linear") -> "Linear":
+        """Return a copy in which the functions of the `others` replace those in `rows`."""
         places = np.arange(len(self.intercept))
         places[rows] = len(places) + np.arange(len(rows))
-        return Linear.stack([self, other]).take(places)
+        return Linear.stack([self, *others]).take(places)
 
     def __call__(self, X: Matrix) -> Floats:
         """Return the functions' values, rows of `X` by functions."""

@@ -17,7 +17,7 @@ from scipy import sparse
 from mlf.core.arrays import Floats, Ints, Labels, LabelSets, dense
 from mlf.solvers.columns import Columns, keep_rows
 from mlf.solvers.dense import WIDTH, Dense, solve
-from mlf.solvers.descent import MAX_SWEEPS, Step, block_scores, descend, new_step
+from mlf.solvers.descent import MAX_SWEEPS, Step, aligned, block_scores, descend, new_step
 from mlf.solvers.lanes import (
     LANES,
     Lanes,
@@ -40,6 +40,8 @@ from mlf.system.scikit import warn_of_no_convergence
 
 TOLERANCE = 3e-4
 MAX_STEPS = 200
+LONG_ROWS = 20  # entries; with fewer, sweeps are cheap beside a step's work for each row
+CREEPING = 4  # a plain descent of so many sweeps is worth hastening
 # So many rows outgrow the processor's fast caches. A fit to a sample saves the first steps.
 MANY_ROWS, SAMPLE = 25_000, 1 / 6
 
@@ -71,6 +73,8 @@ class Block(NamedTuple):
             *self.penalty,
             self.tol,
             self.max_steps or MAX_STEPS,
+            # A fit that is cut short depends on the way that it takes, so that stays plain.
+            self.max_steps is None and len(X.rows) > LONG_ROWS * X.n_rows,
         )
         return from_block(weights, intercept, n_labels, X), done
 
@@ -157,7 +161,7 @@ def fit_logistic(
     if max_steps is None and not all(done for _, done in solved):
         message = f"logistic regression did not converge in {MAX_STEPS} steps; scale the features"
         warn_of_no_convergence(message)
-    return prior.with_rows(varying, Linear.stack([linear for linear, _ in solved]))
+    return prior.with_rows(varying, *(linear for linear, _ in solved))
 
 
 def _within(kept: Labels, few: Labels | None) -> Labels:
@@ -181,7 +185,7 @@ def _class_weights(targets: LabelSets | Floats, s: Floats) -> tuple[Floats, Floa
 
 def _lanes_of(table: LabelSets | Floats | Ints, n_labels: int) -> Floats:
     """Return a table as a block, with zeros in the spare lanes."""
-    block = np.zeros((table.shape[0], LANES), np.float32)
+    block = aligned(table.shape[0])
     block[:, :n_labels] = dense(table)
     return block
 
@@ -240,6 +244,7 @@ def _newton(
     l2: float,
     tol: float,
     max_steps: int,
+    may_hasten: bool,
 ) -> bool:
     """Improve a block's `weights` and `intercept` in place; return whether all lanes converged."""
     scores = block_scores(X, weights, intercept)
@@ -250,11 +255,17 @@ def _newton(
         w = load(weights, j)
         penalty += l1 * magnitude(w) + 0.5 * l2 * w * w
 
-    n_sweeps = np.int64(MAX_SWEEPS)  # for a constant, numba would compile `descend` once more
+    max_sweeps = np.int64(MAX_SWEEPS)  # for a constant, numba would compile `descend` once more
+    # From no weights at all the descent creeps. From a warm start, wait and see if it does.
+    hastened = may_hasten and not any_less(0.0, penalty)
+    damping = 0.18 if hastened else 0.25  # cautious moves need less
     for iteration in range(max_steps):
-        _derivatives(scores, targets, s, max(0.25 * 0.5**iteration, 0.01), step)
+        _derivatives(scores, targets, s, max(damping * 0.5**iteration, 0.01), step)
         enough = tol * (loss + penalty)
-        n_active, shift, gain = descend(X, weights, limits, l1, l2, step, 0.3 * enough, n_sweeps)
+        n_active, shift, gain, n_sweeps = descend(
+            X, weights, limits, l1, l2, step, 0.3 * enough, max_sweeps, hastened
+        )
+        hastened = may_hasten and (hastened or n_sweeps >= CREEPING)
 
         # Halve each lane's step until its objective falls, give or take rounding.
         size = if_less(0.0, limits, 1.0, 0.0)

@@ -152,7 +152,7 @@ class _Problem:
             space = new_step(self.columns[k].n_rows, len(blocks[k].weights))
             block = _Block(*(each.copy() for each in blocks[k]))
             arrays = (space, *block, gradients[k], curvatures[k])
-            settings = (self.widths[k], stiffness, *self.penalty, SWEEPS)
+            settings = (self.widths[k], stiffness, *self.penalty, SWEEPS, False)
             return block, _propose(self.columns[k], *arrays, *settings)
 
         solved = thread_map(solve, range(len(blocks)), self.n_jobs)
@@ -205,6 +205,7 @@ def _propose(
     l1: float,
     l2: float,
     n_sweeps: int,
+    hastened: bool,
 ) -> Floats:
     """Move a block by one step; return by lane: g.u, u.h.u and the new penalty."""
     for i in range(X.n_rows):
@@ -215,7 +216,9 @@ def _propose(
     limits = filled(LANES, 0, np.float32)
     for lane in range(n_lanes):
         limits[lane] = np.inf
-    n_active, shift, _ = descend(X, weights, load(limits, 0), l1, l2, step, spread(0.0), n_sweeps)
+    n_active, shift, _, _ = descend(
+        X, weights, load(limits, 0), l1, l2, step, spread(0.0), n_sweeps, hastened
+    )
 
     store(intercept, 0, load(intercept, 0) + shift)
     sums = filled((3, LANES), 0, np.float32)

@@ -1,3 +1,5 @@
+import warnings
+
 import numba
 import numpy as np
 import pytest
@@ -67,6 +69,21 @@ def test_the_elastic_net_objective_is_as_low_as_that_of_saga():
     theirs = objectives(X, Y, *(np.array(part) for part in zip(*fits, strict=True)), penalty)
     ours = objectives(X, Y, linear.coef.toarray(), linear.intercept, penalty)
     assert ours == pytest.approx(theirs, rel=1e-3)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+@pytest.mark.parametrize("tol", [3e-4, 1e-9])
+def test_a_hastened_descent_ends_where_a_plain_one_does(l1_ratio, tol):
+    X, Y = problem(3, n_rows=150, n_features=300, density=0.2)
+    X = np.abs(X) + np.abs(np.roll(X, 1, axis=1))  # columns that resemble each other
+    columns, penalty = to_columns(X), Penalty.elastic_net(0.003, l1_ratio, len(Y))
+    with warnings.catch_warnings(action="ignore"):  # float32 may never reach the finer tolerance
+        hastened = fit_logistic(columns, Y, penalty, tol=tol)
+    plain = fit_logistic(columns, Y, penalty, tol=1e-7, max_steps=200)
+    ours, best = (
+        objectives(X, Y, f.coef.toarray(), f.intercept, penalty) for f in (hastened, plain)
+    )
+    assert ours == pytest.approx(best, rel=max(5 * tol, 1e-4))
 
 
 def test_a_warm_start_and_threads_lead_to_the_same_optimum():

@@ -16,6 +16,7 @@ from mlf.core.meanings import GRAM, OTHER, WORD, LabelTexts
 from mlf.core.stored import require, require_indices, require_shape, stored
 from mlf.decode.candidates import Candidates
 from mlf.second_stage.evidence.base import Evidence, Query, Sizes, TrainingRows
+from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import kernel
 from mlf.solvers.nearest import highest
@@ -220,10 +221,10 @@ def _match(
     chooses: bool,
 ) -> Floats:
     """Return rows by places by terms. If it `chooses`, it fills `labels` with each row's best."""
-    out = np.zeros((labels.shape[0], labels.shape[1], N_TERMS), np.float32)
-    sums, met = np.zeros((len(owners), 4), np.float32), np.empty(len(owners), np.int32)
-    terms, owning = np.zeros((n_labels, N_TERMS), np.float32), np.empty(n_labels, np.int32)
-    scores, lengths = np.empty(n_labels, np.float32), np.empty(2, np.float32)
+    out = filled((labels.shape[0], labels.shape[1], N_TERMS), 0, np.float32)
+    sums, met = filled((len(owners), 4), 0, np.float32), unfilled(len(owners), np.int32)
+    terms, owning = filled((n_labels, N_TERMS), 0, np.float32), unfilled(n_labels, np.int32)
+    scores, lengths = unfilled(n_labels, np.float32), unfilled(2, np.float32)
     for i in range(len(labels)):
         n_met = n_owning = 0
         lengths[0] = lengths[1] = 1e-20
