@@ -1,7 +1,7 @@
 """Time `mlf auto`, `train-br` and `refit` beside another version of mlf.
 
 mkdir ../release && git archive COMMIT | tar -x -C ../release
-python scripts/bench_speed.py ../release [CASE...]
+python scripts/bench_speed.py ../release [CASE...] [--skip NAME]
 
 It prints the tables of docs/speed.md. Times are CPU seconds of the whole command on one thread,
 with the kernels compiled. Each finished command is kept in results/speed.json, and is not redone.
@@ -61,10 +61,10 @@ def trained(tree, command, name, jobs=1):
     return found | {"file": Path(WORK.name, "m.mlf").stat().st_size / 1e6}
 
 
-def beside(release, command, names):
+def beside(asked, command, names):
     rows, ratios = [], []
-    for name in names:
-        trees = {"release": release, "ours": HERE}
+    for name in (each for each in names if each not in asked.skip):
+        trees = {"release": asked.release, "ours": HERE}
         old, new = (
             KEPT.get(f"{key} {command} {name}", trained, tree, command, name)
             for key, tree in trees.items()
@@ -112,8 +112,8 @@ def threads(_):
 
 
 CASES = {
-    "auto": lambda release: beside(release, "auto", SETS),
-    "train-br": lambda release: beside(release, "train-br", BR_SETS),
+    "auto": lambda asked: beside(asked, "auto", SETS),
+    "train-br": lambda asked: beside(asked, "train-br", BR_SETS),
     "refit": refit,
     "threads": threads,
 }
@@ -122,6 +122,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("release", type=lambda path: Path(path).resolve())
     parser.add_argument("cases", nargs="*", default=[*CASES])
+    parser.add_argument("--skip", action="append", default=[], help="a data set to leave out")
     arguments = parser.parse_args()
     for case in arguments.cases:
-        CASES[case](arguments.release)
+        CASES[case](arguments)

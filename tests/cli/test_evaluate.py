@@ -33,10 +33,15 @@ def test_scores_add_the_ranking_measures_and_change_no_other(mlf_cli, files):
     expected = {"rows": 60, "labels": 3, "beta": 1, "unseen_labels": 1, "unpredicted_labels": 0}
     expected |= sets.summary(TRUTH[:, :3], GOOD[:, :3] > 0.7)
     ranked = ranking.summary(TRUTH, GOOD * (GOOD > 0.2), train)
-    assert json.loads(mlf_cli(*command, "--json").out) == pytest.approx(expected | ranked)
+
+    def measures():
+        facts = json.loads(mlf_cli(*command, "--json").out)
+        return {k: v for k, v in facts.items() if k not in ("repeated_rows", "without_repeats")}
+
+    assert measures() == pytest.approx(expected | ranked)
     assert f"{ranked['psp_at_3']:.4f}" in mlf_cli(*command).out
     write("good.jsonl", GOOD > 0.7)
-    assert json.loads(mlf_cli(*command, "--json").out) == pytest.approx(expected)
+    assert measures() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("delimiter", "mark"), [(",", "."), (";", ",")])

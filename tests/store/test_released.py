@@ -37,8 +37,12 @@ def assert_predicts(mlf_cli, model, data, rules):
         status = 2 if expected is None else 0
         out = mlf_cli("predict", model, data, "--scores", *options, status=status).out
         for line, row in zip(out.splitlines(), expected or [], strict=True):
-            near = {k: pytest.approx(row[k], abs=2e-4) for k in row.keys() - {"id", "labels"}}
-            assert json.loads(line) == row | near, rule
+            numbers = row.keys() - {"id", "labels", "no_evidence"}
+            near = {key: pytest.approx(row[key], abs=2e-4) for key in numbers}
+            found = json.loads(line)
+            if "no_evidence" not in row:  # a mark that earlier releases did not write
+                found.pop("no_evidence", None)
+            assert found == row | near, rule
 
 
 @pytest.mark.parametrize("name", CASES)
