@@ -10,7 +10,7 @@ from mlf.features.inputs import Inputs
 
 @dataclass(frozen=True, kw_only=True)
 class FeatureSettings:
-    """docs/data.md explains them. A pair of words must be in `min_pair_count` texts."""
+    """docs/data.md explains them. A pair of words or an n-gram must be in so many texts."""
 
     language: str = "english"
     weighting: str = "tfidf"
@@ -20,6 +20,7 @@ class FeatureSettings:
     word_pairs: bool = False
     min_count: int = 1
     min_pair_count: int = 2
+    min_gram_count: int = 2
     standardize: bool = True
     encoder: str | None = None
     max_length: int | None = None

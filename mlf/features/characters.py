@@ -19,7 +19,6 @@ from mlf.features.inputs import Inputs
 from mlf.features.tfidf import inverse_frequencies, tfidf
 
 SIZES = range(2, 6)
-LEAST_TEXTS = 2
 MOST_GRAMS = 300_000
 _UNSPACED = "\u3040-\u9fff"  # Chinese and Japanese, in which one or two characters make a word
 _TOKEN = re.compile(f"[{_UNSPACED}]+|[^\\s{_UNSPACED}]+")
@@ -41,7 +40,8 @@ class Characters:
         counts = _count(rows.texts, numbers.__getitem__, numbers.__len__)
         found, held = list(numbers), np.bincount(counts.indices, minlength=len(numbers))
         kept = np.argsort(-held, kind="stable")[:MOST_GRAMS]
-        grams = sorted(found[j] for j in kept[held[kept] >= max(LEAST_TEXTS, settings.min_count)])
+        least = max(settings.min_gram_count, settings.min_count)
+        grams = sorted(found[j] for j in kept[held[kept] >= least])
         if not grams:
             return None
         counts, weighted = align(counts, found, grams), settings.weighting == "tfidf"

@@ -163,8 +163,10 @@ class SecondStage:
         scores = thread_map(lambda m: scored(m).cross_validate(metric), models, self.n_jobs)
         if max(scores) > best.policy.score:
             best = max(mixtures, key=lambda each: each.policy.score)
-        # One model alone would never give a label that has no row.
-        if support == "on" or self.pairs.floors is not None or max(scores) <= best.policy.score:
+        # One model alone would never give a label that has no row. It also drops what a taxonomy
+        # says, which a few rows must not decide by chance.
+        to_beat = best.policy.score + 4 * noise * (self.meanings.rowless is not None)
+        if support == "on" or self.pairs.floors is not None or max(scores) <= to_beat:
             return best._replace(single_scores=scores)
         alone = int(np.argmax(scores))
         own, passing = scored(models[alone]), self.rescorer.passing(models[alone])

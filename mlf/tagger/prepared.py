@@ -80,6 +80,8 @@ class Prepared:
                 appended(split, teaching[1], Role.TRAINING),
             )
             rows = replace(rows, texts=[*(train.texts or ()), *(teaching[0].texts or ())])
+        if not len(train):  # what one label's text alone holds is then the best evidence
+            settings = replace(settings, min_gram_count=1)
         featurizer, X = Featurizer.fit(rows, settings)
         meanings = (
             meanings_of(train, taxonomy, featurizer) if taxonomy or reads_labels else NOTHING_KNOWN

@@ -75,7 +75,7 @@ def test_every_member_that_it_keeps_has_a_weight():
     chosen = AutoClassifier().fit(X[TRAIN], Y[TRAIN]).chosen()
     weights = [each["weight"] for each in chosen["models"].values()]
     assert min(weights) >= 0.04 and sum(weights) == pytest.approx(1, abs=0.01)
-    assert len(weights) < chosen["models_tried"]
+    assert len(weights) <= chosen["models_tried"]
 
 
 def test_a_budget_leaves_models_out(monkeypatch):

@@ -32,7 +32,7 @@ def test_the_tutorial_runs_and_prints_what_it_shows(mlf_cli, monkeypatch, capsys
     steps = re.findall(r"```sh\n([^`]*)```(?:\n\n```text\n([^`]*)```)?", PAGE)
     for commands, shown in steps:
         printed = "".join(run(line, mlf_cli, monkeypatch) for line in commands.splitlines())
-        assert first_words(shown) - {"parcel", "courier", "tracking"} <= first_words(printed)
+        assert first_words(shown) - {"with", "shipping", "package"} <= first_words(printed)
     assert len(steps) >= 8 and '"labels": ["bug"]' in printed
     assert re.match(r"24,t24,[0-9.]+,delivery,account", Path("doubts.csv").read_text().split()[1])
     assert "t101,billing" in Path("tagged.csv").read_text()

@@ -1,6 +1,7 @@
 """Write small models of every kind, with what they predict: `python write_released.py FOLDER`.
 
 Run it with a release's code, into a new folder of `released/`. It uses only the public interface.
+Further arguments choose the models whose names start with one of them.
 """
 
 import contextlib
@@ -56,7 +57,18 @@ COMMANDS = {
     "pcc-support-off": f"train dense.csv --model pcc {FIXED} --support off",
     "tree": "train text.csv --model tree --branching 2",
     "tree-macro": "train numbered.svm --model tree --metric macro-f1",
+    "auto-taxonomy": "auto text.csv --taxonomy labels.csv",
+    "tree-taxonomy": "train text.csv --model tree --taxonomy labels.csv",
+    "auto-groups": "auto mixed.csv --text text --groups length --keep-words 6",
+    "auto-partial": "auto text.csv --partial",
 }
+TAXONOMY = """label,name,description,parent,exclusive
+food,,what one eats,,
+bread,loaf,baked in an oven,food,
+fish,fishing,caught on a hook,food,
+rain,,,,sky
+sun,sunshine,no cloud,,sky
+"""
 
 
 def estimators():
@@ -128,7 +140,8 @@ def by_rule(model, data):
     return {"data": data, "rules": {"default": predicted(model, data), **rules}}
 
 
-def write():
+def write(starts):
+    Path("labels.csv").write_text(TAXONOMY)
     X, Y = write_data("", 48, seed=0)
     X_new, _ = write_data("new-", 6, seed=1)
     pd.DataFrame(X_new, columns=list("abcd")).to_csv("new-matrix.csv", index=False)
@@ -136,9 +149,13 @@ def write():
     Path("new-matrix.svm").write_text("\n".join(lines) + "\n")
     expected = {}
     for name, command in COMMANDS.items():
+        if not name.startswith(starts):
+            continue
         assert main([*command.split(), "-o", f"{name}.mlf", "--jobs", "1"]) == 0, name
         expected[name] = by_rule(f"{name}.mlf", "new-" + command.split()[1])
     for name, estimator in estimators().items():
+        if not f"bare-{name}".startswith(starts):
+            continue
         is_frame = name.endswith("frame")
         wrap = (lambda X: pd.DataFrame(X, columns=list("abcd"))) if is_frame else np.asarray
         mlf.save(estimator.fit(wrap(X), Y), f"bare-{name}.mlf")
@@ -157,4 +174,4 @@ def write():
 if __name__ == "__main__":
     os.mkdir(sys.argv[1])  # never over a release's files
     os.chdir(sys.argv[1])
-    write()
+    write(tuple(sys.argv[2:]) or "")

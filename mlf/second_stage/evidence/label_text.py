@@ -28,7 +28,7 @@ from mlf.splits.split import Role
 N_TERMS, WHOLE = 7, 5
 # What a match is worth before any row is seen, and in how many rows' worth that is believed.
 USUAL, FIRMNESS = np.array([2.0, 2.0, 2.0, 2.0, 0.5, 1.0, 3.0]), 0.3
-LABELS_A_ROW = 1.5  # expected, before any row is seen
+LABELS_A_ROW, COMMONEST = 1.5, 0.25  # expected before any row is seen; the most for one label
 N_SUGGESTED = 12  # labels of a row
 MOST_HOLDERS = 400  # a feature of more label texts than this tells them apart no more
 MOST_PAIRS = 60_000  # that the regression is fitted to
@@ -68,7 +68,7 @@ class LabelText(Evidence):
         if (texts := rows.meanings.texts) is None:
             return None
         n_labels, rowless = rows.split.Y.shape[1], rows.meanings.rowless
-        usual = np.r_[USUAL, np.log(LABELS_A_ROW / n_labels) - 1.5]
+        usual = np.r_[USUAL, np.log(min(LABELS_A_ROW / n_labels, COMMONEST)) - 1.5]
         rowless = np.zeros(n_labels, bool) if rowless is None else rowless
         blank = cls(_indexed(texts, n_labels), *texts[1:], usual, np.zeros((3, n_labels)), rowless)
         real = rows.split.having(Role.EITHER)  # label text would match itself
