@@ -9,7 +9,7 @@ from mlf.auto.encoded import Encoded
 from mlf.auto.encoder_training import EncoderTraining
 from mlf.auto.pool import Pool
 from mlf.auto.training import AutoTraining, OutOfFold
-from mlf.auto.untrained import LABEL_TEXT, untrained_model
+from mlf.auto.untrained import LABEL_TEXT, fit_untrained
 from mlf.core.arrays import Floats, LabelSets
 from mlf.core.stored import require
 from mlf.decode.support import Support
@@ -116,7 +116,10 @@ class AutoClassifier(TwoStageClassifier):
         if more:
             raise TypeError(f"fit() got an unexpected keyword argument {next(iter(more))!r}")
         if not n_rows and examples.meanings.texts:
-            return self._fit_untrained(group, examples)
+            if self.encoder:
+                return EncoderTraining(group, examples, budget).run_without_rows()
+            fit_untrained(group, examples)
+            return None
         if n_rows < N_FOLDS:
             raise InputError(f"auto needs at least 5 rows, but there is {n_rows} sample(s)")
         if out_of_fold and len(split.whole.held):
@@ -149,15 +152,6 @@ class AutoClassifier(TwoStageClassifier):
 
     def feature_settings(self) -> dict[str, Any]:
         return token_settings(self)
-
-    def _fit_untrained(self, group: Sequence[Self], examples: Examples) -> None:
-        if self.support == "on":
-            raise InputError("without rows there is no support to keep to")
-        for each in group:
-            model, decision = untrained_model(examples, each.aim())
-            each.adopt(model, decision, Support.of(examples.Y), 0, examples.meanings.rules)
-            each.members_, each.estimate_ = {LABEL_TEXT: {"weight": 1.0}}, {}
-            each.search_ = {"models_tried": 1, "cut_short": False, "rows": 0}
 
     def _fit_tree(
         self,

@@ -12,7 +12,7 @@ from mlf.auto.fixed_join import STACK_SHARE, both_as_members, fixed_rescorer
 from mlf.auto.pool import PoolLikelihood
 from mlf.auto.search import is_pooled, vote_weights
 from mlf.auto.training import AutoTraining, OutOfFold
-from mlf.auto.untrained import fixed_decision
+from mlf.auto.untrained import fit_untrained, fixed_decision
 from mlf.core.arrays import Floats, Ints
 from mlf.core.meanings import OTHER
 from mlf.decode.support import Support
@@ -102,6 +102,17 @@ class EncoderTraining:
             models = self._join_fixed(models, *self._tune_on_all(tie))
         elif seconds and reading:
             models = self._fine_tune(training, models, reading, tie, is_estimated=recorded is None)
+        self._finish(models)
+
+    def run_without_rows(self) -> None:
+        """Make a first tagger from a taxonomy alone."""
+        frozen = self.network if (reading := self._embed()) else None
+        stacks = fit_untrained(self.group, self.examples)
+        models = [Encoded(stack, self.columns, frozen) for stack in stacks]
+        if reading and (tie := self._tie()):
+            is_tuned = self.group[0].fine_tune is not False and self._seconds_to_tune(reading, True)
+            found = self._tune_on_all(tie) if is_tuned else (tie.start, {"epochs": 0, "tied": True})
+            models = self._join_fixed(models, *found)
         self._finish(models)
 
     def _finish(self, models: Sequence[Encoded]) -> None:

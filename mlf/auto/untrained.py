@@ -1,5 +1,8 @@
 """A first tagger from a taxonomy alone: it matches each row against the labels' texts."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from mlf.auto.ensemble import Ensemble, Viewed
@@ -8,6 +11,7 @@ from mlf.decode.calibration import UNCALIBRATED
 from mlf.decode.candidates import Window
 from mlf.decode.policy import Policy
 from mlf.decode.support import Support
+from mlf.errors import InputError
 from mlf.features.views import Rescaled
 from mlf.models.br import Regressions
 from mlf.second_stage.evidence.base import TrainingRows
@@ -19,8 +23,25 @@ from mlf.second_stage.stage import Aim, Decision
 from mlf.solvers.linear import Linear
 from mlf.splits.examples import Examples
 
+if TYPE_CHECKING:
+    from mlf.auto.classifier import AutoClassifier
+
 LABEL_TEXT = "label text"
 USUAL_F = 0.5  # under true probabilities, the best threshold is the F reached over 1 + beta²
+
+
+def fit_untrained(group: Sequence["AutoClassifier"], examples: Examples) -> list[TwoStageModel]:
+    """Make each of the group such a tagger, and return their models."""
+    if group[0].support == "on":
+        raise InputError("without rows there is no support to keep to")
+    models = []
+    for each in group:
+        model, decision = untrained_model(examples, each.aim())
+        each.adopt(model, decision, Support.of(examples.Y), 0, examples.meanings.rules)
+        each.members_, each.estimate_ = {LABEL_TEXT: {"weight": 1.0}}, {}
+        each.search_ = {"models_tried": 1, "cut_short": False, "rows": 0}
+        models.append(model)
+    return models
 
 
 def untrained_model(examples: Examples, aim: Aim) -> tuple[TwoStageModel, Decision]:

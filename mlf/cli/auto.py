@@ -70,7 +70,8 @@ def auto(out_of_fold: str | None, **options: Any) -> None:
     click.echo(f"calibration: {chosen['calibration']}; decision rule: {chosen['rule']}")
     estimate, valid = chosen["estimate"], training.config.valid
     if not estimate:
-        click.echo("there is no estimate, as there are no rows to score it on")
+        cause = "the encoder trained on every row" if n_rows else "there are no rows to score it on"
+        click.echo(f"there is no estimate, as {cause}")
         return
     measure = classifier.metric.replace("f1", f"F{classifier.beta:g}")
     rows_used = f"on {estimate['rows']:,} rows that no choice was judged on"

@@ -90,7 +90,7 @@ ENCODING = (
     Option("encoder", str, "A text encoder: its name on the Hub, or a folder.", metavar="NAME"),
     Option("fine_tune", bool, "Train the encoder's own weights; default on."),
     Option("epochs", float, "The most passes of fine-tuning. Default: by the data.", above=0),
-    Option("max_length", int, "Tokens that the encoder reads of a text. Default: 256.", least=4),
+    Option("max_length", int, "Tokens that it reads of a text. Default: its own, or 256.", least=4),
     Option("device", str, "Where the encoder runs. Default: a GPU, if any.", metavar="NAME"),
 )
 PENALTY = (STRENGTH, L1_RATIO, CV)

@@ -79,7 +79,7 @@ def test_few_rows_teach_a_label_without_any_and_promise_nothing(mlf_cli, wordy, 
     )
 
 
-@pytest.mark.parametrize("model", ["encoder"])
+@pytest.mark.parametrize("model", ["auto", "encoder"])
 @pytest.mark.parametrize("fine_tune", [None, False])
 def test_a_taxonomy_alone_makes_a_tagger(tmp_path, wordy, model, fine_tune):
     trained = tagger(model, wordy, fine_tune=fine_tune).fit([], [])
