@@ -66,7 +66,8 @@ class Encoder:
     def _number(self, array: np.ndarray) -> int:
         """Large arrays with the same content are stored once."""
         if array.size >= MANY_ENTRIES:
-            key = array.dtype, array.shape, hashlib.blake2b(np.ascontiguousarray(array)).digest()
+            content = np.ascontiguousarray(array).data
+            key = array.dtype, array.shape, hashlib.blake2b(content).digest()
             if 0 < len(uses := self._uses.get(key, [])) < MOST_USES:
                 uses.append(uses[0])
                 return uses[0]

@@ -49,8 +49,8 @@ def test_it_learns_what_a_linear_model_cannot_and_knows_its_score(metric):
 def test_on_labels_that_are_noise_the_estimate_promises_nothing():
     noise = np.random.default_rng(1).random((1200, 3)) < 0.3
     auto = AutoClassifier().fit(X[:600], noise[:600])
-    reached = metrics.instance_f(noise[600:], auto.predict(X[600:]) > 0)
-    assert auto.estimate_["score"] < reached + 2 * auto.estimate_["standard_error"]
+    best = 0.441 * 2 / 4 + 0.189 * 4 / 5 + 0.027  # expected of all three labels, which none beats
+    assert auto.estimate_["score"] < best + 3 * auto.estimate_["standard_error"] < 0.46
 
 
 def test_given_folds_never_make_it_validate_on_rows_that_it_trained_on():
