@@ -29,7 +29,8 @@ def optimize_microf(held_out: str | None, plot: str | None, **options: Any) -> N
         raise InputError("valid and holdout each name the rows to tune on; give one of them")
     from mlf.data.load import load_like
 
-    traced = job.prepared.arrays(load_like(held_out, job.data)) if held_out else None
+    rows = load_like(held_out, job.data) if held_out else None
+    traced = None if rows is None else job.prepared.arrays(rows)
     trace = job.run(held_out=traced).classifier_.trace_
 
     for key, name in (("train", "training"), ("held_out", "held-out")):

@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,7 @@ from mlf.system.files import check_output, is_stdout
 from mlf.system.process import when_compiling
 
 if TYPE_CHECKING:
+    from mlf.tagger.prepared import Prepared
     from mlf.tagger.tagger import Tagger
 
 log = logging.getLogger("mlf")
@@ -67,6 +69,7 @@ class Training:
             when_compiling(lambda: ahead.start(self.config.jobs))
         self.tagger = build_tagger(self.config)
         self.tagger.feature_settings()  # which finds any encoder
+        self.tagger.classifier.check_settings()
         given = self.config.weights, self.config.partial, self.config.taxonomy
         self.tagger.classifier.check_takes(*map(bool, given))
         taxonomy = self.tagger.taxonomy = self.config.taxonomy and Taxonomy.of(self.config.taxonomy)
@@ -84,8 +87,11 @@ class Training:
         if layout.format != "arff" and layout.labels:  # the roles may have been inferred
             roles = {"text": layout.text, "features": layout.features, "labels": layout.labels}
             log.info("columns: %s", in_words({role: n for role, n in roles.items() if n}))
-        valid = load_like(self.config.valid, self.data) if self.config.valid else None
-        self.prepared = self.tagger.prepare(self.data, valid)
+        self.valid = load_like(self.config.valid, self.data) if self.config.valid else None
+
+    @cached_property
+    def prepared(self) -> "Prepared":
+        return self.tagger.prepare(self.data, self.valid)
 
     def run(self, say_chosen: bool = True, **more: Any) -> "Tagger":
         """Train, write the model file and say what was chosen."""

@@ -4,7 +4,6 @@ import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import rankdata
 
 from mlf.core.arrays import Floats, Ints, Labels, LabelSets
 from mlf.core.label_rules import label_sets
@@ -82,6 +81,8 @@ def has_few_rows(split: Split) -> bool:
 
 def misleads(logits: Floats, Y: LabelSets) -> bool:
     """Whether the labels' mean AUC is below `LEAST_AUC` by over two standard errors."""
+    from scipy.stats import rankdata  # slow to import, and prediction does not need it
+
     n_true, n_rows = Y.sum(axis=0), len(logits)
     n_false = n_rows - n_true
     weights = np.minimum(np.minimum(n_true, n_false), ENOUGH_CASES)

@@ -120,9 +120,7 @@ class MicroFClassifier(Classifier):
             raise InputError(f"beta must be from 0.0001 to 10000, not {self.beta!r}")
         if self.objective == "error-rate" and self.learner != "svmperf":
             raise InputError("the objective error-rate needs the learner svmperf")
-        unused = (
-            ["cost"] if self.learner == "thresholds" else ["strength", "l1_ratio", "shrinkage"]
-        )
+        unused = ["cost"] if self.learner == "thresholds" else ["strength", "l1_ratio", "shrinkage"]
         for name in unused:
             if getattr(self, name) is not None:
                 raise InputError(f"{name} does not apply to the learner {self.learner}")
