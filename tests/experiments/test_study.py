@@ -67,6 +67,7 @@ METHODS = {
     "probable": lambda: Probable({}),
 }
 """
+END = PLUGIN.count("\n") + 1
 RNG = np.random.default_rng(0)
 X = np.c_[np.arange(150) / 128, RNG.normal(size=(150, 3)).round(2)].astype("f")
 Y = X[:, 1:] + RNG.normal(size=(150, 3)) * 0.7 > [0, 0.5, 1]
@@ -190,8 +191,8 @@ def test_a_measure_that_a_cell_lacks_is_said_to_be_missing(study, mlf_cli):
         ("M: {model: br}", "", "mine.py: no config names a method of this plugin"),
         ("M: {model: svm}", "METHODS['BR'] = print", "mlf has a method BR too"),
         ("M: {model: svm}", "del METHODS", "expected a dict METHODS"),
-        ("M: {model: svm}", "import absent", "mine.py, line 35: ModuleNotFoundError"),
-        ("M: {model: svm}", "def", "mine.py, line 35: not valid Python"),
+        ("M: {model: svm}", "import absent", f"mine.py, line {END}: ModuleNotFoundError"),
+        ("M: {model: svm}", "def", f"mine.py, line {END}: not valid Python"),
         ("M: {model: probabilities, test: p.npy}, N: {model: svm}", "", "or else a threshold"),
         ("M: {model: probabilities, test: p, threshold: 1}, N: {model: svm}", "", "No such file"),
     ],
