@@ -38,6 +38,8 @@ SPARSE = dict.fromkeys(
         "check_classifiers_multilabel_output_format_predict",
         "check_classifiers_multilabel_output_format_predict_proba",
         "check_classifiers_multilabel_representation_invariance",
+        "check_fit_score_takes_y",
+        "check_pipeline_consistency",
     ],
     "the tree answers in sparse matrices",
 )
