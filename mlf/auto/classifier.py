@@ -83,8 +83,8 @@ class AutoClassifier(TwoStageClassifier):
         self.random_state = random_state
 
     def predict_proba(self, X: Any) -> Floats:
-        """Return each label's probability after calibration."""
-        return self._label_scores(X)
+        """Return each label's probability after calibration. None is quite 0 or 1."""
+        return self._label_scores(X).clip(1e-30, 1 - 1e-7)
 
     def takes(self) -> tuple[str, ...]:
         return "weights", "partial labels", "a taxonomy"
