@@ -3,7 +3,6 @@ import json
 from pathlib import Path
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 
@@ -14,12 +13,19 @@ from mlf.data.reading_predictions import read_predictions
 PREDICTED = np.array([[1, 0, 0], [0, 0, 0], [1, 1, 1], [0, 1, 0]], dtype=bool)
 
 
+def library_for(file):
+    """Skip where the extra `tables` is not installed, as in the check of the wheel."""
+    name = {".xlsx": "openpyxl", ".parquet": "pyarrow"}.get(Path(file).suffix)
+    return name and pytest.importorskip(name)
+
+
 @pytest.mark.parametrize("file", ["p.jsonl", "p.csv", "p.tsv", "p.xlsx", "p.parquet", "p.csv.gz"])
 @pytest.mark.parametrize("ids", [None, ["=1+1", "'=x", "a;b", "@c"]])
 @pytest.mark.parametrize(
     "names", [("a", "b c", "é"), ("=cmd()", "a|b", 'say "hi", twice'), ("007", "?", " x\n")]
 )
 def test_predictions_read_back(tmp_path, file, ids, names):
+    library_for(file)
     write_predictions(tmp_path / file, names, [Answers(ids, Decisions(PREDICTED))])
     back = read_predictions(tmp_path / file)
     assert (
@@ -51,13 +57,14 @@ ROWS = [
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".tsv", ".xlsx", ".parquet"])
 def test_the_name_says_the_format_and_the_input_stays_text(mlf_cli, suffix):
+    library = library_for(f"p{suffix}")
     Path("a.jsonl").write_text("".join(json.dumps(row) + "\n" for row in ROWS))
     mlf_cli("predict", MODEL, "a.jsonl", "--scores", "-o", "plain.jsonl")
     mlf_cli("predict", MODEL, "a.jsonl", "--scores", "--with-input", "-o", name := f"p{suffix}")
     expected = mlf_cli("evaluate", "plain.jsonl", "a.jsonl").out
     assert mlf_cli("evaluate", name, "a.jsonl").out == expected
     if suffix == ".xlsx":
-        sheet = openpyxl.load_workbook(name).active
+        sheet = library.load_workbook(name).active
         assert {cell.data_type for row in sheet for cell in row} == {"s", "n"}
         assert [cell.value for cell in sheet["A"]] == ["id", "=A1", "007"]
     elif suffix in (".csv", ".tsv"):
@@ -73,6 +80,7 @@ def test_the_name_says_the_format_and_the_input_stays_text(mlf_cli, suffix):
 
 
 def test_a_text_too_long_for_a_sheet_is_refused_and_not_cut(mlf_cli):
+    library_for("p.xlsx")
     Path("a.txt").write_text("trout " * 6000)
     result = mlf_cli("predict", MODEL, "a.txt", "--with-input", "-o", "p.xlsx", status=2)
     assert "at most 32,767 characters" in result.err and not Path("p.xlsx").exists()
