@@ -10,7 +10,14 @@ from mlf.core.arrays import LabelSets, Matrix, Sparse
 from mlf.core.stored import require
 from mlf.estimator import as_seed
 from mlf.models.label_rows import with_useful_label_rows
-from mlf.models.tree.stage import BEAM_WIDTH, BRANCHING, TreeStage, TreeTrainer, tree_window
+from mlf.models.tree.stage import (
+    BEAM_WIDTH,
+    BRANCHING,
+    MANY_LABELS,
+    TreeStage,
+    TreeTrainer,
+    tree_window,
+)
 from mlf.second_stage.classifier import TwoStageClassifier
 from mlf.second_stage.model import TwoStageModel
 from mlf.second_stage.stage import Decision, SecondStage
@@ -131,7 +138,10 @@ class LabelTree(TwoStageClassifier):
 
 
 def tree_divisions(split: Split, seed: int) -> list[Division]:
-    """Return one division, or as many folds as it takes to hold out enough rows."""
-    if len(split) >= N_FOLDS * LEAST_HELD_OUT:
+    """Return one division, or as many folds as it takes to hold out enough rows.
+
+    A tree of many labels is dear, so a quarter as many rows must do.
+    """
+    if len(split) >= N_FOLDS * LEAST_HELD_OUT / (4 if split.Y.shape[1] > MANY_LABELS else 1):
         return [split.holdout(min(1 / N_FOLDS, MOST_HELD_OUT / len(split)), seed)]
     return leading(split.folds(N_FOLDS, seed), LEAST_HELD_OUT)
