@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import sparse
 from scipy.io import arff
 from sklearn.datasets import dump_svmlight_file
 
@@ -125,7 +124,7 @@ def test_arff_escapes_nominals_and_missing_values():
 @pytest.mark.parametrize("zero_based", [True, False])
 def test_libsvm_reads_what_scikit_learn_writes(tmp_path, zero_based):
     rng = np.random.default_rng(0)
-    X, Y = sparse.random_array((30, 8), density=0.4, rng=rng).toarray(), rng.random((30, 4)) < 0.3
+    X, Y = rng.random((30, 8)) * (rng.random((30, 8)) < 0.4), rng.random((30, 4)) < 0.3
     X[5], Y[5] = 0, False
     dump_svmlight_file(X, Y * 1, str(tmp_path / "a.svm"), zero_based=zero_based, multilabel=True)
     data = load_data(tmp_path / "a.svm")
