@@ -54,11 +54,6 @@ def single_threaded_blas() -> AbstractContextManager[Any]:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
-def single_threaded_openmp() -> AbstractContextManager[Any]:
-    """The same for scikit-learn's own threads. It holds for the calling thread."""
-    return _thread_pools().limit(limits=1, user_api="openmp")
-
-
 @cache
 def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()  # finding the libraries takes several milliseconds
