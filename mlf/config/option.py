@@ -22,8 +22,6 @@ class Option:
         It takes a list of names, which keep their letter case.
     implied
         The value that a cell's settings leave out.
-    former
-        Its default in an earlier release, for which a cell's key leaves it out.
     """
 
     name: str
@@ -38,7 +36,6 @@ class Option:
     repeated: bool = False
     metavar: str | None = None
     implied: Any = None
-    former: Any = None
 
     @property
     def flag(self) -> str:

@@ -61,8 +61,8 @@ FEATURES = (
     Option(
         "lead", float, "Extra count of a text's first words. Default: tuned.", least=0, most=1000
     ),
-    Option("stop_words", bool, "Drop English stop words. Default: by the data.", former=True),
-    Option("characters", bool, "Add character n-grams. Default: by the data.", former=False),
+    Option("stop_words", bool, "Drop English stop words. Default: by the data."),
+    Option("characters", bool, "Add character n-grams. Default: by the data."),
     Option("word_pairs", bool, "Add neighbouring words. Default: with characters."),
     Option("min_count", int, "Texts that must hold a word. Default: 1.", above=0),
     Option("standardize", bool, "Dense numbers; default on."),
@@ -83,7 +83,6 @@ SUPPORT = Option(
     "support",
     ("auto", "on", "off"),
     "Keep to the label sets seen in training. Default: auto, which validation decides.",
-    former="on",
 )
 SCHEDULER = Option("scheduler", str, "Train on the workers of dask there.", metavar="ADDRESS")
 ENCODING = (

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import BaseModel, Field, model_validator
 from scipy import sparse
 
+from mlf.config.registry import revision
 from mlf.core.arrays import Ints, Matrix
 from mlf.core.plain import plain
 from mlf.data.limits import MAX_ROWS
@@ -30,7 +31,7 @@ class Rows(BaseModel):
     count: Annotated[int, Field(gt=0, le=MAX_ROWS)]
     kinds: list[tuple[Count, Count, Count]]
     codes: str  # each row's place in `kinds`
-    width: Annotated[int, Field(gt=0, lt=2**31)] | None = None  # the number of labels
+    width: Annotated[int, Field(gt=0, lt=2**31)]  # the number of labels
     labels: str | None = None  # the true ones row by row, then the predicted ones
 
     @classmethod
@@ -47,14 +48,14 @@ class Rows(BaseModel):
 
     def unpack(self) -> Ints:
         """Return rows by (hits, true, predicted)."""
-        return np.array(self.kinds)[_unpack(self.codes, len(self.kinds), self.count)]
+        return np.array(self.kinds)[unpacked(self.codes, len(self.kinds), self.count)]
 
     def matrices(self) -> tuple[Matrix, Matrix] | None:
-        """Return the truth and the predictions. Cells of format 1 lack them."""
-        if self.labels is None or self.width is None:
+        """Return the truth and the predictions. None if only their counts were stored."""
+        if self.labels is None:
             return None
         ends = np.r_[0, self.unpack()[:, 1:].T.cumsum()]
-        labels = _unpack(self.labels, self.width, int(ends[-1])).astype(np.int32)
+        labels = unpacked(self.labels, self.width, int(ends[-1])).astype(np.int32)
         parts = np.ones(len(labels), bool), labels, ends
         both = sparse.csr_array(parts, shape=(2 * self.count, self.width))
         return both[: self.count], both[self.count :]
@@ -63,7 +64,7 @@ class Rows(BaseModel):
     def _check(self) -> "Rows":
         counts = self.unpack()
         if self.labels is not None:
-            _unpack(self.labels, self.width or 0, int(counts[:, 1:].sum()))
+            unpacked(self.labels, self.width, int(counts[:, 1:].sum()))
         return self
 
 
@@ -122,6 +123,17 @@ class Cell(BaseModel):
     reliability: Reliability | None = None
     trace: Trace | None = None
 
+    @model_validator(mode="after")
+    def _check(self) -> "Cell":
+        if not isinstance(self.settings.get("model"), str):
+            raise ValueError("the settings name no model")
+        return self
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the results of its method have changed since it was computed."""
+        return self.revision < revision(self.settings)
+
     @property
     def test_set(self) -> tuple[str, int, int]:
         """What cells with the same test rows share: the data, and any folds' seed and number."""
@@ -132,9 +144,13 @@ def cell_key(
     data_digest: str, settings: dict[str, Any], seed: int, revision: int, **more: Any
 ) -> str:
     """Return the name of a cell. It changes with all that the result depends on."""
-    parts = [data_digest, plain(settings), seed, revision]
+    settings = plain(settings)
+    has_effect = settings.get("decode", "gfm") in ("gfm", "threshold")
+    if settings.get("support") == "auto" or not has_effect:  # as if it had not been given
+        settings = {key: value for key, value in settings.items() if key != "support"}
+    parts = [data_digest, settings, seed, revision]
     parts += [[name, value] for name, value in sorted(more.items()) if value is not None]
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def _number_type(limit: int) -> np.dtype[Any]:
@@ -146,7 +162,7 @@ def _pack(numbers: Ints, limit: int) -> str:
     return base64.b64encode(packed).decode()
 
 
-def _unpack(text: str, limit: int, count: int) -> Ints:
+def unpacked(text: str, limit: int, count: int) -> Ints:
     """Return `count` numbers below `limit`, or raise ValueError."""
     try:
         raw = zlib.decompressobj().decompress(base64.b64decode(text), 4 * count + 4)

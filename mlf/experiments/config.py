@@ -1,14 +1,14 @@
 """The experiment config: data sets, named methods and seeds."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from mlf.config.options import DECODING, DUPLICATES, FEATURES, GROUPS, READING, TIME, WEIGHTS
+from mlf.config.options import DUPLICATES, FEATURES, GROUPS, READING, TIME, WEIGHTS
 from mlf.config.registry import FACTS, METHODS, all_options
 from mlf.config.training import OneOrMore, TrainingConfig
 from mlf.config.yaml_file import MAX_DEPTH, Document, Place
@@ -143,20 +143,25 @@ def load_experiment(path: str, plugins: Mapping[str, Plugin] | None = None) -> E
         methods = {FACTS: Method(FACTS, {"model": FACTS}, [0], list(datasets), path)}
     if file.pipeline == "papers":
         taken = {key for data in datasets.values() for key in data.settings}
-        methods = {name: _as_in_papers(method, taken) for name, method in methods.items()}
+        for name, method in methods.items():
+            methods[name] = replace(method, settings=as_in_papers(method.settings, taken))
     title = file.title or Path(path).stem
     return Experiment(Path(path), title, [*datasets.values()], [*methods.values()], file.table)
 
 
-def _as_in_papers(method: Method, taken: set[str]) -> Method:
-    """Keep to the support, and to words without stop words, unless the config says otherwise."""
-    model = method.settings["model"]
+def as_in_papers(settings: dict[str, Any], taken: Collection[str] = ()) -> dict[str, Any]:
+    """Keep to the support, and to words without stop words, unless the settings say otherwise.
+
+    Nothing is added for the options that are `taken`, as those of a data set are.
+    """
+    model = settings["model"]
     if model in ("auto", PROBABILITIES):
-        return method
-    has_rule = METHODS[model].is_decoded if model in METHODS else "decode" in method.settings
-    options = (*FEATURES, *(DECODING if has_rule else ()))
-    pinned = {o.name: o.former for o in options if o.former is not None and o.name not in taken}
-    return replace(method, settings=pinned | method.settings)
+        return settings
+    papers: dict[str, Any] = {"stop_words": True, "characters": False}
+    has_rule = METHODS[model].is_decoded if model in METHODS else "decode" in settings
+    if has_rule:
+        papers["support"] = "on"
+    return {key: value for key, value in papers.items() if key not in taken} | settings
 
 
 def _read(path: Path, depth: int = 0) -> tuple[_File, dict[str, Document]]:

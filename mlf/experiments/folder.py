@@ -2,14 +2,16 @@
 
 import json
 import logging
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from mlf.errors import InputError
 from mlf.experiments.cells import Cell
 from mlf.experiments.claims import Claims
+from mlf.experiments.migrations import OLD_NAMES, key_of, migrated
 from mlf.experiments.plan import FORMAT_VERSION, Plan
 from mlf.system.files import PathLike, atomic_write, check_output, make_folder, reading
 
@@ -39,7 +41,16 @@ class RunFolder:
         """Return a finished cell. A damaged one counts as missing."""
         path = self._cell_path(key)
         if not path.exists():
-            return None
+            return self._old_cells.get(key)
+        return self._whole(path)
+
+    @cached_property
+    def _old_cells(self) -> dict[str, Cell]:
+        """The cells of earlier formats, by the keys that they would have now."""
+        cells = map(self._whole, sorted((self.path / "cells").glob(OLD_NAMES)))
+        return {key_of(dict(cell)): cell for cell in cells if cell}
+
+    def _whole(self, path: Path) -> Cell | None:
         try:
             return read(Cell, path)
         except NewerFormat:
@@ -76,8 +87,10 @@ def read(schema: type[Stored], path: Path) -> Stored:
     try:
         values = json.loads(raw)
         newer = values["format_version"] > FORMAT_VERSION
+        if schema is Cell:
+            values = migrated(values, path.stem)
         stored = None if newer else schema.model_validate(values)
-    except (ValidationError, ValueError, KeyError, TypeError, RecursionError):
+    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
         raise InputError(f"damaged, or not a {kind} of mlf run", path) from None
     if stored is None:
         raise NewerFormat(f"a {kind} from a newer mlf; upgrade to read it", path)

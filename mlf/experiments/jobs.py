@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from mlf.config.options import FEATURES, SUPPORT
 from mlf.config.registry import FACTS, METHODS, revision
 from mlf.data.tables.cells import shown, suggestion
 from mlf.errors import InputError
@@ -176,7 +175,6 @@ def _digests(
 def _runs(data: Data, digests: list[str | None], method: Method) -> Iterator[Job]:
     """Yield a job of one cell for each seed and fold or, with subsets, for each of those."""
     settings = _settings(data, method)
-    keyed = _keyed(settings)
     seeds = method.seeds if len(data.sources) == 1 else method.seeds[:1]
     folds = [(number + 1, data.folds) for number in range(data.folds)] if data.folds else [None]
     for part, (source, digest) in enumerate(zip(data.sources, digests, strict=True)):
@@ -188,7 +186,7 @@ def _runs(data: Data, digests: list[str | None], method: Method) -> Iterator[Job
             }
             inputs = method.plugin.digest if method.plugin else files_digest(files)
             key, *earlier = (
-                cell_key(digest or source.train, keyed, seed, past, fold=fold, inputs=inputs)
+                cell_key(digest or source.train, settings, seed, past, fold=fold, inputs=inputs)
                 for past in range(revision(settings), 0, -1)
             )
             asked = method.name, settings, method.config, method.line
@@ -203,20 +201,6 @@ def _settings(data: Data, method: Method) -> dict[str, Any]:
         scaled = [float(f"{each * data.cost_scale:.12g}") for each in np.atleast_1d(cost)]
         settings["cost"] = scaled if isinstance(cost, list) else scaled[0]
     return settings
-
-
-def _keyed(settings: dict[str, Any]) -> dict[str, Any]:
-    """Where a default has changed, a cell with the former one keeps its key, and no other does."""
-    keyed, method = dict(settings), METHODS.get(settings["model"])
-    has_rule = "decode" in settings or (method and method.is_decoded)
-    is_free = has_rule and settings.get("decode", "gfm") in ("gfm", "threshold")
-    keyed.pop(SUPPORT.name, None)
-    for option in (*FEATURES, *([SUPPORT] if is_free else [])):
-        if option.former is not None and settings.get(option.name) == option.former:
-            keyed.pop(option.name, None)
-        elif option.former is not None:
-            keyed[option.name] = settings.get(option.name, "auto")
-    return keyed
 
 
 def files_digest(files: dict[str, Path]) -> str | None:

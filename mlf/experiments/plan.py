@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from mlf.config.training import OneOrMore
 
-FORMAT_VERSION = 2  # of plans and cells. Version 1 only lacks fields that have defaults.
+FORMAT_VERSION = 3  # of plans and cells; migrations.py reads the earlier ones
 
 
 class Score(NamedTuple):
@@ -58,7 +58,7 @@ DATA_FACTS = {
 PLOTS = ("trace", "reliability", "size", "time", "critical-difference")
 PAPER_TABLES = (*(f"wang-{number}" for number in range(1, 6)), "pillai-1", "pillai-2")
 
-Key = Annotated[str, Field(pattern="^[0-9a-f]{20}$")]
+Key = Annotated[str, Field(pattern="^[0-9a-f]{20,24}$")]
 
 
 class Layout(BaseModel):

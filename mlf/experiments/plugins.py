@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from inspect import signature
+from itertools import product
+from math import prod
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -19,6 +21,8 @@ from mlf.data.tables.cells import shown, suggestion
 from mlf.errors import InputError
 from mlf.experiments.probabilities import PROBABILITIES
 from mlf.system.files import reading
+
+MAX_COMBINATIONS = 1000
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -77,8 +81,18 @@ def _run(plugin: Plugin) -> dict[str, Callable[..., Any]]:
 
 def keys_of_mlf(settings: dict[str, Any]) -> list[str]:
     """Return the keys of a plugin's method that mlf takes. The others go to its function."""
-    decoding = [*(option.name for option in DECODING), "cv"] if "decode" in settings else []
-    return ["model", *(option.name for option in (*READING, *FEATURES)), *decoding]
+    keys = ["model", *(option.name for option in (*READING, *FEATURES))]
+    if "decode" in settings:
+        return [*keys, *(option.name for option in DECODING), "cv"]
+    lists = (value for key, value in settings.items() if key not in keys and type(value) is list)
+    is_tuned = any(len(values) > 1 for values in lists)
+    return [*keys, "cv"] if is_tuned else keys
+
+
+def combinations(keywords: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return every choice of one value from each list among a function's keywords."""
+    lists = {key: value for key, value in keywords.items() if isinstance(value, list)}
+    return [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
 
 
 def own_settings(
@@ -100,7 +114,12 @@ def own_settings(
             hint = suggestion(key, [*names, *taken, "decode"])
             hint = "; it needs decode or rules" if key in keys_of_mlf({"decode": ""}) else hint
             raise document.fault(f"unknown key {shown(key)}{hint}", (*at, key))
-    return {key: _typed(document, v, (*at, key)) for key, v in values.items() if key not in taken}
+        if key not in taken and values[key] == []:
+            raise document.fault(f"{key} lists no value; for an empty list write [[]]", (*at, key))
+    own = {key: _typed(document, v, (*at, key)) for key, v in values.items() if key not in taken}
+    if prod(len(value) for value in own.values() if isinstance(value, list)) > MAX_COMBINATIONS:
+        raise document.fault(f"the lists are past the limit of {MAX_COMBINATIONS:,} choices", at)
+    return own
 
 
 def _typed(document: Document, value: Any, at: Place) -> Any:

@@ -52,7 +52,7 @@ def full_block(scores: Grid, sign: int) -> tuple[list[str], list[str], Floats]:
 
 
 def _differences(results: Results, measure: str, scores: Grid) -> Table:
-    plan, score, too_old = results.plan, SCORES[measure], False
+    plan, score = results.plan, SCORES[measure]
     grid = {
         place: Entry(*place, f"{measure}_difference", entry.decimals, planned=entry.planned)
         for place, entry in scores.items()
@@ -69,7 +69,6 @@ def _differences(results: Results, measure: str, scores: Grid) -> Table:
             entry = grid[data.name, method]
             entry.mean, entry.runs = score.factor * found.mean, found.runs
             entry.reference, entry.outdated = reference, scores[data.name, method].outdated
-            too_old |= found.interval is None
             if found.interval and method != reference:
                 entry.interval = score.factor * found.interval[0], score.factor * found.interval[1]
     table = arrange(results, f"Difference from {plan.table.reference or 'the best method'}", grid)
@@ -78,8 +77,6 @@ def _differences(results: Results, measure: str, scores: Grid) -> Table:
         "test rows. It leaves out the variation between seeds and between training sets"
         + ("." if plan.table.reference else ", and that the best was picked on these rows.")
     )
-    if too_old:
-        table.notes.append("Cells that are too old to hold each row's labels have no interval.")
     return table
 
 

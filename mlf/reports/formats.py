@@ -33,7 +33,7 @@ _LATEX |= {each[0]: f"$\\{each[1:]}$" for each in _MATH.split()} | {"−": "$-$"
 _CSV_HEADER = (
     *("experiment", "dataset", "method", "measure", "mean", "std", "runs", "planned_runs"),
     *("published", "published_std", "difference_from_published", "best_in_row", "best_in_dataset"),
-    *("reference", "interval_low", "interval_high"),
+    *("reference", "interval_low", "interval_high", "outdated"),
 )
 
 
@@ -122,7 +122,9 @@ def tidy_csv(sections: Sequence[Section]) -> str:
                 paper = (e.published, e.published_std, number(e.difference))
                 best = (int(e.best_in_row), int(e.best_in_dataset))
                 interval = map(number, e.interval or (None, None))
-                writer.writerow([*place, *ours, *paper, *best, reference, *interval])
+                writer.writerow(
+                    [*place, *ours, *paper, *best, reference, *interval, int(e.outdated)]
+                )
     return out.getvalue()
 
 

@@ -38,7 +38,7 @@ def mean_entry(
         published_std=published_std,
         comparable=data.comparable,
         lacking=len(runs) - len(values) if is_score else 0,
-        outdated=bool(results.outdated(data, method)),
+        outdated=any(cell.is_outdated for cell in runs),
     )
 
 

@@ -16,7 +16,7 @@ TestSet = tuple[str, int, int]
 class Difference(NamedTuple):
     mean: float
     runs: int
-    interval: tuple[float, float] | None  # None if a cell is too old to hold what it takes
+    interval: tuple[float, float] | None  # None if a cell does not hold what it takes
 
 
 def paired_differences(
@@ -73,7 +73,4 @@ def _tally(cell: Cell, measure: str) -> Tally | None:
     if measure.startswith("macro"):
         matrices = cell.rows.matrices()
         return label_tally(*matrices) if matrices else None
-    counts, loss = cell.rows.unpack(), cell.scores.get("hamming_loss")
-    # Format 1 does not state the number of labels, but its Hamming loss tells it.
-    implied = round((counts @ [-2, 1, 1]).mean() / loss) if loss else 1
-    return row_tally(counts, cell.rows.width or implied)
+    return row_tally(cell.rows.unpack(), cell.rows.width)

@@ -23,18 +23,11 @@ class Results:
     with_published: bool = True
 
     def runs(self, data: PlannedData, method: str) -> list[Cell]:
-        """Return a method's finished cells on a data set; failing those, its outdated ones."""
-        return self._current(data, method) or self.outdated(data, method)
-
-    def outdated(self, data: PlannedData, method: str) -> list[Cell]:
-        """Return the cells of the method's latest past revision, if the present one has none."""
-        if self._current(data, method):
-            return []
-        past = [data.earlier[key] for key in data.cells.get(method, ()) if key in data.earlier]
-        return next(filter(None, map(self._finished, zip(*past, strict=False))), [])
-
-    def _current(self, data: PlannedData, method: str) -> list[Cell]:
-        return self._finished(data.cells.get(method, ()))
+        """Return a method's finished cells on a data set, of the latest revision that has any."""
+        keys = data.cells.get(method, [])
+        past = [data.earlier[key] for key in keys if key in data.earlier]
+        by_revision = [keys, *zip(*past, strict=False)]
+        return next(filter(None, map(self._finished, by_revision)), [])
 
     def _finished(self, keys: Sequence[str]) -> list[Cell]:
         return [self.cells[key] for key in keys if key in self.cells]

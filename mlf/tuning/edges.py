@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 # The hyperparameters whose range goes on past a grid's ends. A share's grid spans its range.
@@ -29,11 +30,11 @@ def edge(scores: Mapping[float, float], chosen: float) -> str | None:
 
 def edges(chosen: dict[str, Any], tried: Sequence[tuple[dict[str, Any], float]]) -> Iterator[str]:
     """Describe each of the `chosen` settings that lies at an edge of those `tried`."""
-    for name in (name for name in chosen if name in OPEN_ENDS):
+    for name in (name for name in chosen if name in OPEN_ENDS and isinstance(chosen[name], Real)):
         lines: dict[tuple[Any, ...], dict[float, float]] = {}  # along which only `name` varies
         for settings, score in tried:
             rest = tuple((key, repr(v)) for key, v in sorted(settings.items()) if key != name)
-            if name in settings:
+            if isinstance(settings.get(name), Real):
                 lines.setdefault(rest, {})[settings[name]] = score
         through = [rest for rest, line in lines.items() if chosen[name] in line and len(line) > 1]
         own = {(key, repr(value)) for key, value in chosen.items()}

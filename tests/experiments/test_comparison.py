@@ -21,7 +21,8 @@ TIME = {"train": 1, "train_cpu": 1, "predict": 0, "shared_by": 1, "threads": 1, 
 
 
 def cell(scores, **more):
-    fields = {"mlf_version": "0", "dataset": "", "data_digest": "0" * 64, "settings": {}, "seed": 0}
+    fields = {"mlf_version": "0", "dataset": "", "data_digest": "0" * 64, "seed": 0}
+    fields["settings"] = {"model": "mine"}
     return Cell(**fields | more, revision=1, scores=scores, time=TIME)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from mlf.config.registry import METHODS
-from mlf.experiments.cells import Cell, Rows, cell_key
+from mlf.experiments.cells import Rows, cell_key
 from mlf.experiments.config import load_experiment
 from mlf.experiments.folder import RunFolder
 from mlf.experiments.jobs import Selection, lay_out
@@ -199,13 +199,16 @@ def test_rows_survive_packing(n_labels):
         Rows(**rows.model_dump() | {"width": n_labels - 1})
 
 
-def test_a_stored_cell_keeps_its_name_and_opens():
+def test_a_stored_cell_opens_under_its_old_key_and_its_new(tmp_path):
+    (tmp_path / "cells").mkdir()
     text = (Path(__file__).parent / "cell-v1.json").read_text()
-    cell = Cell.model_validate_json(text)
-    assert (
-        cell_key(cell.data_digest, cell.settings, cell.seed, cell.revision)
-        == "103c54f8465bcf41411d"
-    )
+    (tmp_path / "cells" / "103c54f8465bcf41411d.json").write_text(text)
+    folder, stated = RunFolder(tmp_path), json.loads(text)["settings"]
+    cell = folder.cell("103c54f8465bcf41411d")
+    papers = stated | {"support": "on", "stop_words": True, "characters": False}
+    assert folder.cell(cell_key(cell.data_digest, papers, 0, 1)) == cell
+    assert folder.cell(cell_key(cell.data_digest, stated, 0, 1)) is None
+    assert cell.rows.width == 6
     row_f = f_from_counts(*cell.rows.unpack().T)
     assert row_f.mean() == pytest.approx(cell.scores["instance_f1"])
 

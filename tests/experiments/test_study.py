@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -17,6 +18,7 @@ from mlf.config.registry import METHODS
 from mlf.experiments.cells import Rows
 from mlf.measures import ranking
 from mlf.measures.sets import instance_f
+from mlf.splits.split import Split
 
 PLUGIN = """
 from dataclasses import dataclass
@@ -139,7 +141,7 @@ def test_a_plugin_that_needs_dense_features_gets_them(study, tagged_csv):
 
 
 def test_settings_reach_a_plugin_as_what_they_look_like(study):
-    study("M: {model: spy, a: 3, b: 1e-4, c: '3', d: [no, x, ~], e: {f: -.5}, beta: 2, g: 1.2.3}")
+    study("M: {model: spy, a: 3, b: 1e-4, c: '3', d: [[no, x, ~]], e: {f: -.5}, beta: 2, g: 1.2.3}")
     seen = json.loads(Path("seen.jsonl").read_text())
     del seen["rows"]
     expected = {"a": 3, "b": 1e-4, "c": "3", "d": [False, "x", None], "e": {"f": -0.5}}
@@ -317,3 +319,39 @@ def test_a_plugin_that_changes_its_arrays_spoils_no_other_cell(study):
 def test_a_plugin_that_exits_fails_its_own_cell_alone(study, stored):
     assert "SystemExit: 0 (mine.py" in study("Q: {model: quitter}, M: {model: logistic}", status=1)
     assert len(stored("out")) == 1
+
+
+def test_a_revised_method_is_marked_without_a_new_run(study, mlf_cli, monkeypatch):
+    study("BR: {strength: 0.1, l1_ratio: 0, rules: [mode, gfm-support]}", plugin=())
+    monkeypatch.setitem(METHODS, "br", replace(METHODS["br"], revised_rules=("mode",)))
+    for form in ("markdown", "latex", "html"):
+        assert "Outdated:" in mlf_cli("report", "out", "--format", form).out
+    lines = mlf_cli("report", "out", "--format", "csv").out.splitlines()
+    marks = {line.split(",")[2]: line[-1] for line in lines if ",instance_f1," in line}
+    assert marks == {"BR mode": "1", "BR gfm-support": "0"}
+
+
+def test_a_list_among_a_plugins_settings_is_tuned_over(study):
+    (cell,) = study("M: {model: kNN, k: [1, 5, 15, 41], cv: 3}").values()
+    folds, held_out = Split(sparse.csr_array(Y[:70])).folds(3, 0), {}
+    for k in (1, 5, 15, 41):
+        predicted = np.zeros_like(Y[:70])
+        for fold in folds:
+            peer = KNeighborsClassifier(k).fit(X[fold.train], Y[fold.train])
+            predicted[fold.held] = peer.predict(X[fold.held])
+        held_out[k] = instance_f(Y[:70], predicted)
+    best = max(held_out, key=held_out.get)
+    assert cell["chosen"] == {"k": best, "cv_instance_f": pytest.approx(held_out[best])}
+    expected = KNeighborsClassifier(best).fit(X[:70], Y[:70]).predict(X[100:])
+    assert np.array_equal(predictions(cell), expected)
+
+
+def test_lists_of_any_values_are_tuned_under_a_decision_rule(study):
+    tuned = "M: {model: logistic, C: [1e-9, 1, 1e-8], rules: [mode, gfm], cv: 3}"
+    cells = study(tuned + ", N: {model: logistic, C: 1, decode: mode, cv: 3}").values()
+    by_method = {(c["settings"]["decode"], "C" in c["chosen"]): c for c in cells}
+    assert by_method["gfm", True]["chosen"]["C"] == by_method["mode", True]["chosen"]["C"] == 1
+    assert by_method["mode", True]["rows"] == by_method["mode", False]["rows"]
+    mixed = "S: {model: spy, a: [1, x, ~, [2, 3], {b: 1}], c: [0.5, 2, 3], cv: 2}"
+    assert len(study(mixed, to="mixed")) == 1
+    assert "lists no value" in study("M: {model: logistic, C: []}", status=2)
