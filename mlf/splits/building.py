@@ -36,12 +36,10 @@ def build_split(
         if n_rows > 2 and largest > n_rows / 2:
             cause = f"one group holds {largest:,} of the {n_rows:,} rows"
             raise InputError(f"{cause}, so they cannot be divided by group; give finer groups")
-        pairs = (
-            []
-            if together is None
-            else np.c_[np.arange(n_rows), together][together != np.arange(n_rows)]
-        )
-        together = joined(numbers, pairs, n_rows / 10)
+        together = _join_repeats(numbers, np.arange(n_rows) if together is None else together)
+    if unknown is not None and unknown.nnz and (unknown + Y).nnz == n_rows * Y.shape[1]:
+        cause = "no flag is a known 0, so nothing shows where a label does not hold"
+        raise InputError(f"{cause}; write 0 there, or leave out --partial")
     own = None if weights is None else as_weights(weights, n_rows)
     is_even = own is None or own.min() == own.max()
     return Split(
@@ -59,8 +57,21 @@ def _repeats_to_keep_together(repeats: Ints) -> Ints | None:
         cause = f"only {n_distinct} of the rows are distinct, too few to hold repeats out together"
         log.warning("%s; estimates hold only for rows like these", cause)
         return None
-    kept = np.where(sizes[repeats] > max(3, COMMON * len(rows)), rows, repeats)
+    is_common = sizes[repeats] > max(3, COMMON * len(rows))
+    if is_common.any():
+        cause = f"{is_common.sum():,} of the repeats are too common to hold out together"
+        log.info("%s, and stay apart", cause)
+    kept = np.where(is_common, rows, repeats)
     return None if (kept == rows).all() else kept
+
+
+def _join_repeats(groups: Ints, repeats: Ints) -> Ints:
+    """Join the groups that share a repeat, as far as they stay small enough to divide."""
+    repeating = np.flatnonzero(repeats != np.arange(len(repeats)))
+    together = joined(groups, np.c_[repeating, repeats[repeating]], len(groups) / 10)
+    if n_apart := np.count_nonzero(together != together[repeats]):
+        log.info("%s repeats stay apart, as their groups are too large to join", f"{n_apart:,}")
+    return together
 
 
 def per_row(values: Any, name: str, n_rows: int) -> Any:

@@ -13,7 +13,11 @@ from mlf.solvers.lanes import kernel
 
 # A text repeats another that holds this share of it, and of which it is this share.
 CONTAINED, CONTAINING = 0.8, 0.5
-N_PROBES, N_HOLDERS = 3, 12  # a text's rarest terms propose so many other texts each
+# Some of a text's terms propose other texts: the rarest, and those at which the rarer ones make up
+# these shares of it. The rarest alone may all be of a name that was filled into a template.
+PROBES = (0.0, 0.0, 0.0, 0.2, 0.5)
+N_HOLDERS = 12  # texts that each proposes
+N_ROUNDS = 5  # of joining groups whose first rows nearly repeat
 BATCH = 20_000  # texts
 SPACE, LETTER, DIGIT, ALONE = range(4)  # the last is a character that is a word by itself
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -31,8 +35,7 @@ def repeats(texts: Sequence[str] | None, values: Matrix) -> Ints:
     has_words = digests != 0
     same = np.where(has_words, _firsts(digests), np.arange(len(texts)))
     distinct = np.flatnonzero((same == np.arange(len(texts))) & has_words)
-    pairs = _near_pairs(terms, ends, distinct)
-    near = joined(same, distinct[pairs], max(10, len(texts) // 20))
+    near = _join_near(same, distinct, _index(terms, ends, distinct))
     return np.where(has_words | has_words[numbers], near, numbers)
 
 
@@ -50,10 +53,13 @@ def equal_rows(X: Matrix) -> Ints:
     return np.where(digests != 0, _firsts(digests), np.arange(X.shape[0]))
 
 
-def joined(groups: Ints, pairs: Iterable[Sequence[int]], most: float) -> Ints:
+def joined(
+    groups: Ints, pairs: Iterable[Sequence[int]], most: float, *, firsts_always: bool = False
+) -> Ints:
     """Return the groups, each under its first row, after joining those of each pair of rows.
 
     No join makes a group of more than `most` rows, or chains would tie unlike rows into one.
+    With `firsts_always`, a pair of two groups' first rows joins them whatever their size.
     """
     firsts = _firsts(groups)
     sizes, parents = np.bincount(firsts, minlength=len(firsts)), firsts.copy()
@@ -65,7 +71,8 @@ def joined(groups: Ints, pairs: Iterable[Sequence[int]], most: float) -> Ints:
 
     for pair in pairs:
         first, other = sorted(map(root, pair))
-        if first != other and sizes[first] + sizes[other] <= most:
+        is_direct = firsts_always and {first, other} == set(pair)
+        if first != other and (is_direct or sizes[first] + sizes[other] <= most):
             parents[other], sizes[first] = first, sizes[first] + sizes[other]
     while (parents[parents] != parents).any():
         parents = parents[parents]
@@ -104,8 +111,8 @@ def _terms(texts: Sequence[str]) -> tuple[NDArray[np.uint64], Ints, NDArray[np.u
     return terms, np.r_[0, np.cumsum(sizes)], digests
 
 
-def _near_pairs(terms: NDArray[np.uint64], ends: Ints, rows: Ints) -> Ints:
-    """Return the pairs of places in `rows` whose texts nearly repeat, the nearest first."""
+def _index(terms: NDArray[np.uint64], ends: Ints, rows: Ints) -> Matrix:
+    """Return which of these `rows` hold which term: a column for each, the rarest first."""
     places = np.full(len(ends) - 1, -1, np.int64)
     places[rows] = np.arange(len(rows))
     places, shift = np.repeat(places, np.diff(ends)), np.uint64(len(rows).bit_length())
@@ -115,13 +122,45 @@ def _near_pairs(terms: NDArray[np.uint64], ends: Ints, rows: Ints) -> Ints:
     is_first = np.r_[True, (keys[1:] ^ keys[:-1]) >> shift != 0][: len(keys)]
     holders = (keys & ((np.uint64(1) << shift) - np.uint64(1))).astype(np.int32)
     starts = np.r_[np.flatnonzero(is_first), len(keys)]
+    shape = len(rows), len(starts) - 1
+    index = sparse.csc_array((np.ones(len(keys), bool), holders, starts), shape)
+    return index[:, np.argsort(np.diff(starts), kind="stable")]
+
+
+def _join_near(groups: Ints, rows: Ints, index: Matrix) -> Ints:
+    """Join the groups of texts that nearly repeat. `index` holds the terms of the distinct `rows`.
+
+    A text finds only its nearest few, so the rows of one template first form several groups. Each
+    later round compares the first rows of the groups that have grown with those of all groups.
+    """
     # What many texts hold, such as a greeting or a signature, says little of any of them.
-    weights = 1 / (1 + np.diff(starts) / max(20, len(rows) / 100))
-    by_text = sparse.csc_array(
-        (np.ones(len(keys), bool), holders, starts), (len(rows), len(weights))
-    ).tocsr()
-    own = by_text.indptr.astype(np.int64), by_text.indices.astype(np.int64)
-    partners, shares = _partners(*own, starts, holders, weights, by_text @ weights)
+    weights = 1 / (1 + np.diff(index.indptr) / max(20, len(rows) / 100))
+    most = max(10, len(groups) // 20)
+    asking = np.arange(len(rows))
+    for step in range(N_ROUNDS):
+        pairs = rows[_near_pairs(index, weights, asking)]
+        if not len(pairs):
+            break
+        groups = joined(groups, pairs, most, firsts_always=step > 0)
+        is_first = groups[rows] == rows
+        rows = rows[is_first]
+        index = index[is_first]
+        asking = np.flatnonzero(np.isin(rows, groups[pairs]))
+    return groups
+
+
+def _near_pairs(index: Matrix, weights: Floats, asking: Ints) -> Ints:
+    """Return the pairs of an `asking` text and one that it nearly repeats, the nearest first."""
+    by_text = index.tocsr()
+    partners, shares = _partners(
+        asking,
+        by_text.indptr.astype(np.int64),
+        by_text.indices.astype(np.int64),
+        index.indptr.astype(np.int64),
+        index.indices.astype(np.int32),
+        weights,
+        by_text @ weights,
+    )
     texts, probes = np.nonzero(shares)
     order = np.argsort(-shares[texts, probes], kind="stable")
     return np.c_[texts, partners[texts, probes]][order]
@@ -166,24 +205,29 @@ def _hash_words(
 
 @kernel
 def _partners(
-    indptr: Ints, terms: Ints, starts: Ints, holders: Ints, weights: Floats, totals: Floats
+    asking: Ints,
+    indptr: Ints,
+    terms: Ints,
+    starts: Ints,
+    holders: Ints,
+    weights: Floats,
+    totals: Floats,
 ) -> tuple[Ints, Floats]:
-    """Return for each text and probe the best text that contains it, and how much they share."""
-    partners = filled((len(totals), N_PROBES), 0, np.int32)
-    shares, probes = filled((len(totals), N_PROBES), 0, np.float64), unfilled(N_PROBES, np.int64)
-    for i in range(len(totals)):
-        n_probes, held_by_others = 0, 0.0
+    """Return for each asking text and probe the best text that contains it, and their share."""
+    partners = filled((len(totals), len(PROBES)), 0, np.int32)
+    shares = filled((len(totals), len(PROBES)), 0, np.float64)
+    probes = unfilled(len(PROBES), np.int64)
+    for i in asking:
+        n_probes = 0
+        rarer = held_by_others = 0.0
         for k in range(indptr[i], indptr[i + 1]):
             term = terms[k]
             if starts[term + 1] - starts[term] > 1:
                 held_by_others += weights[term]
-                place, n_probes = n_probes, min(n_probes + 1, N_PROBES)
-                while place and weights[probes[place - 1]] < weights[term]:
-                    if place < N_PROBES:
-                        probes[place] = probes[place - 1]
-                    place -= 1
-                if place < N_PROBES:
-                    probes[place] = term
+                if n_probes < len(PROBES) and rarer >= PROBES[n_probes] * totals[i]:
+                    probes[n_probes] = term
+                    n_probes += 1
+            rarer += weights[term]
         if held_by_others < CONTAINED * totals[i]:
             continue
         for probe in range(n_probes):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from mlf.data.load import load_data
 from mlf.splits.repeats import count_repeated, equal_rows, joined, repeats
 
 SIGNATURE = "\n\nKind regards, Accounts Payable, Northern Office, sent from my phone"
@@ -54,7 +55,7 @@ def test_texts_without_spaces_or_words():
 def test_a_chain_of_small_changes_makes_no_giant_group():
     words = " ".join(sentences(80, 3)).split()
     numbers = of_texts([" ".join(words[at : at + 40]) for at in range(600)])
-    assert 10 < np.bincount(numbers).max() <= 30
+    assert 10 < np.bincount(numbers).max() <= 45
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -70,3 +71,17 @@ def test_joining_without_a_bound_gives_the_connected_components(seed):
     graph = sparse.coo_array((np.ones(40), pairs.T), shape=(60, 60))
     theirs, ours = sparse.csgraph.connected_components(graph)[1], joined(np.arange(60), pairs, 60)
     assert np.array_equal(ours[:, None] == ours, theirs[:, None] == theirs)
+
+
+@pytest.mark.parametrize(("n_templates", "size"), [(12, 25), (12, 40), (40, 12)])
+@pytest.mark.parametrize("n_names", [5, 30, 1000])
+def test_the_rows_of_a_template_land_on_one_side(mlf_cli, n_templates, size, n_names):
+    rng = np.random.default_rng(0)
+    with open("a.csv", "w") as file:
+        file.write("id,text,labels\n")
+        for number, template in enumerate(sentences(n_templates, 4, (25, 35))):
+            for name in rng.integers(n_names, size=size):
+                file.write(f"{number},Dear name{name} {template},label{number % 3}\n")
+    mlf_cli("split", "a.csv", "--train", "b.csv", "--test", "c.csv")
+    train, test = (set(load_data(name).ids) for name in ("b.csv", "c.csv"))
+    assert train.isdisjoint(test) and len(train | test) == n_templates
