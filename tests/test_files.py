@@ -15,6 +15,7 @@ from mlf.system.files import (
     check_output,
     from_spreadsheet_text,
 )
+from mlf.system.locks import try_lock
 
 
 def test_an_interrupted_write_leaves_the_old_file_alone(tmp_path):
@@ -111,3 +112,13 @@ def test_spreadsheet_text_is_no_formula_and_reads_back(cell):
     written = as_spreadsheet_text(cell)
     assert not written.lstrip().startswith(tuple("=+-@"))
     assert from_spreadsheet_text(written) == cell
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there are no locks")
+def test_a_draft_is_written_through_the_descriptor_that_locks_it(tmp_path):
+    """On an SMB share no other may write. Only the lock's holder can take it again."""
+    with atomic_write(tmp_path / "out") as file:
+        [draft] = tmp_path.iterdir()
+        with draft.open("r+") as other:
+            assert try_lock(other.fileno()) is False
+        assert try_lock(file.fileno()) is True

@@ -59,11 +59,17 @@ def write_table(
     return count
 
 
+class _Long:
+    """The type of a whole number that an int64 holds and a float would round."""
+
+
 def _type_of(value: object) -> Any:
     if isinstance(value, list):
-        kinds = set(map(type, value))
+        kinds = set(map(_type_of, value))
         return list[str] if kinds <= {str} else list[float] if kinds <= {int, float} else object
-    return str if isinstance(value, int) and abs(value) >= 2**63 else type(value)
+    if isinstance(value, int) and abs(value) > 2**53:
+        return _Long if abs(value) < 2**63 else str
+    return type(value)
 
 
 def _as_text(value: object) -> object:
@@ -100,7 +106,7 @@ def _write_parquet(path: PathLike, table: _Table) -> None:
 
     types: list[tuple[set[Any], Any]] = [
         ({bool}, pyarrow.bool_()),
-        ({int}, pyarrow.int64()),
+        ({int, _Long}, pyarrow.int64()),
         ({int, float}, pyarrow.float64()),
         ({list[str]}, pyarrow.list_(pyarrow.string())),
         ({list[float]}, pyarrow.list_(pyarrow.float64())),
@@ -112,7 +118,7 @@ def _write_parquet(path: PathLike, table: _Table) -> None:
     def array(values: Iterable[object], kind: Any) -> Any:
         if kind == text:
             values = [None if value is None else str(_as_text(value)) for value in values]
-        return pyarrow.array(values, kind, safe=False)
+        return pyarrow.array(values, kind)
 
     with write_bytes(path) as file, pyarrow.parquet.ParquetWriter(file, schema) as writer:
         while rows := list(islice(table.rows, BATCH_ROWS)):

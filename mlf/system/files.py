@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from mlf.errors import InputError
-from mlf.system.temporaries import temporary
+from mlf.system.temporaries import temporary_file, temporary_folder
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -76,13 +76,13 @@ def atomic_write(path: PathLike, *, binary: bool = False) -> Iterator[IO[Any]]:
             stream.flush()
         return
     target = Path(path).resolve()  # write through a symbolic link, not over it
-    with temporary(target) as draft:
-        with open(draft, "w" + kind, **settings) as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode & 0o777 | 0o600)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
+    with temporary_file(target, "w" + kind, **settings) as (draft, file):
+        if target.exists():
+            draft.chmod(target.stat().st_mode & 0o777 | 0o600)
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+        file.close()
         if target.exists():
             draft.chmod(target.stat().st_mode & 0o777)
         draft.replace(target)
@@ -107,8 +107,9 @@ def as_file(path: str) -> Iterator[str]:
     if path != STANDARD:
         yield path
         return
-    with temporary(Path(tempfile.gettempdir(), "stdin")) as copy:
-        copy.chmod(0o600)
+    with temporary_folder(Path(tempfile.gettempdir(), "stdin")) as folder:
+        folder.chmod(0o700)
+        copy = folder / "stdin"
         with copy.open("wb") as file:
             shutil.copyfileobj(sys.stdin.buffer, file)
         try:

@@ -1,4 +1,8 @@
-"""Locks on open files. The system releases them when a process ends, however it ends."""
+"""Locks on open files. The system releases them when a process ends, however it ends.
+
+filelock locks a file of its own for each lock. A run claims up to 100,000 cells, as bytes of one
+file, and a draft is locked itself so that a command leaves nothing else beside its output.
+"""
 
 import errno
 import sys

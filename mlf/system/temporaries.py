@@ -1,4 +1,7 @@
-"""Temporary files and folders. The next command to write there removes a killed one's."""
+"""Temporary files and folders. The next command to write there removes a killed one's.
+
+`tempfile` would leave those for ever, and would make an output readable by its owner alone.
+"""
 
 import hashlib
 import os
@@ -8,9 +11,10 @@ import secrets
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import IO, Any
 
 from mlf.system.locks import try_lock
 
@@ -23,15 +27,34 @@ _swept: set[Path] = set()
 
 
 @contextmanager
-def temporary(target: Path, *, folder: bool = False) -> Iterator[Path]:
-    """Yield an empty file or folder beside `target`. Unless renamed, it is removed at the end."""
+def temporary_file(target: Path, mode: str, **settings: Any) -> Iterator[tuple[Path, IO[Any]]]:
+    """Yield a new file beside `target`, and its path. Unless renamed, it is removed at the end."""
+    # On an SMB share, a locked file can be written only through the descriptor that locked it.
+    with (
+        _locked(target, Path.touch) as (path, descriptor),
+        open(path if descriptor is None else os.dup(descriptor), mode, **settings) as file,
+    ):
+        yield path, file
+
+
+@contextmanager
+def temporary_folder(target: Path) -> Iterator[Path]:
+    """Yield a new folder beside `target`. Unless renamed, it is removed at the end."""
+    with _locked(target, Path.mkdir) as (path, _):
+        yield path
+
+
+@contextmanager
+def _locked(target: Path, create: Callable[..., None]) -> Iterator[tuple[Path, int | None]]:
+    """The lock tells other commands that its owner is alive."""
     _sweep(target.parent)
     with ExitStack() as stack:
+        descriptor = None
         while True:
             path = target.with_name(f".{target.name[:40]}.mlf-{_HOST}-{secrets.token_hex(6)}.tmp")
             _own.add(path)
             stack.callback(_remove, path)
-            (path.mkdir if folder else path.touch)(exist_ok=False)
+            create(path, exist_ok=False)
             if sys.platform == "win32":  # which cannot rename an open file
                 break
             with suppress(FileNotFoundError):  # another's sweep may come before the lock
@@ -39,7 +62,7 @@ def temporary(target: Path, *, folder: bool = False) -> Iterator[Path]:
                 stack.callback(os.close, descriptor)
                 if try_lock(descriptor) is not False and path.exists():
                     break
-        yield path
+        yield path, descriptor
 
 
 def remove_temporaries() -> None:

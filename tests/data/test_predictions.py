@@ -9,6 +9,7 @@ import pytest
 from mlf.core.decisions import Decisions
 from mlf.data.predictions import Answers, write_predictions
 from mlf.data.reading_predictions import read_predictions
+from mlf.data.writing import write_table
 
 PREDICTED = np.array([[1, 0, 0], [0, 0, 0], [1, 1, 1], [0, 1, 0]], dtype=bool)
 
@@ -84,3 +85,18 @@ def test_a_text_too_long_for_a_sheet_is_refused_and_not_cut(mlf_cli):
     Path("a.txt").write_text("trout " * 6000)
     result = mlf_cli("predict", MODEL, "a.txt", "--with-input", "-o", "p.xlsx", status=2)
     assert "at most 32,767 characters" in result.err and not Path("p.xlsx").exists()
+
+
+def test_parquet_loses_no_digit_of_a_long_number(tmp_path):
+    parquet = pytest.importorskip("pyarrow.parquet")
+    long = 9007199254740993
+    rows = [
+        {"mixed": long, "whole": long, "list": [long]},
+        {"mixed": 1.5, "whole": 2, "list": [0.5]},
+    ]
+    write_table(tmp_path / "a.parquet", rows)
+    assert parquet.read_table(tmp_path / "a.parquet").to_pydict() == {
+        "mixed": [str(long), "1.5"],
+        "whole": [long, 2],
+        "list": [f"[{long}]", "[0.5]"],
+    }

@@ -18,7 +18,7 @@ from mlf.data.options import ReadOptions
 from mlf.data.readers.libsvm import read_libsvm
 from mlf.data.tables.cells import suggestion
 from mlf.errors import InputError
-from mlf.system.temporaries import temporary
+from mlf.system.temporaries import temporary_folder
 
 log = logging.getLogger("mlf")
 
@@ -74,7 +74,7 @@ def fetch(name: str) -> Path:
     with ExitStack() as stack:
         try:
             home().mkdir(parents=True, exist_ok=True)
-            staging = stack.enter_context(temporary(folder, folder=True))
+            staging = stack.enter_context(temporary_folder(folder))
         except OSError as error:
             cause = f"{error.strerror}; set MLF_HOME to a writable folder"
             raise InputError(cause, home()) from None
