@@ -61,6 +61,7 @@ COMMANDS = {
     "tree-taxonomy": "train text.csv --model tree --taxonomy labels.csv",
     "auto-groups": "auto mixed.csv --text text --groups length --keep-words 6",
     "auto-partial": "auto text.csv --partial",
+    "auto-trees": "auto many.svm",
 }
 TAXONOMY = """label,name,description,parent,exclusive
 food,,what one eats,,
@@ -128,6 +129,14 @@ def write_data(prefix, n_rows, seed):
     return X, Y
 
 
+def write_many_labels(name, n_rows, seed):
+    """Write rows with one label each of so many that `auto` takes label trees for members."""
+    rng = np.random.default_rng(seed)
+    labels = rng.permutation(max(n_rows, 260))[:n_rows] % 260
+    lines = (f"{label} {label + 1}:1 {261 + rng.integers(30)}:1\n" for label in labels)
+    Path(name).write_text("".join(lines))
+
+
 def predicted(model, data, *options):
     """Return the rows that `mlf predict` prints, or None if it refuses."""
     with contextlib.redirect_stdout(io.StringIO()) as out:
@@ -144,6 +153,8 @@ def write(starts):
     Path("labels.csv").write_text(TAXONOMY)
     X, Y = write_data("", 48, seed=0)
     X_new, _ = write_data("new-", 6, seed=1)
+    write_many_labels("many.svm", 780, seed=0)
+    write_many_labels("new-many.svm", 2, seed=1)
     pd.DataFrame(X_new, columns=list("abcd")).to_csv("new-matrix.csv", index=False)
     lines = ("0 " + " ".join(f"{j}:{v}" for j, v in enumerate(row, 1)) for row in X_new)
     Path("new-matrix.svm").write_text("\n".join(lines) + "\n")
