@@ -44,6 +44,27 @@ class LabelRules:
         starts = self.parents.indptr
         return np.where(np.diff(starts), np.r_[self.parents.indices, -1][starts[:-1]], -1)
 
+    @cached_property
+    def is_forest(self) -> bool:
+        """Whether each label has one parent at most, and all rivals are siblings."""
+        has_rivals = self.rivals >= 0
+        families = np.unique(np.c_[self.rivals, self.first_parents][has_rivals], axis=0)
+        are_siblings = len(families) == len(np.unique(self.rivals[has_rivals]))
+        return are_siblings and bool((np.diff(self.parents.indptr) <= 1).all())
+
+    @cached_property
+    def _lineages(self) -> list[list[int]]:
+        """For each label, itself and its ancestors; those with the fewest ancestors come first."""
+        counts = np.diff(self.implied.indptr)
+        rows = np.repeat(np.arange(len(counts)), counts)
+        labels = self.implied.indices
+        ordered = labels[np.lexsort((counts[labels], rows))].tolist()
+        return [ordered[a:b] for a, b in pairwise(self.implied.indptr.tolist())]
+
+    @cached_property
+    def _rivals_of(self) -> dict[int, int]:
+        return {label: own for label, own in enumerate(self.rivals.tolist()) if own >= 0}
+
     def closed(self, Y: LabelSets) -> LabelSets:
         """Return the label sets with every ancestor."""
         return (Y @ self.implied).sorted_indices()
@@ -62,18 +83,18 @@ class LabelRules:
         One is passed over if it does not fit with its ancestors, or if a rival has been taken.
         """
         taken: dict[int, None] = {}
-        (starts, implied), rivals = (self.implied.indptr, self.implied.indices), set[int]()
+        rivals: set[int] = set()
         for label in labels:
-            new = [each for each in implied[starts[label] : starts[label + 1]] if each not in taken]
-            own = {self.rivals[each] for each in new} - {-1}
+            if label in taken:
+                continue
+            new = [each for each in self._lineages[label] if each not in taken]
+            own = {self._rivals_of[each] for each in new if each in self._rivals_of}
             if len(taken) + len(new) <= most and rivals.isdisjoint(own):
-                taken |= dict.fromkeys(
-                    sorted(new, key=lambda each: starts[each + 1] - starts[each])
-                )
+                taken |= dict.fromkeys(new)
                 rivals |= own
             if len(taken) == most:
                 break
-        return [*map(int, taken)]
+        return list(taken)
 
     def mended(self, Y: LabelSets, scores: Matrix) -> LabelSets:
         """Return sets that keep the rules: with all parents, and of rivals the higher scored."""

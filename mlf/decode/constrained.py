@@ -5,9 +5,8 @@ parents and no two rivals is a knapsack over the forest of the labels. That is e
 label has one parent at most and rivals are siblings. Otherwise its set is mended.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +14,7 @@ from mlf.core.arrays import Floats, Ints, LabelSets
 from mlf.core.label_rules import LabelRules, label_sets
 from mlf.decode.gfm import gfm
 from mlf.decode.marginals import Marginals
-
-Options = dict[int, tuple[float, tuple[int, ...]]]  # by size: the best gain, and its labels
+from mlf.solvers.knapsack import tree_knapsack
 
 
 def constrained_gfm(
@@ -44,42 +42,62 @@ def _best_set(
     labels: Ints, table: Floats, sizes: Ints, empty: float, beta: float, rules: LabelRules
 ) -> tuple[float, list[int]]:
     """`table` holds the marginals of these `labels` by `sizes`. Other labels gain nothing."""
-    nodes = np.unique(rules.implied[labels].indices).tolist()
-    places = {label: place for place, label in enumerate(labels.tolist())}
+    if not len(labels):
+        return empty, []
+    nodes = np.unique(rules.implied[labels].indices)
+    tree = _Tree.of(nodes, rules)
     predicted = np.arange(1, len(nodes) + 1)
     gains = table @ ((1 + beta**2) / (beta**2 * sizes[:, None] + predicted))  # labels by sizes
     # No set of a size beats that of the labels that gain most, so few sizes need a knapsack.
     totals = np.cumsum(-np.sort(-gains, axis=0), axis=0)
     bounds = totals[np.minimum(predicted, len(labels)) - 1, predicted - 1]
-    families: dict[int, dict[object, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for node in nodes:
-        rivals = rules.rivals[node]
-        families[rules.first_parents[node]][rivals if rivals >= 0 else (node,)].append(node)
-
-    def below(parent: int, own: Sequence[float], most: int) -> Options:
-        best: Options = {0: (0.0, ())}
-        for rivals in families.get(parent, {}).values() if most else ():
-            merged = dict(best)
-            for child in rivals:
-                gain = own[places[child]] if child in places else 0.0
-                for size, (more, held) in below(child, own, most - 1).items():
-                    for before, (total, earlier) in best.items():
-                        at, value = before + size + 1, total + gain + more
-                        if at <= most and value > merged.get(at, (-1,))[0]:
-                            merged[at] = value, (*earlier, child, *held)
-            best = merged
-        return best
+    places = np.full(len(rules.rivals) + 1, len(labels))  # the last stands for the root
+    places[labels] = np.arange(len(labels))
+    gains = np.vstack([gains, np.zeros(len(nodes))]).T.copy()  # by size, then by place
+    node_places = places[tree.labels]
 
     found: tuple[float, list[int]] = empty, []
     for size in (np.argsort(-bounds, kind="stable") + 1).tolist():
         if bounds[size - 1] <= found[0]:
             break
-        own = gains[:, size - 1].tolist()
-        options = below(-1, own, size)
-        chosen = sorted(
-            options[max(options)][1], key=lambda m: -own[places[m]] if m in places else 0
-        )
-        allowed = rules.allowed(chosen)
-        value = gains[[places[m] for m in allowed if m in places], len(allowed) - 1].sum()
-        found = max(found, (float(value), sorted(allowed)))
+        own = gains[size - 1, node_places]
+        taken = tree_knapsack(own, tree.depths, tree.starts, tree.children, tree.families, size)
+        chosen = tree.labels[taken]
+        if not rules.is_forest:
+            best_first = chosen[np.argsort(-own[taken], kind="stable")]
+            chosen = np.array(rules.allowed(best_first.tolist()))
+        value = float(gains[len(chosen) - 1, places[chosen]].sum())
+        if value >= found[0]:
+            found = max(found, (value, sorted(chosen.tolist())))
     return found
+
+
+class _Tree(NamedTuple):
+    """Labels under their first parents, depth first from a root of -1, for `tree_knapsack`."""
+
+    labels: Ints
+    depths: Ints
+    starts: Ints
+    children: Ints
+    families: Ints  # siblings that are rivals share a number
+
+    @classmethod
+    def of(cls, nodes: Ints, rules: LabelRules) -> "_Tree":
+        by_parent: dict[int, dict[int, list[int]]] = {}
+        parents = rules.first_parents[nodes].tolist()
+        alone = len(rules.rivals) + nodes
+        own_families = np.where(rules.rivals[nodes] >= 0, rules.rivals[nodes], alone).tolist()
+        for label, parent, family in zip(nodes.tolist(), parents, own_families, strict=True):
+            by_parent.setdefault(parent, {}).setdefault(family, []).append(label)
+
+        visited: list[tuple[int, int, int, int]] = []  # label, depth, family, parent's number
+        waiting = [(-1, 0, -1, -1)]
+        while waiting:
+            label, depth, _, _ = node = waiting.pop()
+            for family, rivals in reversed(by_parent.get(label, {}).items()):
+                waiting += [(child, depth + 1, family, len(visited)) for child in rivals[::-1]]
+            visited.append(node)
+        labels, depths, families, above = np.array(visited, np.int64).T.copy()
+        children = np.argsort(above, kind="stable")[1:]
+        starts = np.searchsorted(above[children], np.arange(len(labels) + 1))
+        return cls(labels, depths, starts, children, families)

@@ -9,6 +9,7 @@ from mlf.decode.candidates import Window
 from mlf.decode.constrained import constrained_gfm
 from mlf.decode.gfm import gfm
 from mlf.decode.joints.independent import Independent
+from mlf.decode.marginals import Marginals
 from mlf.decode.support import Support
 
 N = 7
@@ -75,3 +76,16 @@ def test_the_best_k_pass_over_what_does_not_fit():
     )
     found = [rules.best(ranked, k).indices.tolist() for k in (1, 2, 3, 5)]
     assert found == [[4], [4, 0], [0, 1, 2], [0, 1, 2, 4]]
+
+
+def test_a_chain_deeper_than_pythons_stack_gets_its_best_beginning():
+    depth, rng = 1100, np.random.default_rng(0)
+    parents = label_sets([[label - 1] if label else [] for label in range(depth)], depth)
+    rules = LabelRules(sparse.csr_array(parents, dtype="f"), np.full(depth, -1))
+    values = np.zeros((1, depth), "f")
+    values[0, [3, 9, 40, depth - 1]] = rng.dirichlet(np.ones(4))
+    marginals = Marginals(values, np.arange(depth), np.ones(depth, int), np.zeros(1), depth)
+    by_length = 2 * values[0].cumsum() / (2 + np.arange(depth))
+    predicted, expected = constrained_gfm(marginals, 1.0, rules)
+    assert predicted.indices.tolist() == list(range(by_length.argmax() + 1))
+    assert expected == pytest.approx([by_length.max()])
