@@ -12,7 +12,7 @@ RESULTS ?= results
 # Options of mlf run, such as RUN="--dataset bibtex" or RUN="--scheduler ADDRESS".
 RUN ?=
 
-.PHONY: demo wheel wheel-newest wheel-lowest test test-browser test-label-studio test-sentence-models lint clean quick tables report $(TABLES)
+.PHONY: demo wheel wheel-newest wheel-lowest test test-browser test-proxy test-label-studio test-sentence-models lint clean quick tables report $(TABLES)
 
 # Train and predict on a small synthetic corpus, and print the ablation table.
 demo: $(VENV)/.base
@@ -23,10 +23,16 @@ demo: $(VENV)/.base
 test: lint
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
-# The page of mlf serve in a browser. Needs chromium and chromedriver on the PATH.
+# The page of mlf serve and the page of errors in browsers. Needs chromium and chromedriver on the
+# PATH, and takes Firefox with geckodriver, and nginx, if they are there.
 test-browser: $(VENV)/.full
 	$(INSTALL) selenium
-	$(BIN)/pytest tests/serving/test_page.py
+	MLF_TEST_BROWSER=1 MLF_TEST_PROXY=1 $(BIN)/pytest tests/serving/test_page.py
+
+# mlf serve behind a real nginx on the loopback address, also with curl's and Java's clients.
+test-proxy: $(VENV)/.full
+	nginx -v
+	MLF_TEST_PROXY=1 $(BIN)/pytest tests/serving/test_proxy.py
 
 # mlf serve with a real Label Studio, which gets an environment of its own. It takes minutes.
 test-label-studio: $(VENV)/.full

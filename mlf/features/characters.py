@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -68,11 +68,15 @@ class Characters:
             require((self.idf > 0).all(), "an idf is not above 0")
 
 
-def grams_of(token: str) -> list[str]:
-    if "\u3040" <= token[0] <= "\u9fff":
-        return [token[at : at + n] for n in (1, 2) for at in range(len(token) + 1 - n)]
-    marks, token = [mark for mark in token if not mark.isalnum()], f" {token} "
-    return marks + [token[at : at + n] for n in SIZES for at in range(len(token) + 1 - n)]
+def grams_of(token: str) -> Iterator[str]:
+    """Yield them one by one: a text without spaces is one token, with millions."""
+    sizes: Sequence[int] = (1, 2)
+    if not "\u3040" <= token[0] <= "\u9fff":
+        yield from (mark for mark in token if not mark.isalnum())
+        token, sizes = f" {token} ", SIZES
+    for size in sizes:
+        for at in range(len(token) + 1 - size):
+            yield token[at : at + size]
 
 
 def _count(

@@ -45,7 +45,12 @@ class Queue:
         self.waiting.append((job, future))
         if self._draining is None or self._draining.done():
             self._draining = asyncio.create_task(self._drain())
-        if isinstance(outcome := await future, Exception):
+        try:
+            outcome = await future
+        except asyncio.CancelledError:  # its client has gone
+            self.waiting = deque(each for each in self.waiting if each[1] is not future)
+            raise
+        if isinstance(outcome, Exception):
             raise outcome
         return outcome
 

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from starlette.requests import ClientDisconnect, Request
 
-from mlf.serving.limits import FULL_BODIES, UPLOAD_SECONDS, Limits, Refusal, busy
+from mlf.serving.limits import SMALL_BYTES, UPLOAD_SECONDS, Refusal, busy
 
 
 def require_token(request: Request, token: str | None) -> None:
@@ -27,10 +27,15 @@ def require_token(request: Request, token: str | None) -> None:
 
 
 class Intake:
-    """Counts the bytes of all requests, from their arrival until they are answered."""
+    """Counts the bytes of all requests, from their arrival until they are answered.
 
-    def __init__(self, limits: Limits) -> None:
-        self.most, self.held = limits.max_bytes, 0
+    A small request is let in however many bytes the others hold, so stalled ones cannot bar it.
+    """
+
+    def __init__(self, most: int, n_full: int) -> None:
+        self.most = most
+        self.room = n_full * most
+        self.held = 0
 
     @asynccontextmanager
     async def body(self, request: Request) -> AsyncIterator[bytes]:
@@ -44,7 +49,9 @@ class Intake:
                         self._check(len(chunk), size)
                         chunks.append(chunk)
                         size, self.held = size + len(chunk), self.held + len(chunk)
-            except (TimeoutError, ClientDisconnect):
+            except ClientDisconnect:
+                raise Refusal(408, "the client left before its body had arrived") from None
+            except TimeoutError:
                 raise Refusal(408, f"the body did not arrive in {UPLOAD_SECONDS:g} s") from None
             chunks = [b"".join(chunks)]
             yield chunks[0]
@@ -54,5 +61,5 @@ class Intake:
     def _check(self, more: int, size: int) -> None:
         if size + more > self.most:
             raise Refusal(413, f"the request is past the limit of {self.most:,} bytes")
-        if self.held + more > FULL_BODIES * self.most:
+        if size + more > SMALL_BYTES and self.held + more > self.room:
             raise busy()

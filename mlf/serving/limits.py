@@ -3,10 +3,16 @@
 from dataclasses import dataclass
 
 FULL_BODIES = 16  # all the requests in hand may hold as many bytes as so many of the largest
+TASK_BODIES = 25  # a request for Label Studio's tasks may be so many times as large as another
+FULL_TASK_BODIES = 4
 EXPLAINED_SHARE = 4  # explaining is slow, so such a request may have one part in so many
 MOST_HEADER_BYTES = 256_000
+HEADER_SECONDS = 10.0
 UPLOAD_SECONDS = 30.0
-MOST_QUICK_ROWS, MOST_QUICK_BYTES = 64, 65_536  # larger requests wait in a queue of their own
+# Larger requests wait in a queue of their own. An explained row or byte counts many times.
+MOST_QUICK_ROWS = 64
+SMALL_BYTES = 65_536
+EXPLAINING_COST = 16
 
 
 @dataclass(frozen=True)

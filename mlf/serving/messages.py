@@ -52,10 +52,16 @@ class TagResponse(BaseModel):
     model: str = Field(description="The SHA-256 of the model file that answered")
 
 
+class Column(BaseModel):
+    name: str
+    kind: Literal["text", "number", "category"]
+
+
 class Description(BaseModel):
     model: str
     labels: list[str]
     scores: Literal["probabilities", "margins"]
+    columns: list[Column] = Field(description="None are listed if the features are numbered")
     example: Row = Field(description="A row that the model takes")
 
 

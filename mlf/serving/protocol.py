@@ -1,25 +1,41 @@
-"""uvicorn's compiled parser of HTTP, with the limit on headers that only its slow one has."""
+"""uvicorn's parser of HTTP, with a limit on the time that a request's headers may take.
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+It is the one built on h11. The quicker one, httptools, drops the body of a request that offers
+`Upgrade: h2c`, as Java's client and `curl --http2` do.
+"""
 
-from mlf.serving.limits import MOST_HEADER_BYTES
+import asyncio
+
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from mlf.serving import limits
 
 
-class BoundedProtocol(HttpToolsProtocol):
-    """Counts the bytes of the present request that are not its body."""
+class TimedProtocol(H11Protocol):
+    """Closes a connection whose bytes, for too long, belong to no request that is in hand."""
 
-    _overhead = 0
+    _timer: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._start_timer()
 
     def data_received(self, data: bytes) -> None:
-        self._overhead += len(data)
         super().data_received(data)
-        if self._overhead > MOST_HEADER_BYTES:
-            self.transport.abort()
+        if self.cycle is None or self.cycle.response_complete:
+            self._start_timer()
+        else:
+            self._stop_timer()
 
-    def on_body(self, body: bytes) -> None:
-        self._overhead -= len(body)
-        super().on_body(body)
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_timer()
+        super().connection_lost(exc)
 
-    def on_message_complete(self) -> None:
-        self._overhead = 0
-        super().on_message_complete()
+    def _start_timer(self) -> None:
+        if self._timer is None:
+            self._timer = self.loop.call_later(limits.HEADER_SECONDS, self.transport.close)
+
+    def _stop_timer(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None

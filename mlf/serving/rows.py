@@ -12,7 +12,8 @@ from scipy import sparse
 
 from mlf.core.arrays import Floats, Ints, Matrix, as_matrix
 from mlf.data.dataset import Dataset, concatenate
-from mlf.data.tables.cells import folded, shown, to_numbers
+from mlf.data.options import ABOUT_ROWS
+from mlf.data.tables.cells import folded, shown, suggestion, to_numbers
 from mlf.data.tables.records import read_records
 from mlf.data.tables.table import LABEL_NAMES
 from mlf.errors import InputError
@@ -25,6 +26,7 @@ Line: TypeAlias = dict[str, Any]  # of `prediction_lines`
 Rows: TypeAlias = list[str] | Dataset  # bare texts are much quicker to join
 
 SOURCE = "rows"
+MOST_COMPARED = 20  # unknown keys of a row, with the names of its missing columns
 
 
 class TableRows:
@@ -37,6 +39,40 @@ class TableRows:
         self.text = (self.layout.text or ("text",)) if inputs.has_text else ()
         self.columns = self.layout.features
         self.only_text = not inputs.columns
+        self._needed = {folded(name): name for name in (*self.text, *self.columns)}
+        told = (tagger.settings or {}).get
+        unused = [*self.layout.labels, *(told("ignore") or ()), *map(told, ABOUT_ROWS)]
+        self._known = {"id", *LABEL_NAMES, *(folded(name) for name in unused if name)}
+        self._known |= {key for name in self._needed for key in _holders(name)}
+
+    def check_keys(self, rows: Sequence[JsonValue]) -> None:
+        """Refuse a row that lacks a column and has a key that is none: likely a misspelling."""
+        for number, row in enumerate(rows if self.columns else (), 1):
+            keys = {folded(key): key for key in _keys(row)}
+            unknown = [key for name, key in keys.items() if self._is_unknown(name)]
+            if not unknown:
+                continue
+            missing = [
+                column
+                for name, column in self._needed.items()
+                if name not in keys and name.partition("[")[0] not in keys
+            ]
+            if missing:
+                hints = ((key, suggestion(key, missing)) for key in unknown[:MOST_COMPARED])
+                key, hint = next((pair for pair in hints if pair[1]), (unknown[0], ""))
+                hint = hint or f", and the row lacks {shown(missing[0])}; give null if it is empty"
+                raise InputError(f"the model has no column {shown(key)}{hint}", SOURCE, number)
+
+    def _is_unknown(self, name: str) -> bool:
+        in_objects = name.partition(".")[0] in ("id", *LABEL_NAMES)
+        return name not in self._known and not in_objects
+
+    def fields(self) -> list[JsonValue]:
+        """Return the name and kind of each column."""
+        categories = self.layout.categories or ()
+        kinds = dict.fromkeys(self.text, "text")
+        kinds |= {name: "category" if name in categories else "number" for name in self.columns}
+        return [{"name": name, "kind": kind} for name, kind in kinds.items()]
 
     def example(self) -> JsonValue:
         if self.only_text:
@@ -95,6 +131,12 @@ class MatrixRows:
     def example(self) -> JsonValue:
         return dict.fromkeys(self.columns, 0) or {str(self.first): 1}
 
+    def check_keys(self, rows: Sequence[JsonValue]) -> None:
+        """`read` refuses any row that lacks a column."""
+
+    def fields(self) -> list[JsonValue]:
+        return [{"name": name, "kind": "number"} for name in self.columns]
+
     def features(self, rows: Dataset) -> Matrix:
         return self.tagger.features(rows) if self.tagger else as_matrix(rows.values)
 
@@ -143,6 +185,20 @@ class MatrixRows:
             return InputError(f"value {shown(written[at])} {fault}", SOURCE, number)
 
         return to_numbers(written, refuse, ("",) if self.tagger else ())
+
+
+def _keys(row: JsonValue) -> Iterator[str]:
+    """Yield a row's keys, and those of an object within it as the columns are named."""
+    for key, value in row.items() if isinstance(row, dict) else ():
+        if isinstance(value, dict):
+            yield from (f"{key}.{inner}" for inner in value)
+        else:
+            yield key
+
+
+def _holders(column: str) -> set[str]:
+    """Return the keys that may hold a column: its own, or that of its list or object."""
+    return {column, column.partition("[")[0], column.partition(".")[0]}
 
 
 def reader_of(model: Tagger | Classifier) -> TableRows | MatrixRows:

@@ -41,6 +41,7 @@ class Served:
             "model": self.digest,
             "labels": list(self.answerer.label_names),
             "scores": "margins" if self.has_margins else "probabilities",
+            "columns": self.reader.fields(),
             "example": self.reader.example(),
         }
 

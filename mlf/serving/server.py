@@ -5,17 +5,18 @@ import logging
 import os
 import signal
 import socket
+import sys
 
 from mlf.errors import InputError
-from mlf.serving.limits import Limits
+from mlf.serving.limits import MOST_HEADER_BYTES, Limits
 
 try:
     import uvicorn
 
     from mlf.serving.app import application
-    from mlf.serving.protocol import BoundedProtocol
+    from mlf.serving.protocol import TimedProtocol
 except ModuleNotFoundError as error:
-    if (error.name or "").partition(".")[0] not in ("httptools", "starlette", "uvicorn"):
+    if (error.name or "").partition(".")[0] not in ("fastapi", "starlette", "uvicorn"):
         raise
     raise InputError("mlf serve needs the serve extra: pip install 'mlf[serve]'") from None
 
@@ -24,6 +25,9 @@ from mlf.system.parallel import single_threaded_blas
 
 KEEP_ALIVE_SECONDS = 75  # longer than proxies keep an idle connection, so that they close it first
 LAST_SECONDS = 120  # for running requests, after a signal
+# A prediction gives up Python's lock hundreds of times, and beside a slow request waits a whole
+# turn to get it back. Python's own turn is 5 ms.
+TURN_SECONDS = 0.0002
 
 log = logging.getLogger("mlf")
 
@@ -33,17 +37,7 @@ def serve(path: str, host: str, port: int, limits: Limits, n_jobs: int, token: s
     # The limit on BLAS is the process's, so two threads that each set and lift it would race.
     with _bound(host, port) as listener, single_threaded_blas():
         file = ModelFile(path, n_jobs)
-        config = uvicorn.Config(
-            application(file, limits, token),
-            http=BoundedProtocol,
-            ws="none",
-            log_config=None,
-            log_level="error",
-            access_log=False,
-            proxy_headers=False,
-            timeout_keep_alive=KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=LAST_SECONDS,
-        )
+        config = configuration(file, limits, token)
         server = uvicorn.Server(config)
         # uvicorn raises the signal again when it has finished, which is then no failure.
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -54,7 +48,23 @@ def serve(path: str, host: str, port: int, limits: Limits, n_jobs: int, token: s
             log.warning("anyone who can reach %s can use the model; set MLF_TOKEN", address)
         address = f"[{address}]" if ":" in address else address
         log.info("serving model %s at http://%s:%d", file.current.digest[:12], address, port)
+        sys.setswitchinterval(TURN_SECONDS)
         server.run([listener])
+
+
+def configuration(file: ModelFile, limits: Limits, token: str | None) -> uvicorn.Config:
+    return uvicorn.Config(
+        application(file, limits, token),
+        http=TimedProtocol,
+        h11_max_incomplete_event_size=MOST_HEADER_BYTES,
+        ws="none",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=LAST_SECONDS,
+    )
 
 
 def _bound(host: str, port: int) -> socket.socket:

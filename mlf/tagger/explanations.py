@@ -95,7 +95,9 @@ class Explainer:
             if len(named := self._name_in(whole, label)):
                 words = " ".join(whole.names[part] for part in named[:8])
                 fall = round(float(whole.falls([named])[0, labels == label][0]), 3)
-                reasons = [*reasons[: max(top - 1, 1)], (NAME_MATCHED.format(words), fall)][:top]
+                if fall >= LEAST_WEIGHT:
+                    matched = NAME_MATCHED.format(words), fall
+                    reasons = [*reasons[: max(top - 1, 1)], matched][:top]
             yield self.label_names[label], reasons
 
     def _name_in(self, parts: "_Parts", label: int) -> Ints:

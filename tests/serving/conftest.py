@@ -2,6 +2,7 @@ import http.client
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -77,14 +78,10 @@ def eventually():
 @contextmanager
 def _on_a_thread(model, token=None, **limits):
     uvicorn = pytest.importorskip("uvicorn")
-    from mlf.serving.app import application
-    from mlf.serving.protocol import BoundedProtocol
+    from mlf.serving.server import configuration
 
     file = ModelFile(str(model), 1)
-    config = uvicorn.Config(
-        application(file, Limits(**limits), token), http=BoundedProtocol, log_config=None
-    )
-    server = uvicorn.Server(config)
+    server = uvicorn.Server(configuration(file, Limits(**limits), token))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
@@ -125,5 +122,57 @@ def command():
             port = re.fullmatch(r"serving model \w+ at http://127\.0\.0\.1:(\d+)\n", said)
             assert port, said
             return Client(int(port[1])), process
+
+        yield start
+
+
+@pytest.fixture
+def held(monkeypatch):
+    """Make a server's model wait for `go`, and record the sizes of its batches."""
+    go, batches = threading.Event(), []
+
+    def hold(server, explained=False):
+        answer = server.file.current.answer
+
+        def waiting(requests, question):
+            batches.append(len(requests))
+            assert question.explain != explained or go.wait(120)
+            return answer(requests, question)
+
+        monkeypatch.setattr(server.file.current, "answer", waiting)
+        return go, batches
+
+    yield hold
+    go.set()
+
+
+NGINX = """daemon off; master_process off; pid nginx.pid; events {{}}
+http {{
+  access_log off; client_max_body_size 50m;
+  client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
+  uwsgi_temp_path temp; scgi_temp_path temp;
+  server {{
+    listen 127.0.0.1:{port};
+    location /mlf/ {{ proxy_pass http://127.0.0.1:{behind}/; proxy_http_version 1.1; }}
+  }}
+}}"""
+
+
+@pytest.fixture
+def proxy(tmp_path, eventually):
+    """Put a real nginx before a server, which is then under /mlf/."""
+    if not (os.environ.get("MLF_TEST_PROXY") and shutil.which("nginx")):
+        pytest.skip("needs nginx; make test-proxy runs it")
+    with ExitStack() as stack:
+
+        def start(server):
+            with socket.create_server(("127.0.0.1", 0)) as free:
+                front = Client(free.getsockname()[1])
+            config = tmp_path / "nginx.conf"
+            config.write_text(NGINX.format(port=front.port, behind=server.port))
+            line = ["nginx", "-p", tmp_path, "-c", config, "-e", tmp_path / "nginx.log"]
+            stack.callback(stack.enter_context(subprocess.Popen(line)).terminate)
+            eventually(front.is_listening)
+            return front
 
         yield start

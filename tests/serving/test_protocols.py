@@ -1,7 +1,10 @@
+import logging
 import math
 import re
 
 import pytest
+
+import mlf
 
 CONFIG = """<View><Text name="shown" value="$body"/>
   <Choices name="topics" toName="shown" choice="multiple">
@@ -98,7 +101,51 @@ def test_a_config_that_cannot_be_served_is_refused(server, config, cause):
 
 def test_label_studio_is_told_what_is_wrong(server):
     assert "no label_config" in server("/predict", {"tasks": [], "project": "3"}).json["error"]
-    reply = server("/predict", {"tasks": [{"data": {"a": "b"}}], "label_config": CONFIG})
-    assert reply.json == {"error": "row 1: the task has no text under body"}
     assert server("/webhook", {"action": "ANNOTATION_CREATED"}).status == 200
     assert "mlf refit" in server("/webhook", {"action": "START_TRAINING"}).json["error"]
+
+
+def test_any_number_of_tasks_is_answered_and_a_bad_one_alone_is_empty(serving, released, caplog):
+    caplog.set_level(logging.INFO, "mlf")
+    server = serving(released / "mixed.mlf", max_rows=4, max_bytes=1000)
+    good = {"body": "trout hook", "weight": 1.5, "colour": "red", "length": 2, "shop": "north"}
+    tasks = [{"id": number, "data": good} for number in range(30)]
+    tasks[3] = {"id": 3, "data": good | {"weight": "a secret"}}
+    tasks[11] = {"id": 11, "data": good | {"body": "trout " * 200}}
+    tasks[12] = {"id": 12, "data": {"a": "b"}}
+    tasks[29] = None
+    results = server("/predict", {"tasks": tasks, "label_config": CONFIG}).json["results"]
+    assert [at for at, each in enumerate(results) if not each["result"]] == [3, 11, 12, 29]
+    assert len(results) == 30 and results[0] == results[28]
+    assert "task 3 gets no suggestion: a value in column weight is not a number" in caplog.text
+    assert caplog.text.count("gets no suggestion") == 4 and "secret" not in caplog.text
+    assert server("/predict", {"tasks": tasks * 20, "label_config": CONFIG}).status == 413
+    assert "/predict was refused: the request is past the limit of 25,000" in caplog.text
+
+
+NESTED = """<View><Text name="text" value="$text"/><{tag} name="topic" toName="text" {more}>
+  <Choice value="Food"><Choice value="Bread" alias="b"/><Choice value="Other"/></Choice>
+  <Choice value="Sky"><Choice value="Rain"/><Choice value="Other"/></Choice>
+</{tag}></View>"""
+
+
+@pytest.mark.parametrize(
+    ("tag", "more"), [("Taxonomy", ""), ("Choices", 'choice="multiple" allowNested="true"')]
+)
+@pytest.mark.parametrize(
+    ("labels", "paths"),
+    [
+        (["Food/Bread", "Sky > Other", "Rain"], [["Food", "b"], ["Sky", "Other"], ["Sky", "Rain"]]),
+        (["b", "Food", "Sky"], [["Food", "b"], ["Sky"]]),
+        (["Other", "Sky", "x"], [["Sky", "Other"]]),
+        (["Other", "Rain", "x"], [["Sky", "Rain"]]),
+    ],
+)
+def test_nested_choices_get_their_paths(serving, released, tmp_path, tag, more, labels, paths):
+    tagger, text = mlf.load(released / "text.mlf"), "trout hook storm cloud flour yeast"
+    tagger.label_names_ = labels
+    assert tagger.tag([text]) == [labels]
+    mlf.save(tagger, tmp_path / "m.mlf")
+    body = {"tasks": [{"data": {"text": text}}], "label_config": NESTED.format(tag=tag, more=more)}
+    [part] = serving(tmp_path / "m.mlf")("/predict", body).json["results"][0]["result"]
+    assert part["type"] == tag.lower() and sorted(part["value"][tag.lower()]) == paths

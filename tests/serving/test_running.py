@@ -7,32 +7,14 @@ import socket
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
+from mlf.serving import limits
 from mlf.serving.batching import Job, answer_all
 from mlf.serving.served import Served
 from mlf.tagger.answering import Question
-
-
-@pytest.fixture
-def held(monkeypatch):
-    """Make a server's model wait for `go`, and record the sizes of its batches."""
-    go, batches = threading.Event(), []
-
-    def hold(server):
-        answer = server.file.current.answer
-
-        def waiting(requests, question):
-            batches.append(len(requests))
-            assert question.explain or go.wait(120)
-            return answer(requests, question)
-
-        monkeypatch.setattr(server.file.current, "answer", waiting)
-        return go, batches
-
-    yield hold
-    go.set()
 
 
 def test_waiting_requests_share_a_batch_and_more_are_refused(serving, released, held, eventually):
@@ -88,7 +70,7 @@ def test_a_request_past_a_limit_is_refused(serving, released):
     for path, body in [
         ("/tag", {"rows": ["a"] * 3}),
         ("/", {"inputs": ["a"] * 3}),
-        ("/predict", {"tasks": [{"data": {}}] * 3}),
+        ("/predict", {"tasks": [{"data": {"text": "a" * 10_000}}]}),
         ("/tag", {"rows": ["a" * 400]}),
         ("/tag", {"rows": ["a" * 100], "explain": True}),
         ("/tag", iter([b" " * 300] * 2)),  # in chunks, with no length
@@ -106,29 +88,105 @@ def test_endless_headers_are_cut_off_and_a_large_body_is_not(serving, released):
         for _ in range(2):
             connection.request("POST", "/tag", b'{"rows": []}' + b" " * 1_000_000)
             assert server.reply(connection).status == 200
-    with pytest.raises(ConnectionError):
-        server("/health", Padding="a" * 2_000_000)
+    with suppress(ConnectionError):
+        assert server("/health", Padding="a" * 2_000_000).status == 400
 
 
-def test_unfinished_uploads_hold_bounded_memory_and_give_it_back(serving, released, eventually):
-    server, body = serving(released / "text.mlf", max_bytes=100), {"rows": ["a" * 50]}
+def test_stalled_uploads_hold_bounded_memory_and_bar_no_small_request(
+    serving, released, eventually
+):
+    server = serving(released / "text.mlf", max_bytes=100_000)
+    large = b'{"rows": []}' + b" " * 80_000
+    head = b"POST /tag HTTP/1.1\r\nHost: x\r\nContent-Length: 100000\r\n\r\n"
     stalled = [socket.create_connection(("127.0.0.1", server.port)) for _ in range(16)]
     for each in stalled:
-        each.sendall(b"POST /tag HTTP/1.1\r\nHost: x\r\nContent-Length: 100\r\n\r\n" + b" " * 99)
-    assert server("/health").status == server("/health").status == 200
-    assert server("/tag", body).status == 503
+        each.sendall(head + b" " * 99_999)
+    for _ in range(3):
+        assert server("/health").status == 200
+    eventually(lambda: server("/tag", large).status == 503)
+    assert server.tag("trout hook")[0]["labels"] == ["fish"]
     for each in stalled:
         each.close()
-    eventually(lambda: server("/tag", body).status == 200)
+    eventually(lambda: server("/tag", large).status == 200)
+
+
+@pytest.mark.parametrize("sent", [b"", b"POST /tag HTTP/1.1\r\nHo"])
+def test_unfinished_headers_time_out_and_a_slow_body_does_not(server, monkeypatch, sent):
+    monkeypatch.setattr(limits, "HEADER_SECONDS", 0.5)
+    with server.connect() as slow:
+        slow.request("POST", "/tag", b'{"rows"', {"Content-Length": "11"})
+        with socket.create_connection(("127.0.0.1", server.port), timeout=60) as stalled:
+            stalled.sendall(sent)
+            assert stalled.recv(1) == b""
+        slow.send(b":[]}")
+        assert server.reply(slow).status == 200
+        slow.send(b"GET /hea")  # and so does the next request on a connection
+        assert slow.sock.recv(1) == b""
+
+
+def test_an_offer_of_http2_keeps_its_body(server):
+    offer = {
+        "Connection": "Upgrade, HTTP2-Settings",
+        "Upgrade": "h2c",
+        "HTTP2-Settings": "AAMAAABk",
+    }
+    with server.connect() as connection:
+        for _ in range(2):
+            connection.request("POST", "/tag", b'{"rows": ["trout hook"]}', offer)
+            assert server.reply(connection).json["predictions"][0]["labels"] == ["fish"]
+
+
+def test_a_waiting_request_is_dropped_when_its_client_goes(serving, released, held, eventually):
+    server = serving(released / "text.mlf", max_queue=1)
+    go, batches = held(server)
+    with ThreadPoolExecutor(3) as pool:
+        first = pool.submit(server.tag, "trout")
+        eventually(lambda: batches)
+        with server.connect() as leaving:
+            leaving.request("POST", "/tag", b'{"rows": ["oven"]}')
+            for _ in range(3):
+                server("/health")
+            assert server("/tag", {"rows": ["storm"]}).status == 503
+        for _ in range(3):
+            server("/health")
+        last = pool.submit(server.tag, "storm cloud")
+        for _ in range(3):
+            server("/health")
+        go.set()
+        assert first.result() and last.result()[0]["labels"] == ["rain"]
+    assert batches == [1, 1]
+
+
+def test_a_long_explanation_holds_up_no_other_request(serving, released, monkeypatch):
+    server, entered, go = serving(released / "text.mlf"), threading.Event(), threading.Event()
+    answer = server.file.current.answer
+
+    def slow(requests, question):
+        if question.explain and len(requests[0][0]) > 40_000:
+            entered.set()
+            assert go.wait(120)
+        return answer(requests, question)
+
+    monkeypatch.setattr(server.file.current, "answer", slow)
+    with ThreadPoolExecutor(1) as pool:
+        long = pool.submit(server.tag, "trout " * 7500, explain=True)
+        assert entered.wait(120)
+        assert server.tag("trout", explain=True) and server.tag("trout " * 20_000)
+        go.set()
+        assert long.result()
 
 
 def test_the_token_guards_all_but_health_and_the_page(serving, released):
     server, body = serving(released / "text.mlf", "s3:cret"), {"rows": ["trout"]}
     assert server("/health").status == server("/").status == 200
     assert {server(path).status for path in ("/model", "/openapi.json")} == {401}
-    assert {server(p, body).status for p in ("/tag", "/", "/setup", "/predict", "/webhook")} == {
-        401
-    }
+    assert {server(p, body).status for p in ("/tag", "/", "/setup", "/predict")} == {401}
+    assert server("/webhook", {"action": "TASKS_CREATED"}).status == 200
+    offered = server("/model").headers["WWW-Authenticate"]
+    assert offered == 'Basic realm="mlf", Bearer realm="mlf"'
+    paths = server("/openapi.json", Authorization="Bearer s3:cret").json["paths"]
+    assert paths["/tag"]["post"]["security"] == [{"bearer": []}, {"basic": []}]
+    assert "security" not in paths["/health"]["get"]
     basic = [f"Basic {base64.b64encode(pair).decode()}" for pair in (b"me:s3:cret", b"s3:cret")]
     for header in ("Bearer s3:cret", "bearer s3:cret", basic[0]):
         assert server("/tag", body, Authorization=header).status == 200

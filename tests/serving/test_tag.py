@@ -146,3 +146,17 @@ def test_openapi_describes_every_route_and_what_tag_gives(server):
     assert used == set(schemas)
     [line] = server.tag({"id": 1, "text": ""}, scores=True, explain=True)
     assert set(line) <= set(schemas["Prediction"]["properties"])
+
+
+def test_an_unknown_key_beside_a_missing_column_is_refused(serving, released):
+    server = serving(released / "mixed.mlf")
+    lacking = {key: cell for key, cell in MIXED.items() if key != "weight"}
+    error = server("/tag", {"rows": [MIXED, lacking | {"wieght": 1.5}]}).json["error"]
+    assert error == "row 2: the model has no column wieght; did you mean weight?"
+    assert "the row lacks weight" in server("/tag", {"rows": [lacking | {"kg": 1}]}).json["error"]
+    assert server.tag(MIXED | {"note": "x"}) == server.tag(lacking | {"WEIGHT": 1.5})
+    assert server.tag(lacking | {"labels": ["fish"]}) == server.tag(
+        MIXED | {"weight": None, "x": 1}
+    )
+    kinds = {each["name"]: each["kind"] for each in server("/model").json["columns"]}
+    assert (kinds["text"], kinds["weight"], kinds["colour"]) == ("text", "number", "category")
