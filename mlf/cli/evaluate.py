@@ -1,14 +1,17 @@
 """`mlf evaluate`."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 
+from mlf.cli.inspect import is_model
 from mlf.cli.options import beta_option, flag, json_option, read_options, skip_option
 from mlf.cli.output import in_words, print_json, print_table
 from mlf.config.options import PARTIAL, TAXONOMY, reading
 from mlf.errors import InputError
-from mlf.system.files import check_output, is_stdout
+from mlf.system.files import as_file, check_output, is_stdout
 
 _RANKING_LINES = (
     {
@@ -57,6 +60,10 @@ def evaluate(
         if is_stdout(report):
             raise InputError("--report needs a file, since stdout gets the measures")
         check_output(report, predictions, data, train, options["label_names"], options["taxonomy"])
+    refuse_models([predictions])
+    if report is not None:  # the page reads both a second time
+        files = click.get_current_context().with_resource
+        predictions, data = files(as_file(predictions)), files(as_file(data))
     from mlf.data.taxonomy import Taxonomy
     from mlf.reports import evaluation
 
@@ -69,7 +76,7 @@ def evaluate(
         trained = matched.read_training(train, reading(options))
     facts = evaluation.evaluate(matched, beta or 1.0, trained)
     if taxonomy:
-        facts |= evaluation.hierarchical(matched, taxonomy)
+        facts = evaluation.hierarchical(matched, taxonomy, facts)
     if trained is not None:
         facts |= evaluation.without_repeats(matched, trained, reading(options), beta or 1.0)
     if skip_unknown or options["partial"]:
@@ -83,13 +90,27 @@ def evaluate(
     (print_json if as_json else _print_tables)(facts)
 
 
+def refuse_models(predictions: Sequence[str]) -> None:
+    for path in filter(is_model, map(Path, predictions)):
+        advice = f"predict first: mlf predict {path} DATA -o PREDICTIONS"
+        raise InputError(f"this is a model, not its predictions; {advice}", path)
+
+
+def _figure(facts: dict[str, Any], key: str) -> str:
+    """Return a measure, with its interval if it has one."""
+    if key not in facts["intervals"]:
+        return f"{facts[key]:.4f}"
+    low, high = facts["intervals"][key]
+    return f"{facts[key]:.4f} ({low:.3f} to {high:.3f})"
+
+
 def _print_tables(facts: dict[str, Any]) -> None:
-    titles = {"precision": "precision", "recall": "recall", "f1": "F1"}
+    titles = {"precision": "precision", "recall": "recall", "f1": "F1 (95% interval)"}
     if facts["beta"] != 1:
-        titles["f_beta"] = f"F{facts['beta']:g}"
+        titles["f_beta"] = f"F{facts['beta']:g} (95% interval)"
     rows = [["", *titles.values()]]
     for average in ("instance", "micro", "macro"):
-        rows.append([average, *(f"{facts[f'{average}_{key}']:.4f}" for key in titles)])
+        rows.append([average, *(_figure(facts, f"{average}_{key}") for key in titles)])
     print_table(rows)
     click.echo(
         f"\nsubset accuracy {facts['subset_accuracy']:.4f}, "
@@ -101,11 +122,11 @@ def _print_tables(facts: dict[str, Any]) -> None:
         click.echo(f"true labels that no training row has: {facts['unseen_labels']:,}")
     if "violations" in facts:
         broken = f"rows whose prediction breaks a rule: {facts['violations']:,}"
-        click.echo(f"hierarchical F1 {facts['hierarchical_f1']:.4f}; {broken}")
+        click.echo(f"hierarchical F1 {_figure(facts, 'hierarchical_f1')}; {broken}")
     if facts.get("repeated_rows"):
         click.echo(f"rows that repeat a training row, or nearly so: {facts['repeated_rows']:,}")
         if others := facts["without_repeats"]:
-            scores = (f"{k} {others[f'{k}_f1']:.4f}" for k in ("instance", "micro", "macro"))
+            scores = (f"{k} {_figure(others, f'{k}_f1')}" for k in ("instance", "micro", "macro"))
             click.echo(f"F1 without them: {', '.join(scores)}")
     if "precision_at_1" in facts:
         _print_ranking(facts)
@@ -113,7 +134,7 @@ def _print_tables(facts: dict[str, Any]) -> None:
         counts = ("label", "true", "predicted", "hits")
         rows = [[*counts, *titles.values()]]
         for label in facts["per_label"]:
-            rows.append([in_words(label[k]) for k in counts] + [f"{label[k]:.4f}" for k in titles])
+            rows.append([in_words(label[k]) for k in counts] + [_figure(label, k) for k in titles])
         click.echo()
         print_table(rows)
 

@@ -25,7 +25,7 @@ _ZIP = b"PK\x03\x04"
 @read_options
 def inspect(source: str, as_json: bool, label: tuple[str, ...], top: int, **options: Any) -> None:
     """Describe a data file or a model."""
-    if _is_piped_model(source, options) or _is_model(Path(source)):
+    if _is_piped_model(source, options) or is_model(Path(source)):
         from mlf.store.summary import describe_model
 
         with as_file(source) as path:
@@ -55,7 +55,7 @@ def _is_piped_model(source: str, options: dict[str, Any]) -> bool:
     return head[:4] == _ZIP and not any(name in head for name in (b".xml", b"rels", b"xl/"))
 
 
-def _is_model(path: Path) -> bool:
+def is_model(path: Path) -> bool:
     if path.suffix.lower() == ".mlf":
         return True
     if not path.is_file():

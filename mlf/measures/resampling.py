@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from mlf.core.arrays import Floats, Ints, Matrix, row_batches
-from mlf.measures.sets import rates, weighted_score
+from mlf.measures.sets import f_from_counts, rates, weighted_score
 
 N_RESAMPLES = 2000
 
@@ -61,6 +61,16 @@ def label_tally(truth: Matrix, predicted: Matrix, beta: float = 1.0) -> Tally:
         }
 
     return Tally(sparse.hstack([true.multiply(chosen), true, chosen], "csr", np.float64), measures)
+
+
+def each_label_tally(truth: Matrix, predicted: Matrix, names: Sequence[str], beta: float) -> Tally:
+    """Return the tally of each label's own F, by its name."""
+
+    def measures(sums: Floats) -> Draws:
+        hits, n_true, n_predicted = np.hsplit(np.rint(sums).astype(np.int64), 3)
+        return dict(zip(names, f_from_counts(hits, n_true, n_predicted, beta).T, strict=True))
+
+    return Tally(label_tally(truth, predicted).terms, measures)
 
 
 def bootstrap(tallies: Sequence[Tally], seed: int) -> list[Draws]:

@@ -1,4 +1,4 @@
-"""The plots on the page of errors. They hold no text of the user's."""
+"""The plots of the scores, on the page of errors. They hold no text of the user's."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,21 +12,19 @@ from mlf.measures.precision import PrecisionCurve
 from mlf.reports.drawing import COLOURS, drawing, image_of
 from mlf.reports.mistakes import reliability
 
-MOST_DOTS = 500
-
 
 def error_plots(
-    facts: dict[str, Any], labels: list[dict[str, Any]], pairs: tuple[Floats, Labels] | None
+    facts: dict[str, Any], pairs: tuple[Floats, Labels], n_true: int
 ) -> list[tuple[str, bytes]]:
-    """Return captions and SVG images. `labels` are the commonest first; `pairs` are the scores."""
+    """Return captions and SVG images. `pairs` are the scores, and whether each label is true."""
     with drawing("svg"):
-        return [(text, image_of(figure, "svg")) for text, figure in _figures(facts, labels, pairs)]
+        return [(text, image_of(figure, "svg")) for text, figure in _figures(facts, pairs, n_true)]
 
 
 def _figures(
-    facts: dict[str, Any], labels: list[dict[str, Any]], pairs: tuple[Floats, Labels] | None
+    facts: dict[str, Any], pairs: tuple[Floats, Labels], n_true: int
 ) -> Iterator[tuple[str, Figure]]:
-    curve = pairs and PrecisionCurve.of(*pairs, sum(label["true"] for label in labels))
+    curve = PrecisionCurve.of(*pairs, n_true)
     if curve:
         figure, axes = _square("Recall", "Precision")
         axes.plot(curve.recall, curve.precision, c=COLOURS[0], label="by threshold")
@@ -34,15 +32,7 @@ def _figures(
         axes.plot(*own, "o", c=COLOURS[1], label="these predictions")
         axes.legend(loc="lower left")
         yield "Micro precision and recall, as one threshold for all labels falls.", figure
-    if shown := [label for label in labels if label["true"]][:MOST_DOTS]:
-        figure, axes = _square("Recall", "Precision")
-        x, y, n = (
-            np.array([each[key] for each in shown]) for key in ("recall", "precision", "true")
-        )
-        axes.scatter(x, y, 8 + 150 * n / n.max(), COLOURS[0], alpha=0.5, lw=0, clip_on=False)
-        which = f"the {MOST_DOTS} commonest labels" if len(shown) == MOST_DOTS else "each label"
-        yield f"Precision and recall of {which}. A larger dot has more true rows.", figure
-    if pairs and len(pairs[0]) and pairs[0].min() >= 0 and pairs[0].max() <= 1:
+    if len(pairs[0]) and pairs[0].min() >= 0 and pairs[0].max() <= 1:
         cases, promised, happened = reliability(*pairs)
         figure, axes = _square("Predicted probability", "Share that is true")
         axes.plot([0, 1], [0, 1], ":", c="0.5", lw=1)

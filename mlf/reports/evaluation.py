@@ -19,8 +19,18 @@ from mlf.data.tables.label_names import are_numbers_of, by_number, name_labels, 
 from mlf.data.taxonomy import Taxonomy
 from mlf.errors import InputError
 from mlf.measures import ranking, sets
-from mlf.measures.resampling import Tally, label_tally, mean_tally, paired_test, row_tally
+from mlf.measures.intervals import average_intervals, label_intervals
+from mlf.measures.resampling import (
+    Tally,
+    each_label_tally,
+    label_tally,
+    mean_tally,
+    paired_test,
+    row_tally,
+)
 from mlf.tagger.row_choices import repeating
+
+LABELS_AT_ONCE = 1000  # in a comparison, which keeps each one's F on every resample
 
 log = logging.getLogger("mlf")
 
@@ -164,15 +174,30 @@ def evaluate(matched: Matched, beta: float, train: Dataset | None = None) -> dic
     if train is not None:
         unseen = is_true & (matched.labels(train).sum(axis=0) == 0)
         facts["unseen_labels"] = int(unseen.sum())
-    facts |= sets.summary(truth, matched.labels(file), beta)
+    facts |= _with_intervals(truth, matched.labels(file), beta)
     if file.columns:
         truth, scores = matched.ranked_labels(matched.true), matched.scores(file)
         facts |= ranking.summary(truth, scores, trained, missing=ranking.floor_of(scores))
     return facts
 
 
-def hierarchical(matched: Matched, taxonomy: Taxonomy) -> dict[str, Any]:
-    """Return micro-F1 with both sides closed under parents, and the rows that break a rule."""
+def _with_intervals(truth: Matrix, predicted: Matrix, beta: float) -> dict[str, Any]:
+    """Return the measures of label sets, and under "intervals" the 95% interval of each F."""
+    intervals = {
+        f"{average}_{key}": ends
+        for key, own in _f_measures(beta).items()
+        for average, ends in average_intervals(truth, predicted, own).items()
+    }
+    return {**sets.summary(truth, predicted, beta), "intervals": intervals}
+
+
+def _f_measures(beta: float) -> dict[str, float]:
+    """Return the key and the β of each F that is reported."""
+    return {"f1": 1.0} if beta == 1 else {"f1": 1.0, "f_beta": beta}
+
+
+def hierarchical(matched: Matched, taxonomy: Taxonomy, facts: dict[str, Any]) -> dict[str, Any]:
+    """Add micro-F1 with both sides closed under parents, and the rows that break a rule."""
     names = list(dict.fromkeys([*matched.names, *taxonomy.labels]))
     both = matched.true, matched.files[0]
     truth, predicted = (align(each.labels, each.label_names, names) for each in both)
@@ -183,7 +208,12 @@ def hierarchical(matched: Matched, taxonomy: Taxonomy) -> dict[str, Any]:
         n_broken = int((lacking | rules.has_rivals(predicted)).sum())
         truth = rules.closed(truth)
         predicted = rules.closed(predicted) > (unknown > truth)
-    return {"hierarchical_f1": sets.micro_f(truth, predicted), "violations": n_broken}
+    interval = average_intervals(truth, predicted, 1.0)["micro"]
+    return facts | {
+        "hierarchical_f1": sets.micro_f(truth, predicted),
+        "violations": n_broken,
+        "intervals": facts["intervals"] | {"hierarchical_f1": interval},
+    }
 
 
 def without_repeats(
@@ -205,9 +235,9 @@ def without_repeats(
         log.warning("repeats were not looked for: %s", error)
         return {}
     truth, predicted = (matched.labels(each)[is_new] for each in (matched.true, matched.files[0]))
-    measures = (
-        {"rows": int(is_new.sum())} | sets.summary(truth, predicted, beta) if is_new.any() else None
-    )
+    measures = None
+    if is_new.any():
+        measures = {"rows": int(is_new.sum())} | _with_intervals(truth, predicted, beta)
     return {"repeated_rows": int((~is_new).sum()), "without_repeats": measures}
 
 
@@ -217,8 +247,14 @@ def per_label(matched: Matched, beta: float) -> list[dict[str, Any]]:
     hits, n_true, n_predicted = sets.counts(truth, predicted, axis=0)
     columns: dict[str, Any] = {"true": n_true, "predicted": n_predicted, "hits": hits}
     columns |= sets.rates(hits, n_true, n_predicted, beta)
+    intervals = {
+        key: label_intervals(hits, n_true, n_predicted, own).tolist()
+        for key, own in _f_measures(beta).items()
+    }
     return [
-        {"label": name} | {key: values[at].item() for key, values in columns.items()}
+        {"label": name}
+        | {key: values[at].item() for key, values in columns.items()}
+        | {"intervals": {key: ends[at] for key, ends in intervals.items()}}
         for at, name in enumerate(matched.names)
         if n_true[at] + n_predicted[at]
     ]
@@ -244,3 +280,22 @@ def compare(matched: Matched, beta: float) -> dict[str, dict[str, float]]:
     # The averages first, as `evaluate` has them.
     place = {"instance": 0, "micro": 1, "macro": 2}
     return {k: results[k] for k in sorted(results, key=lambda k: place.get(k.split("_")[0], 3))}
+
+
+def compare_labels(matched: Matched, beta: float) -> list[dict[str, Any]]:
+    """Return the paired test of each label's F, first for the label that has lost the most."""
+    truth = matched.labels(matched.true)
+    a, b = (matched.labels(file) for file in matched.files)
+    n_true = truth.sum(axis=0)
+    occurring = np.flatnonzero(n_true + a.sum(axis=0) + b.sum(axis=0))
+    found = []
+    for start in range(0, len(occurring), LABELS_AT_ONCE):
+        labels = occurring[start : start + LABELS_AT_ONCE]
+        names = [matched.names[label] for label in labels]
+        first, second = (
+            each_label_tally(truth[:, labels], p[:, labels], names, beta) for p in (a, b)
+        )
+        tests = paired_test(first, second)
+        for label, name in zip(labels, names, strict=True):
+            found.append({"label": name, "true": int(n_true[label]), **tests[name]})
+    return sorted(found, key=lambda each: each["difference"])

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from mlf.core.arrays import Floats, Ints, Labels, LabelSets, Matrix
-from mlf.measures.sets import row_f
+from mlf.measures.sets import f_from_counts
 
 N_BINS = 10
 
@@ -31,12 +31,32 @@ class Mistakes:
         order = np.lexsort((pairs.col, pairs.row, -pairs.data))[:most]
         return [(int(pairs.row[k]), int(pairs.col[k]), int(pairs.data[k])) for k in order]
 
-    def worst_rows(self, most: int) -> tuple[Ints, Floats]:
-        """Return the rows of lowest F1, of equals those with most wrong labels, and their F1."""
-        f = row_f(self.hits + self.missed, self.hits + self.surplus)
+    def row_f(self) -> Floats:
+        return f_from_counts(*self._counts())
+
+    def worst_rows(self) -> Ints:
+        """Return the rows with errors: the lowest F1 first, and of equals the most errors."""
         n_wrong = self.missed.sum(axis=1) + self.surplus.sum(axis=1)
-        rows = np.lexsort((-n_wrong, f))[: min(most, np.count_nonzero(n_wrong))]
-        return rows, f[rows]
+        return np.lexsort((-n_wrong, self.row_f()))[: np.count_nonzero(n_wrong)]
+
+    def costs(self) -> Floats:
+        """Return, for each label, what instance-F1 would gain if it were right in every row."""
+        hits, n_true, n_predicted = self._counts()
+        if_found = f_from_counts(hits + 1, n_true, n_predicted + 1) - self.row_f()
+        if_dropped = f_from_counts(hits, n_true, np.maximum(n_predicted - 1, 0)) - self.row_f()
+        return (if_found @ self.missed + if_dropped @ self.surplus) / len(hits)
+
+    def _counts(self) -> tuple[Ints, Ints, Ints]:
+        hits = self.hits.sum(axis=1)
+        return hits, hits + self.missed.sum(axis=1), hits + self.surplus.sum(axis=1)
+
+
+def rows_by_label(errors: LabelSets, scores: Matrix | None) -> list[Ints]:
+    """Return each label's rows among the `errors`, the lowest score first."""
+    rows, labels = errors.nonzero()
+    own = scores[rows, labels] if scores is not None and len(rows) else np.zeros(len(rows))
+    ends = np.cumsum(np.bincount(labels, minlength=errors.shape[1]))
+    return np.split(rows[np.lexsort((own, labels))], ends[:-1])
 
 
 def scored_pairs(truth: LabelSets, scores: Matrix) -> tuple[Floats, Labels]:

@@ -34,7 +34,7 @@ def evaluate(
     matched = _tagged([tagger], X, y, "evaluate")
     facts = evaluation.evaluate(matched, beta) | {"per_label": evaluation.per_label(matched, beta)}
     if own := tagger.taxonomy_ if taxonomy is None else Taxonomy.of(taxonomy):
-        facts |= evaluation.hierarchical(matched, own)
+        facts = evaluation.hierarchical(matched, own, facts)
     if report is not None:
         from mlf.reports.error_page import write_page
 
@@ -43,14 +43,19 @@ def evaluate(
 
 
 def compare(
-    a: Tagger, b: Tagger, X: Any, y: Any, *, beta: float = 1.0
-) -> dict[str, dict[str, float]]:
+    a: Tagger, b: Tagger, X: Any, y: Any, *, beta: float = 1.0, per_label: bool = False
+) -> dict[str, Any]:
     """Tag `X` with both, and return what `mlf compare --json` prints for the true labels `y`.
 
-    For each measure: both values, `b` minus `a`, its 95% interval and a p-value.
+    For each measure: both values, `b` minus `a`, its 95% interval and a p-value. `per_label`
+    adds the same for each label's F, under that key.
     """
     BETA.values(beta)
-    return evaluation.compare(_tagged([a, b], X, y, "compare"), beta)
+    matched = _tagged([a, b], X, y, "compare")
+    results: dict[str, Any] = evaluation.compare(matched, beta)
+    if per_label:
+        results["per_label"] = evaluation.compare_labels(matched, beta)
+    return results
 
 
 def _tagged(taggers: Sequence[Tagger], X: Any, y: Any, caller: str) -> evaluation.Matched:

@@ -36,7 +36,8 @@ def test_scores_add_the_ranking_measures_and_change_no_other(mlf_cli, files):
 
     def measures():
         facts = json.loads(mlf_cli(*command, "--json").out)
-        return {k: v for k, v in facts.items() if k not in ("repeated_rows", "without_repeats")}
+        others = ("repeated_rows", "without_repeats", "intervals")
+        return {k: v for k, v in facts.items() if k not in others}
 
     assert measures() == pytest.approx(expected | ranked)
     assert f"{ranked['psp_at_3']:.4f}" in mlf_cli(*command).out
@@ -77,3 +78,29 @@ def test_compare_has_the_values_of_evaluate_and_finds_the_better_file(mlf_cli, f
     assert "hamming_loss" in mlf_cli("compare", "poor.jsonl", "good.jsonl", "true.jsonl").out
     write("good.jsonl", TRUTH[:9])
     assert "9 pred" in mlf_cli("compare", "poor.jsonl", "good.jsonl", "true.jsonl", status=2).err
+
+
+def test_each_f_has_an_interval_and_compare_names_the_labels_that_got_worse(mlf_cli):
+    truth = [["a", "b"] if row % 2 else ["c"] for row in range(60)]
+    worse = [[label for label in own if label != "b" or row < 20] for row, own in enumerate(truth)]
+    for name, rows in {"t": truth, "old": truth, "new": worse}.items():
+        lines = (json.dumps({"text": f"t{at}", "labels": own}) for at, own in enumerate(rows))
+        Path(f"{name}.jsonl").write_text("\n".join(lines))
+    asked = "evaluate", "new.jsonl", "t.jsonl", "--per-label", "--beta", 2
+    facts = json.loads(mlf_cli(*asked, "--json").out)
+    assert len(facts["intervals"]) == 6
+    assert all(low < facts[key] < high for key, (low, high) in facts["intervals"].items())
+    assert mlf_cli(*asked).out.count(" to ") == 2 * (3 + 3)
+
+    asked = "compare", "old.jsonl", "new.jsonl", "t.jsonl", "--per-label"
+    first, *others = json.loads(mlf_cli(*asked, "--json").out)["per_label"]
+    assert (first["label"], first["true"], first["a"], first["b"]) == ("b", 30, 1, 0.5)
+    assert first["low"] < -0.5 < first["high"] < 0 and first["p"] < 0.01
+    assert [(each["difference"], each["p"]) for each in others] == [(0, 1), (0, 1)]
+    assert "F1 is lower in b for 1 of 3 labels" in mlf_cli(*asked).out
+
+
+def test_models_in_place_of_predictions_are_told_to_predict_first(mlf_cli, tagged_csv):
+    model = Path(__file__).parents[1] / "store/released/v3/text.mlf"
+    assert "predict first" in mlf_cli("compare", model, model, tagged_csv, status=2).err
+    assert "predict first" in mlf_cli("evaluate", model, tagged_csv, status=2).err

@@ -5,7 +5,6 @@ import json
 import os
 import queue
 import threading
-from html.parser import HTMLParser
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +14,6 @@ from mlf.cli.main import main
 
 RELEASED = Path(__file__).parents[1] / "store" / "released" / "v1"
 QUICK = ("--strength", "1e-3", "--l1-ratio", "0.3")
-HOSTILE = '<script>alert("x")</script><img src=//x>&amp;'
 
 
 def rows_of(text):
@@ -104,43 +102,6 @@ def test_a_column_that_was_never_predicted_still_counts(mlf_cli):
     Path("t.csv").write_text("note,topics\nsee a and b now,a\nmore of b here,b;c\n")
     facts = json.loads(mlf_cli("evaluate", "p.jsonl", "t.csv", "--json").out)
     assert facts["micro_recall"] == pytest.approx(2 / 3)
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.links, self.rows, self.is_cell = set(), [], [], False
-        self.feed(Path(path).read_text("utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.links += [value for name, value in attributes if name in ("src", "href")]
-        self.is_cell |= tag == "td"
-        if tag in ("tr", "td"):
-            self.rows.append([]) if tag == "tr" else self.rows[-1].append("")
-
-    def handle_endtag(self, tag):
-        self.is_cell &= tag != "td"
-
-    def handle_data(self, data):
-        if self.is_cell:
-            self.rows[-1][-1] += data
-
-
-def test_the_page_shows_the_mistakes_and_keeps_text_as_text(mlf_cli):
-    truth = [("fine", ["a"]), (HOSTILE, ["<b>"]), ("again", ["<b>", "a"])]
-    scores = {"a": 0.8, "<b>": 0.3, "c": 0.6}
-    guesses = [{"labels": own, "scores": scores} for own in (["a"], ["c"], ["a", "c"])]
-    Path("t.jsonl").write_text("\n".join(json.dumps({"text": t, "labels": y}) for t, y in truth))
-    Path("p.jsonl").write_text("\n".join(map(json.dumps, guesses)))
-    out = mlf_cli("evaluate", "p.jsonl", "t.jsonl", "--report", "r.html").out
-    page = Page("r.html")
-    assert "never predicted: 1" in out and not page.tags & {"script", "b"}
-    assert len(page.links) == 3 and all(link.startswith("data:") for link in page.links)
-    assert ["<b>", "c", "2", "2"] in page.rows
-    assert ["a", "2", "2", "2", "1.000", "1.000", "1.000"] in page.rows
-    worst = page.rows.index(["2", HOSTILE, "<b>", "c", "", "0.000"])
-    assert page.rows[worst + 1] == ["3", "again", "<b>", "c", "a", "0.500"]
 
 
 def test_out_of_fold_predictions_serve_evaluate_and_audit(mlf_cli, tagged_csv):

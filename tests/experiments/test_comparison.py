@@ -47,7 +47,7 @@ def test_intervals_agree_with_scipy(measure):
     assert found["b"].mean == pytest.approx(gap(slice(None))) and found["a"].interval == (0, 0)
 
     for old in (*runs["a"], *runs["b"]):
-        old.rows.width = old.rows.labels = None
+        old.rows.labels = None
     expected = None if measure == "macro_f1" else found["b"].interval
     assert paired_differences(runs, "a", measure)["b"].interval == expected
 
