@@ -18,7 +18,7 @@ from mlf.reports.error_rows import ErrorRows
 from mlf.reports.evaluation import Matched, per_label
 from mlf.reports.formats import html_figure, page_head
 from mlf.reports.label_plot import Dot, label_plot
-from mlf.reports.markup import note, table, text
+from mlf.reports.markup import label_name, note, table, text
 from mlf.reports.mistakes import Mistakes, rows_by_label, scored_pairs
 from mlf.system.files import PathLike, atomic_write
 
@@ -67,7 +67,7 @@ def write_page(
     shown = [worst[:MOST_ROWS]]
     for label in erring:
         shown += [label.missed[:most], label.wrong[:most]]
-    titles = [text(name) for name in names]
+    titles = [label_name(name) for name in names]
     rows = ErrorRows.of(matched, mistakes, titles, np.concatenate(shown).tolist())
 
     policy = f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
@@ -114,7 +114,9 @@ def _costs(labels: Sequence[_Label], n_labels: int, train: Dataset | None) -> It
     rows = []
     for label in labels:
         own = label.measures
-        name = f'<a href="{label.link}">{text(label.name)}</a>' if label.link else text(label.name)
+        name = label_name(label.name)
+        if label.link:
+            name = f'<a href="{label.link}">{name}</a>'
         row = [name, own["f1"], label.cost, len(label.missed), len(label.wrong)]
         row += [own["true"], own["precision"], own["recall"]]
         rows.append(row if train is None else [*row, trained.get(own["label"], 0)])
@@ -188,9 +190,9 @@ def _label_rows(labels: Sequence[_Label], rows: ErrorRows, most: int) -> Iterato
     if rows.scores is not None:
         yield note("A label's score stands beside it, and its surest mistakes come first.")
     if not any(rows.reasons.values()):
-        yield note("With predict --scores --explain, rows also show the words behind their labels.")
+        yield note("With predict --scores --explain, rows also show the words behind wrong labels.")
     for label in labels:
-        yield f'<section id="label-{label.number}"><h3>{text(label.name)}:'
+        yield f'<section id="label-{label.number}"><h3>{label_name(label.name)}:'
         yield f"F1&nbsp;{label.measures['f1']:.3f}</h3>"
         for title, own in (("Missed", label.missed), ("Wrong", label.wrong)):
             if len(own):

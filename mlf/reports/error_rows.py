@@ -59,7 +59,9 @@ class ErrorRows:
         for title, labels in sets.items():
             if names := self._names(labels, row):
                 yield f'<p><b class="{title.lower()}">{title}</b> {names}</p>'
-        for line in self.reasons.get(number - 1, [])[:MOST_NAMES]:
+        right = tuple(f"{self.matched.names[label]}: " for label in mistakes.hits[[row]].indices)
+        lines = [line for line in self.reasons.get(number - 1, []) if not line.startswith(right)]
+        for line in lines[:MOST_NAMES]:
             yield f'<p class="notes">Why {text(line)}</p>'
 
     def _names(self, labels: LabelSets, row: int) -> str:

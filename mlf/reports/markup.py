@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 MOST_CHARACTERS = 1000
+_JOINT = re.compile("(?<=[_:/])")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -17,6 +18,11 @@ def escaped(words: str, most: int = MOST_CHARACTERS) -> str:
 def text(words: str, most: int = MOST_CHARACTERS) -> str:
     """Return a user's words as HTML. <bdi> keeps their direction of writing from the rest."""
     return f"<bdi>{escaped(words, most)}</bdi>"
+
+
+def label_name(label: str) -> str:
+    """Return a label as HTML, which may wrap after the marks that join its words."""
+    return f"<bdi>{_JOINT.sub('<wbr>', escaped(label))}</bdi>"
 
 
 def note(words: str) -> str:

@@ -78,7 +78,7 @@ class Control:
                 found.setdefault(name, []).append(choice)
         return found
 
-    def among(self, labels: Sequence[str], data: Record) -> list[JsonValue]:
+    def among(self, labels: Sequence[str], data: Record) -> list[Any]:
         """Return the choices for a task's `labels`, which stand best first."""
         more = _look_up(data, self.field) if self.field else None
         own = replace(self, choices=[*self.choices, *_choices(more, None)]) if more else self
@@ -112,7 +112,7 @@ def _listed(tag: ElementTree.Element, depth: int = 0) -> list[dict[str, Any]]:
     """Return the choices within a tag, in the form in which a task lists its own."""
     if depth > MAX_DEPTH:
         raise InputError(f"the labelling config is past the limit of {MAX_DEPTH} levels")
-    found = []
+    found: list[dict[str, Any]] = []
     for child in tag:
         within = _listed(child, depth + 1)
         found += [child.attrib | {"children": within}] if child.tag == "Choice" else within
