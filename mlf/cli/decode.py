@@ -46,6 +46,7 @@ def decode(
 
     PROBABILITIES is a matrix of rows by labels: .npy, sparse .npz, CSV or TSV, or the JSON Lines
     of predict --scores. Columns are matched by name, or else by the order of the data's labels.
+    Rows are matched by id where both files have ids, or else by their order.
     """
     if output is not None:
         check_output(output, probabilities, *valid)

@@ -47,7 +47,7 @@ DUPLICATES = Option(
     ("together", "apart"),
     "Whether rows that are nearly the same are held out together. Default: together.",
 )
-TIME = Option("time", str, "Numbers or ISO dates; held-out rows are later.", metavar="COLUMN")
+TIME = Option("time", str, "Numbers or dates; held-out rows are later.", metavar="COLUMN")
 WEIGHTS = Option("weights", str, "How much each row counts.", metavar="COLUMN")
 PARTIAL = Option("partial", bool, "An unknown flag counts neither way.")
 TAXONOMY = Option("taxonomy", str, "What the labels mean, and how they relate.", metavar="FILE")

@@ -14,7 +14,7 @@ from mlf.data.formats import READERS, function, with_suffix
 from mlf.data.lines import open_bytes, plain_name, read_lines, write_bytes, write_text
 from mlf.data.readers.arff_header import label_file
 from mlf.errors import InputError
-from mlf.system.files import atomic_write
+from mlf.system.files import STANDARD, atomic_write
 
 
 def random_fifth(n_rows: int) -> NDArray[np.bool_]:
@@ -29,13 +29,17 @@ def write_split(data: Dataset, test: NDArray[np.bool_], train_path: str, test_pa
     tables, paths = ("csv", "tsv"), (train_path, test_path)
     kind = str(data.layout.format)
     for path in paths:
+        if kind == "documents":
+            if path != STANDARD and plain_name(path).suffix.lower() != ".jsonl":
+                raise InputError("documents are written as JSON Lines; name a .jsonl file", path)
+            continue
         implied, *others = with_suffix(plain_name(path).suffix) or [kind]
         if not others and implied != kind and not (implied in tables and kind in tables):
             raise InputError(f"the name says {implied}, but the data stay {kind}", path)
         if kind == "xlsx" and plain_name(path).suffix.lower() in READERS[kind].suffixes[1:]:
             raise InputError("only the cells are copied, and no macros; name an .xlsx file", path)
     with ExitStack() as stack:
-        suffix = "".join(READERS[kind].suffixes[:1])
+        suffix = ".jsonl" if kind == "documents" else "".join(READERS[kind].suffixes[:1])
         if copier := READERS[kind].copier:
             for path, rows in zip(paths, (~test, test), strict=True):
                 function(copier)(data, rows, stack.enter_context(write_bytes(path, suffix)))

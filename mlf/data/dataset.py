@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,7 +17,7 @@ from mlf.core.arrays import Floats, Ints, Labels, Matrix
 from mlf.data.options import ReadOptions
 from mlf.errors import InputError
 
-_BY_ROW = ("unknown", "groups", "times", "weights")
+_BY_ROW = ("unknown", "groups", "times", "weights", "levels")
 
 
 class Unsure(NamedTuple):
@@ -24,6 +25,14 @@ class Unsure(NamedTuple):
 
     cells: Matrix
     names: tuple[str, ...]
+
+
+class FlagPlace(NamedTuple):
+    """A cell in a column of flags."""
+
+    line: int
+    label: int
+    cell: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +58,11 @@ class Dataset:
     unknown: Labels | None = None  # a mask of rows, if that is because their labels are unknown
     label_fault: InputError | None = None  # of malformed labels, which only prediction ignores
     lists_labels: bool = False  # its labels are those that its rows name, and no declared ones
+    # Until the whole file settles what they mean: the blank cells of columns of flags, where each
+    # word first stands in those columns, and the cells of several columns of names.
+    blanks: Matrix | None = None
+    flag_words: dict[str, FlagPlace] = field(default_factory=dict)
+    levels: NDArray[np.object_] | None = None
     # With partial labels. A row that `unknown` marks is then unknown in every label.
     unsure: Unsure | None = None
     groups: NDArray[np.object_] | None = None
@@ -96,6 +110,7 @@ class Dataset:
             texts=None if self.texts is None else [self.texts[row] for row in rows],
             ids=None if self.ids is None else [self.ids[row] for row in rows],
             inputs=None if self.inputs is None else [self.inputs[row] for row in rows],
+            blanks=None if self.blanks is None else self.blanks[rows],
             unsure=self.unsure and Unsure(self.unsure.cells[rows], self.unsure.names),
             **{k: own[rows] for k in _BY_ROW if (own := getattr(self, k)) is not None},
         )
@@ -183,6 +198,9 @@ def concatenate(batches: Sequence[Dataset]) -> Dataset:
         named = tuple(dict.fromkeys(chain.from_iterable(each.names for each in unsure)))
         cells = [replace(batch, unknown=None).unknown_as(named) for batch in batches]
         joined["unsure"] = Unsure(sparse.vstack(cells, "csr"), named)
+    if first.blanks is not None:
+        joined["blanks"] = sparse.vstack([batch.blanks for batch in batches], "csr")
+        joined["flag_words"] = dict(ChainMap(*(batch.flag_words for batch in batches)))
     return replace(
         first,
         **joined,

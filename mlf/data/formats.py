@@ -72,6 +72,7 @@ READERS = {
         binary=True,
         magic=b"PAR1",
     ),
+    "documents": Format("documents:read_documents", copier="documents:copy", binary=True),
     "text": Format("text:read_text"),
 }
 
@@ -90,4 +91,4 @@ def with_suffix(suffix: str) -> list[str]:
 
 def with_magic(head: bytes) -> list[str]:
     """Return the binary format that starts with these four bytes, if any does."""
-    return [name for name, format in READERS.items() if format.binary and format.magic == head]
+    return [name for name, format in READERS.items() if head and format.magic == head]

@@ -14,18 +14,18 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias, TypeVar
 
 from mlf.data.arrivals import is_answering, is_idle, watched
-from mlf.data.formats import with_magic, with_suffix
+from mlf.data.folders import shards as shards
+from mlf.data.formats import with_suffix
 from mlf.data.limits import MAX_LINE, MAX_ROWS, MAX_UNPACKED, check_expansion
 from mlf.errors import InputError
-from mlf.system.files import STANDARD, PathLike, atomic_write, reading
+from mlf.system.files import STANDARD, PathLike, atomic_write
 
 T = TypeVar("T")
 Lines: TypeAlias = Iterator[tuple[int, str]]
 
+# The standard library unpacks. xopen would add compiled dependencies, and reads no .zip.
 COMPRESSIONS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _NO_CONTENT = re.compile(r"/$|^__MACOSX/|(?:^|/)\.[^/]*$")  # folders, and what macOS adds
-_TOO_LONG = "\udc00\n"  # stands for a line, as the next surrogates stand for bytes
-_UNREAD = re.compile("[\udc00-\udcff]")
 BATCH_ROWS = 2048
 BATCH_CHARACTERS = 2**20
 
@@ -42,22 +42,6 @@ def content_suffix(path: PathLike) -> str:
         with open_bytes(path) as member:
             return Path(member.name).suffix.lower()
     return plain_name(path).suffix.lower()
-
-
-def shards(folder: Path) -> list[Path]:
-    """Return the Parquet files in and below a folder, in the order of their numbers.
-
-    As Spark and Arrow have it, a name that starts with _ or . holds no rows.
-    """
-    found = []
-    for path in folder.rglob("*"):
-        if path.is_file() and not any(p[0] in "_." for p in path.relative_to(folder).parts):
-            with reading(path), path.open("rb") as file:
-                if "parquet" in with_suffix(path.suffix) + with_magic(file.read(4)):
-                    found.append(path)
-    if not found:
-        raise InputError("is a folder without Parquet files; name a file", folder)
-    return sorted(found, key=lambda path: re.sub("[0-9]+", lambda n: n[0].zfill(20), str(path)))
 
 
 @contextmanager
@@ -112,9 +96,9 @@ def read_lines(path: PathLike, *, returns: bool = False) -> Generator[tuple[int,
 def line_pieces(
     packed: IO[bytes], path: PathLike, *, returns: bool = False
 ) -> Generator[tuple[int, str], None, None]:
-    """As `read_lines`, but a line past the limit comes in pieces, and `flaw` finds bad bytes."""
+    """As `read_lines`, but a line past the limit comes in pieces."""
     newline = "" if returns else None
-    file = io.TextIOWrapper(watched(packed), "utf-8-sig", "surrogateescape", newline)
+    file = io.TextIOWrapper(watched(packed), "utf-8-sig", newline=newline)
     number, total = 1, 0
     try:
         for line in iter(lambda: file.readline(MAX_LINE + 1), ""):
@@ -124,31 +108,21 @@ def line_pieces(
                 check_expansion(total, Path(path).stat().st_size, path)
             yield number, line[:-2] + "\n" if line.endswith("\r\n") else line
             number += line[-1] in "\r\n"
+    except UnicodeDecodeError as error:
+        number += error.object.count(b"\n", 0, error.start)
+        cause = "not UTF-8 text; save it as UTF-8 (in a spreadsheet, as CSV UTF-8)"
+        raise InputError(cause, path, number) from None
     finally:
         if not file.closed:
             file.detach()  # or it would close stdin
 
 
-def whole_lines(pieces: Lines, path: PathLike, *, strict: bool = True) -> Lines:
-    """Refuse a line that is too long or not UTF-8. If not `strict`, `batched` finds its row."""
-    skipped = 0
+def whole_lines(pieces: Lines, path: PathLike) -> Lines:
+    """Refuse a line that is past the limit."""
     for number, line in pieces:
-        if number == skipped:
-            continue
         if len(line) > MAX_LINE:
-            line, skipped = _TOO_LONG, number
-        if strict and (cause := flaw(line)):
-            raise InputError(cause, path, number)
+            raise InputError(f"the line is past the limit of {MAX_LINE:,} characters", path, number)
         yield number, line
-
-
-def flaw(text: str) -> str | None:
-    """Return why some lines could not be read, if they could not."""
-    if text.isascii() or not (found := _UNREAD.search(text)):
-        return None
-    if found[0] == _TOO_LONG[0]:
-        return f"the line is past the limit of {MAX_LINE:,} characters"
-    return "not UTF-8 text; save it as UTF-8 (in a spreadsheet, as CSV UTF-8)"
 
 
 @contextmanager
@@ -192,24 +166,18 @@ def batched(
     """
     numbers: list[int] = []
     batch: list[T | InputError] = []
-    total, is_lenient = 0, is_answering()
+    total = 0
     try:
         for number, row in rows:
             total += 0 if isinstance(row, InputError) else size(row)
-            if is_lenient and isinstance(row, str | list) and (cause := flaw(_joined(row))):
-                row = InputError(cause, line=number)
             numbers.append(number)
             batch.append(row)
             if len(batch) == BATCH_ROWS or total > BATCH_CHARACTERS or is_idle():
                 yield numbers, batch
                 numbers, batch, total = [], [], 0
     except (InputError, EOFError):
-        if is_lenient and batch:
+        if is_answering() and batch:
             yield numbers, batch
         raise
     if batch:
         yield numbers, batch
-
-
-def _joined(row: str | list[str]) -> str:
-    return row if isinstance(row, str) else "".join(row)

@@ -15,11 +15,14 @@ from mlf.data.formats import READERS, function
 from mlf.data.joining import join
 from mlf.data.opening import opened
 from mlf.data.options import ABOUT_ROWS, ReadOptions
+from mlf.data.row_order import row_keys, without_columns
 from mlf.data.tables.cells import shown, suggestion
+from mlf.data.tables.flags import settle_flags
 from mlf.data.tables.label_cells import sort_labels, split_joined
 from mlf.data.tables.label_doubts import warn_of_look_alikes, warn_of_misreading
 from mlf.data.tables.label_forms import clean
 from mlf.data.tables.label_names import name_labels, numbered_like, read_label_names, rejoined
+from mlf.data.tables.levels import settle_levels
 from mlf.data.tables.row_doubts import warn_of_repeated_rows, warn_of_totals
 from mlf.errors import InputError
 from mlf.system.files import STANDARD, PathLike
@@ -37,7 +40,25 @@ def load_data(
 
     With `labelled`, rows whose labels are absent or unknown are refused.
     """
-    listed = read_label_names(options.label_names) if options and options.label_names else ()
+    data = _load(spec, options or ReadOptions(), labelled, known_labels, usual_format)
+    return without_keys([data], options or ReadOptions())[0]
+
+
+def without_keys(parts: Sequence[Dataset], options: ReadOptions) -> list[Dataset]:
+    """Leave out of all parts what is a key of the rows in any, unless the features are given."""
+    is_open = options.categories is None and not options.features
+    keys = {key for part in parts if is_open for key in row_keys(part)}
+    return [without_columns(part, keys) for part in parts]
+
+
+def _load(
+    spec: PathLike,
+    options: ReadOptions,
+    labelled: bool,
+    known_labels: Collection[str],
+    usual_format: str | None = None,
+) -> Dataset:
+    listed = read_label_names(options.label_names) if options.label_names else ()
     data = concatenate(list(read_batches(spec, options, usual_format)))
     data = settle_labels(data, known_labels, listed, labelled=labelled)
     warn_of_repeated_rows(data)
@@ -56,6 +77,7 @@ def settle_labels(
     if data.label_fault:
         raise data.label_fault
     known, joined = frozenset(map(clean, (*known_labels, *data.numbered))), data.joined
+    data = settle_levels(settle_flags(data), known)
     if joined:
         data = sort_labels(rejoined(split_joined(data, known, len(listed) or None), known))
     if labelled and (error := data.unlabelled):
@@ -77,12 +99,13 @@ def load_several(
     known_labels: Collection[str] = (),
 ) -> Dataset:
     """Read labelled files as one data set. Their labels are united; their features must agree."""
+    options = options or ReadOptions()
     parts: list[Dataset] = []
     for spec in specs:
         known = {*known_labels, *(name for part in parts for name in part.label_names)}
-        parts.append(numbered_like(load_data(spec, options, known_labels=known), known))
-        require_about_rows(parts[-1], options or ReadOptions())
-    return join(parts)
+        parts.append(numbered_like(_load(spec, options, True, known), known))
+        require_about_rows(parts[-1], options)
+    return join(without_keys(parts, options))
 
 
 def require_about_rows(data: Dataset, options: ReadOptions) -> None:

@@ -1,10 +1,32 @@
 """Checking that a file of predictions or probabilities is for the rows of some data."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
 from mlf.data.dataset import Dataset
 from mlf.errors import InputError
+
+log = logging.getLogger("mlf")
+
+
+def rows_by_id(source: str, ids: Sequence[object] | None, lines: Any, truth: Dataset) -> Dataset:
+    """Return the rows of `truth` that have these ids, in their order, if its ids all differ."""
+    places = {_plain_id(name): row for row, name in enumerate(truth.ids or ())}
+    if not ids or len(places) < len(truth):
+        return truth
+    rows: dict[int, None] = {}
+    for line, name in zip(lines, ids, strict=True):
+        row = places.get(_plain_id(name))
+        if row is None:
+            raise InputError(f"the id is {name!r}, which {truth.source} lacks", source, line)
+        if row in rows:
+            raise InputError(f"the id {name!r} occurs twice", source, line)
+        rows[row] = None
+    if len(rows) < len(truth):
+        cause = f"{len(truth) - len(rows):,} of its rows are not in {source}, and are left out"
+        log.warning("%s: %s", truth.source, cause)
+    return truth.take(list(rows))
 
 
 def check_rows(

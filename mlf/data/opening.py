@@ -9,9 +9,10 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from mlf.data.arrivals import is_answering, look_ahead
+from mlf.data.arrivals import look_ahead
+from mlf.data.folders import folder_format
 from mlf.data.formats import READERS, function, with_magic, with_suffix
-from mlf.data.lines import content_suffix, first_bytes, flaw, line_pieces, open_bytes, whole_lines
+from mlf.data.lines import content_suffix, first_bytes, line_pieces, open_bytes, whole_lines
 from mlf.data.options import ReadOptions
 from mlf.data.readers.spreadsheet import NO_HEADER
 from mlf.data.tables.cells import shown
@@ -21,20 +22,29 @@ from mlf.system.files import STANDARD
 log = logging.getLogger("mlf")
 
 _HEAD_LINES = 30
+_UNREAD = {  # by their first four bytes
+    b"\x93NUM": "a NumPy array, which only decode reads; save a table, or use mlf from Python",
+    b"\xd0\xcf\x11\xe0": "an .xls or encrypted workbook; save it as plain .xlsx or CSV",
+    b"%PDF": "a PDF document, and no table or text file",
+    b"\x28\xb5\x2f\xfd": "compressed by Zstandard; unpack it",
+} | {b"\x1f\x8b\x08" + flags: "compressed; unpack it, or name it .gz" for flags in (b"\0", b"\b")}
 
 
 @contextmanager
 def opened(path: str, options: ReadOptions, usual: str | None) -> Iterator[tuple[str, Any]]:
     """Yield a file's format, and its content as that format's reader takes it."""
     if path != STANDARD and Path(path).is_dir():
-        if options.format not in (None, "parquet"):
-            raise InputError(f"is a folder, and so not {options.format}; name a file", path)
-        yield "parquet", Path(path)
+        name = folder_format(Path(path))
+        if options.format not in (None, name):
+            raise InputError(f"is a folder, and not {options.format}; name a file", path)
+        yield name, Path(path)
         return
     suffix = content_suffix(path)
     if suffix in (".xls", ".xlsb", ".ods") and not options.format:
         raise InputError(f"{suffix} files are not read; save the table as .xlsx or CSV", path)
     with open_bytes(path) as file:
+        if what := _UNREAD.get(first_bytes(file)):
+            raise InputError(f"is {what}", path)
         possible = [options.format] if options.format else with_magic(first_bytes(file))
         possible = possible or with_suffix(suffix)
         if possible and READERS[possible[0]].binary:
@@ -45,7 +55,7 @@ def opened(path: str, options: ReadOptions, usual: str | None) -> Iterator[tuple
             name = _format(head, possible, path, options, usual)
             content: Iterator[tuple[int, str]] = chain(head, pieces)
             if not READERS[name].pieces:
-                content = whole_lines(content, path, strict=name == "arff" or not is_answering())
+                content = whole_lines(content, path)
             if not READERS[name].returns:
                 content = ((n, s[:-1] + "\n" if s[-1] == "\r" else s) for n, s in content)
             yield name, content
@@ -62,11 +72,6 @@ def _format(
     if not head or (not written and len(head) < _HEAD_LINES and options.format != "text"):
         spent = "stdin is empty, or another argument has read it"
         raise InputError(spent if path == STANDARD else "the file is empty", path)
-    for number, line in head:
-        # Beside NUL, bad bytes are the whole file's fault and not one row's.
-        if (cause := flaw(line)) and ("\0" in line or not is_answering()):
-            advice = "; unpack what goes to stdin" if path == STANDARD else ""
-            raise InputError(cause + advice, path, number)
     name = _detect(possible, written, options)
     if name in ("csv", "tsv") and usual == "fasttext" and not possible and not options.columns:
         _doubt_header(written[0].strip(), path)

@@ -16,7 +16,7 @@ from mlf.data.dataset import Dataset, align
 from mlf.data.faults import sound
 from mlf.data.limits import MAX_LABEL_CELLS
 from mlf.data.lines import Lines, plain_name
-from mlf.data.matching import check_rows
+from mlf.data.matching import check_rows, rows_by_id
 from mlf.data.predictions import SCORE
 from mlf.data.readers.spreadsheet import open_sheet
 from mlf.data.reading_predictions import open_output
@@ -71,6 +71,7 @@ class Probabilities:
 
     def truth(self, data: Dataset) -> tuple[tuple[str, ...], Matrix]:
         """Return each column's name as `data` spells it, and the true labels of the same rows."""
+        data = rows_by_id(self.source, self.ids, self.lines, data)
         check_rows(self.source, self.values.shape[0], self.ids, self.lines, data, "rows")
         names = self._own_names(data) if self.names else _names_by_place(self, data)
         Y = align(data.labels, data.label_names, names)

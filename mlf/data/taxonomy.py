@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -12,17 +12,14 @@ from scipy import sparse
 
 from mlf.core.label_rules import LabelRules, label_sets
 from mlf.core.stored import require, stored
-from mlf.data.arrivals import as_they_arrive
-from mlf.data.load import read_batches
-from mlf.data.options import ReadOptions
-from mlf.data.tables.cells import folded, shown, suggestion
-from mlf.data.tables.label_forms import clean, parse_form
+from mlf.data.limits import MAX_DEPTH
+from mlf.data.tables.cells import shown
+from mlf.data.taxonomies.entries import Entry, too_deep
+from mlf.data.taxonomies.files import read_entries
+from mlf.data.taxonomies.table import Row, from_table, settle_exclusive
 from mlf.errors import InputError
 
-_ROLES = {"labels": "label", "parents": "parent", "descriptions": "description"}
 _WORD_STARTS = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
-
-Row = tuple[int, Mapping[str, object]]  # its line, and its cells by column
 
 
 @stored("Taxonomy")
@@ -41,13 +38,15 @@ class Taxonomy:
         """Take a file's path, a DataFrame, or a taxonomy."""
         if isinstance(given, Taxonomy):
             return given
-        if isinstance(given, str | os.PathLike):
-            return _from_rows(_read(given), os.fspath(given))
-        if not hasattr(given, "to_dict"):
+        is_file = isinstance(given, str | os.PathLike)
+        if not is_file and not hasattr(given, "to_dict"):
             raise InputError(f"taxonomy must be a file or a DataFrame, not {type(given).__name__}")
-        frame = given.reset_index() if given.index.name else given
-        records = frame.astype(object).where(frame.notna(), None).to_dict("records")
-        return _from_rows(enumerate(records, 1), "taxonomy")
+        source = os.fspath(given) if is_file else "taxonomy"
+        try:
+            entries = read_entries(source) if is_file else from_table(_rows(given), source)
+        except InputError as error:
+            raise InputError(error.cause, error.file or source, error.line) from None
+        return _assemble(entries, source)
 
     def rules(self, labels: Sequence[str]) -> LabelRules | None:
         """Return the rules among these `labels`, which include the taxonomy's; None for none."""
@@ -91,78 +90,50 @@ def label_texts(labels: Sequence[str], taxonomy: Taxonomy | None) -> list[tuple[
     return found
 
 
-def _read(path: str | os.PathLike[str]) -> list[Row]:
-    """Read it as rows to predict are read, whose own columns are kept as they are."""
-    rows: list[Row] = []
-    with as_they_arrive(with_input=True):
-        for batch in read_batches(
-            path, ReadOptions(labels=("\0",), text=("label",), categories=())
-        ):
-            if batch.refusal:
-                raise batch.refusal
-            rows += zip(batch.lines.tolist(), batch.inputs or (), strict=True)
-    return rows
+def _rows(frame: Any) -> list[Row]:
+    frame = (frame.reset_index() if frame.index.name else frame).rename(columns=str)
+    return list(enumerate(frame.astype(object).where(frame.notna(), None).to_dict("records"), 1))
 
 
-def _cell(value: object) -> str:
-    value = int(value) if isinstance(value, float) and value.is_integer() else value
-    return "" if value is None else clean(" ".join(str(value).split()))
-
-
-def _items(value: object) -> Iterator[str]:
-    if isinstance(value, str) and value.startswith(("['", '["', "[]")):
-        value = (labelling := parse_form(value)) and labelling.held
-    listed = value if isinstance(value, list | tuple | np.ndarray) else [value]
-    return filter(None, map(_cell, listed))
-
-
-def _from_rows(rows: Iterable[Row], source: str) -> Taxonomy:
-    lines: dict[str, int] = {}
-    taxonomy, named = Taxonomy([], [], [], [], []), []
-    for line, row in rows:
-        cells = {_ROLES.get(key := folded(str(name)), key): cell for name, cell in row.items()}
-        if "label" not in cells:
-            raise InputError("there is no column label", source)
-        if not (label := _cell(cells["label"])):
-            raise InputError("the label is empty", source, line)
-        if lines.setdefault(label, line) != line:
-            cause = f"the label {shown(label)} is given twice, first in line {lines[label]}"
-            raise InputError(cause, source, line)
-        names = (n for key, cell in cells.items() if key.startswith("name") for n in _items(cell))
-        taxonomy.labels.append(label)
-        taxonomy.names.append("\n".join(dict.fromkeys(names)))
-        taxonomy.descriptions.append(_cell(cells.get("description")))
-        taxonomy.exclusive.append(_cell(cells.get("exclusive")).casefold().removesuffix(".0"))
-        named.append([*_items(cells.get("parent"))])
-    if not lines:
+def _assemble(entries: list[Entry], source: str) -> Taxonomy:
+    if not entries:
         raise InputError("it has no labels", source)
-    graph = {
-        label: _parents(own, lines, source, label) for label, own in zip(lines, named, strict=True)
-    }
-    taxonomy.parents.extend("\n".join(parents) for parents in graph.values())
-    _check_rules(taxonomy, graph, source, lines)
+    by_label: dict[str, Entry] = {}
+    for entry in entries:
+        if (first := by_label.setdefault(entry.label, entry)) is not entry:
+            where = "" if first.line is None else f", first in line {first.line}"
+            cause = f"the label {shown(entry.label)} is given twice{where}"
+            raise InputError(cause, source, entry.line)
+    settle_exclusive(entries, source)
+    _check_tree(by_label, source)
+    taxonomy = Taxonomy(
+        labels=list(by_label),
+        names=["\n".join(dict.fromkeys(entry.names)) for entry in entries],
+        descriptions=[entry.description for entry in entries],
+        parents=["\n".join(dict.fromkeys(entry.parents)) for entry in entries],
+        exclusive=[entry.exclusive for entry in entries],
+    )
+    _check_rivals(taxonomy, by_label, source)
     return taxonomy
 
 
-def _parents(cells: list[str], lines: dict[str, int], source: str, label: str) -> list[str]:
-    parents = [p.strip() for cell in cells for p in ([cell] if cell in lines else cell.split("|"))]
-    # A column of numbers with gaps is often saved as 33.0.
-    parents = [each if each in lines else each.removesuffix(".0") for each in parents if each]
-    for unknown in (each for each in parents if each not in lines):
-        cause = f"the parent {shown(unknown)} is no label{suggestion(unknown, list(lines))}"
-        raise InputError(cause, source, lines[label])
-    return list(dict.fromkeys(parents))
-
-
-def _check_rules(
-    taxonomy: Taxonomy, graph: dict[str, list[str]], source: str, lines: dict[str, int]
-) -> None:
+def _check_tree(entries: dict[str, Entry], source: str) -> None:
+    """Refuse a cycle, and a depth past the limit."""
+    graph = {label: entry.parents for label, entry in entries.items()}
     try:
-        TopologicalSorter(graph).prepare()
+        downward = list(TopologicalSorter(graph).static_order())
     except CycleError as error:
         cycle = error.args[1][::-1]
         cause = f"the parents form a cycle: {' > '.join(map(shown, cycle[:8]))}"
-        raise InputError(cause, source, lines[cycle[0]]) from None
+        raise InputError(cause, source, entries[cycle[0]].line) from None
+    depths: dict[str, int] = {}
+    for label in downward:
+        depths[label] = 1 + max((depths[parent] for parent in graph[label]), default=0)
+        if depths[label] > MAX_DEPTH:
+            raise too_deep(source, entries[label].line)
+
+
+def _check_rivals(taxonomy: Taxonomy, entries: dict[str, Entry], source: str) -> None:
     if rules := taxonomy.rules(taxonomy.labels):
         for at in np.flatnonzero(rules.has_rivals(rules.implied))[:1]:
             implied = [each for each in rules.implied[[at]].indices if rules.rivals[each] >= 0]
@@ -170,4 +141,6 @@ def _check_rules(
             a, b, *_ = (shown(taxonomy.labels[m]) for m in implied if rules.rivals[m] == commonest)
             label = taxonomy.labels[at]
             cause = f"the rules contradict each other: a row with {shown(label)} would have"
-            raise InputError(f"{cause} {a} and {b}, which are exclusive", source, lines[label])
+            raise InputError(
+                f"{cause} {a} and {b}, which are exclusive", source, entries[label].line
+            )

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mlf.core.arrays import Floats, Ints, LabelSets
+from mlf.data.times import read_times
 from mlf.errors import InputError
 from mlf.splits.repeats import joined
 from mlf.splits.split import Split
@@ -117,18 +117,7 @@ def as_weights(
 
 def as_times(values: Any, fault: Callable[[str, int], InputError] = _in_row) -> Floats:
     """Return numbers as they are, and dates as seconds. `fault` is as for `as_weights`."""
-    times = None
-    if not any(isinstance(value, np.datetime64) for value in values[:1]):
-        with suppress(TypeError, ValueError):
-            times = np.asarray(values, object).astype(float)
-    if times is None:
-        import pandas as pd
-
-        cells = pd.Series([str(value).strip() for value in values])
-        dates = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
-        times = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
-        if (numbers := pd.to_numeric(cells, errors="coerce")).notna().sum() > dates.notna().sum():
-            times = numbers.to_numpy(float)
+    times = read_times(values, fault)
     for row in np.flatnonzero(~np.isfinite(times))[:1]:
         given = "missing" if _is_missing(values[row]) else repr(str(values[row])[:40])
         raise fault(

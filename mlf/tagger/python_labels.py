@@ -62,7 +62,10 @@ def _whole(row: object) -> object:
 def _are_flags(rows: list[Any], partial: bool) -> bool:
     if not rows or not all(isinstance(row, list) and len(row) == len(rows[0]) > 0 for row in rows):
         return False
-    return all(cell in (0, 1) or (partial and cell is None) for row in rows for cell in row)
+    if not all(cell in (0, 1, None) for row in rows for cell in row):
+        return False
+    cells = {cell for row in rows for cell in row}
+    return partial or None not in cells or cells == {1, None}
 
 
 def _is_one_column(y: object, known: Sequence[str]) -> bool:
@@ -88,7 +91,8 @@ def _from_flags(y: Any, names: Sequence[str], partial: bool) -> Dataset:
         return _only_labels(as_labels(y), names)
     flags = np.array(y, float)
     data = _only_labels(as_labels(flags == 1), names)
-    unsure = Unsure(as_labels(np.isnan(flags)), data.label_names)
+    is_ticked = (flags == 1).any() and not (flags == 0).any()  # then a blank means no
+    unsure = Unsure(as_labels(np.isnan(flags) & ~is_ticked), data.label_names)
     return replace(data, unsure=unsure) if partial else data
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from mlf.data.dataset import Dataset, concatenate, move_columns
+from mlf.data.load import without_keys
 from mlf.data.options import ReadOptions
 from mlf.data.tables.cells import shown
 from mlf.data.tables.records import read_records
@@ -48,16 +49,15 @@ def training_rows(
         rows = _from_matrix(X)
     told: dict[str, Any] = {"groups": groups, "times": times, "weights": weights}
     told = {name: per_row(own, name, len(rows)) for name, own in told.items() if own is not None}
-    return with_labels(
-        replace(rows, layout=replace(rows.layout, partial=partial), **told), y, known
-    )
+    rows = replace(rows, layout=replace(rows.layout, partial=partial), **told)
+    return without_keys([with_labels(rows, y, known)], roles or ReadOptions())[0]
 
 
 def with_labels(rows: Dataset, y: Any, known: Sequence[str] = ()) -> Dataset:
     given = python_labels(y, known, partial=rows.layout.partial)
     if len(given) != len(rows):
         raise InputError(f"X has {len(rows)} rows but the labels have {len(given)}")
-    fields = ("labels", "label_names", "unsure", "unknown", "lists_labels")
+    fields = ("labels", "label_names", "unsure", "unknown", "lists_labels", "blanks", "levels")
     return replace(rows, joined=False, unlabelled=None, **{n: getattr(given, n) for n in fields})
 
 

@@ -111,8 +111,8 @@ def test_each_label_may_have_a_column(table, name, names, given):
     assert mlf.read(path, labels=given) == (["x", "y", "z"], expected)
 
 
-@pytest.mark.parametrize("cells", [["x", "x"], ["good", "bad"], ["0.2", "0.9"]])
-def test_ticks_and_ratings_are_no_names(table, cells):
+@pytest.mark.parametrize("cells", [["v", "v"], ["good", "bad"], ["0.2", "0.9"]])
+def test_marks_and_ratings_are_no_names(table, cells):
     with pytest.raises(InputError, match="is not 0 or 1"):
         mlf.read(table({"text": ["p", "q"], "food": cells, "room": cells}), labels="food,room")
 

@@ -132,7 +132,7 @@ def test_the_catalogue_agrees_with_the_mirror(datasets):
     listed = (datasets / "SHA256SUMS").read_text().splitlines()
     files = [file for entry in CATALOGUE.values() for file in entry.files.values() if file.sha256]
     unused = ("bibtex-xc", "goemotions/labels.txt", "tib-sid")
-    unused += ("arxiv/", "cooking/", "valueeval/", "taxonomies/")
+    unused += ("arxiv/", "cooking/", "echr/", "valueeval/", "taxonomies/")
     assert {f"{file.sha256}  {file.mirror}" for file in files} == {
         line for line in listed if not any(name in line for name in unused)
     }

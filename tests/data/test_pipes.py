@@ -47,11 +47,8 @@ JSONL, CSV = (b"", b'{"text": "trout"}\n'), (b"id,text\n", b"1,trout\n")
         (*JSONL, b'{"text": "cut\n', "not valid JSON"),
         (*JSONL, b"[1]\n", "expected one JSON object"),
         (*JSONL, b'{"body": "a trout on the hook"}\n', "no column text"),
-        (*JSONL, b'{"text": "caf\xe9"}\n', "not UTF-8"),
         (*CSV, b"2,trout,more\n", "3 fields"),
         (*CSV, b'2,"trout\n', "quote is not closed"),
-        (*CSV, b"2,caf\xe9\n", "not UTF-8"),
-        (b"", b"trout\n", b"caf\xe9\n", "not UTF-8"),
     ],
 )
 @pytest.mark.parametrize("source", ["-", "rows"])
@@ -66,6 +63,11 @@ def test_a_malformed_row_costs_no_other(mlf_cli, send, source, head, good, bad, 
     assert f"line {3 + bool(head)}: " in stopped.err and cause in stopped.err
     *before, error, last = answers(predict(content, "--keep-going"))
     assert before == [last] * 2 and list(error) == ["error"] and cause in error["error"]
+
+
+def test_bytes_that_are_no_utf8_are_the_whole_files_fault(mlf_cli, send):
+    send(b'{"text": "trout"}\n{"text": "caf\xe9"}\n')
+    assert "line 2: not UTF-8" in mlf_cli("predict", MODEL, "-", "--keep-going", status=2).err
 
 
 def test_a_malformed_first_line_is_no_plain_text(mlf_cli, send):

@@ -22,6 +22,7 @@ from mlf.errors import InputError
 
 INPUTS = Path(__file__).parent / "inputs"
 CASES = json.loads((INPUTS / "saved.json").read_text("utf-8"))
+CASES += json.loads((INPUTS / "field.json").read_text("utf-8"))
 MODEL = Path(__file__).parents[1] / "store/released/v1/text.mlf"
 
 
@@ -45,7 +46,7 @@ def test_saved_files_read_right(mlf_cli, case):
 @pytest.mark.parametrize("zipped", [False, True])
 def test_split_keeps_what_saved_files_say(mlf_cli, case, zipped):
     path = source = INPUTS / case["file"]
-    suffix = path.suffix.replace("xlsm", "xlsx")
+    suffix = path.suffix.replace("xlsm", "xlsx").replace(".d", ".jsonl")
     if zipped and path.is_file():
         source, suffix = "data.zip", ".zip"
         with zipfile.ZipFile(source, "w") as archive:

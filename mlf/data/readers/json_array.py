@@ -1,4 +1,8 @@
-"""A JSON file that holds one array of objects, whose keys are the columns."""
+"""A JSON file that holds one array of objects, whose keys are the columns.
+
+`json` parses each object. ijson would stream them too, but tells neither an object's line, which
+messages name, nor its size, which is limited.
+"""
 
 import io
 import json
@@ -11,7 +15,7 @@ from typing import IO
 from mlf.core.arrays import Labels
 from mlf.data.dataset import Dataset
 from mlf.data.limits import MAX_LINE, MAX_ROWS
-from mlf.data.lines import Lines, flaw, line_pieces, open_bytes
+from mlf.data.lines import Lines, line_pieces, open_bytes
 from mlf.data.options import ReadOptions
 from mlf.data.readers.jsonl import parse_json, parse_records
 from mlf.data.tables.records import read_records
@@ -76,9 +80,7 @@ class _Window:
     def _read_on(self) -> None:
         text = io.StringIO()
         size = text.write(self.text[self.at :])
-        for number, piece in self.pieces:
-            if cause := flaw(piece):
-                raise InputError(cause, self.source, number)
+        for _, piece in self.pieces:
             if (size := size + text.write(piece)) > 1.5 * MAX_LINE:
                 break
         else:

@@ -12,8 +12,9 @@ from urllib.parse import unquote
 import numpy as np
 
 from mlf.core.arrays import Ints, Labels
+from mlf.data.folders import shards
 from mlf.data.limits import MAX_COLUMNS, MAX_LINE, MAX_ROWS, check_expansion
-from mlf.data.lines import BATCH_ROWS, shards
+from mlf.data.lines import BATCH_ROWS
 from mlf.data.tables.records import Record
 from mlf.data.tables.values import native
 from mlf.errors import InputError
@@ -76,7 +77,12 @@ def copy_rows(content: IO[bytes] | Path, source: str, rows: Labels, output: IO[b
             for name in (name for name in partitions if name not in table.column_names):
                 table = table.append_column(name, pyarrow.repeat(partitions[name], len(table)))
             tables.append(table)
-        kept = pyarrow.concat_tables(tables, promote_options="permissive").filter(rows)
+        whole = pyarrow.concat_tables(tables, promote_options="permissive")
+        try:
+            kept = whole.filter(rows)
+        except pyarrow.ArrowNotImplementedError:  # as for string_view, at any depth
+            edges = np.flatnonzero(np.diff(np.r_[False, rows, False])).reshape(-1, 2)
+            kept = pyarrow.concat_tables([whole[start:stop] for start, stop in edges])
     pyarrow.parquet.write_table(kept, output)
 
 
@@ -140,6 +146,8 @@ def _sizes(array: Any) -> Ints:
     if pyarrow.types.is_nested(kind):
         ends = np.cumsum(pyarrow.compute.list_value_length(array).fill_null(0).to_numpy())
         return np.diff(np.r_[0, np.cumsum(_sizes(array.flatten()))][np.r_[0, ends]])
+    if str(kind) in ("string_view", "binary_view"):
+        return _sizes(array.cast(pyarrow.large_binary()))
     if str(kind) in ("string", "binary", "large_string", "large_binary"):
         return pyarrow.compute.binary_length(array).cast("int64").fill_null(1).to_numpy()
     return np.full(len(array), kind.byte_width if pyarrow.types.is_fixed_size_binary(kind) else 1)

@@ -13,12 +13,13 @@ from mlf.data.arrivals import is_piped, look_ahead, wants_input
 from mlf.data.dataset import Dataset
 from mlf.data.faults import converted, in_place_of_row, sound
 from mlf.data.limits import MAX_COLUMNS, MAX_LINE
-from mlf.data.lines import Lines, batched, flaw
+from mlf.data.lines import Lines, batched
 from mlf.data.options import ReadOptions
 from mlf.data.tables.cells import folded, shown
 from mlf.data.tables.label_columns import LABEL_NAMES
 from mlf.data.tables.numerals import looks_numeric
 from mlf.data.tables.table import TEXT_NAMES, Table
+from mlf.data.tables.vectors import Vectors, spread_roles
 from mlf.errors import InputError
 
 Rows: TypeAlias = Iterator[tuple[int, list[str] | InputError]]
@@ -58,10 +59,12 @@ def read_csv(lines: Lines, source: str, options: ReadOptions) -> Iterator[Datase
     else:
         sheet = open_sheet(lines, source, options.named(), tabs=tabs, of_data=True)
     table: Table | None = None
+    vectors: Vectors | None = None
 
     def convert(numbers: list[int], rows: list[list[str]]) -> Dataset:
-        assert table
-        data = table.convert(numbers, list(zip(*rows, strict=True)))
+        assert table and vectors
+        spread = [vectors.spread(row, source, n) for n, row in zip(numbers, rows, strict=True)]
+        data = table.convert(numbers, list(zip(*spread, strict=True)))
         if not wants_input():
             return data
         named = [(at, name) for at, name in enumerate(sheet.names) if name]
@@ -69,8 +72,15 @@ def read_csv(lines: Lines, source: str, options: ReadOptions) -> Iterator[Datase
 
     for numbers, rows in batched(sheet.rows, lambda row: sum(map(len, row)) + len(row)):
         if table is None and (sample := list(zip(*sound(rows), strict=True))):
-            alone, semicolons = is_piped(), sheet.delimiter == ";"
-            table = Table(sheet.names, sample, source, options, semicolons=semicolons, alone=alone)
+            vectors = Vectors(sheet.names, sample, options)
+            table = Table(
+                vectors.names,
+                vectors.sample(sample),
+                source,
+                spread_roles(options, vectors.names) if vectors.lengths else options,
+                semicolons=sheet.delimiter == ";",
+                alone=is_piped(),
+            )
         yield from converted(numbers, rows, convert)
 
 
@@ -118,10 +128,12 @@ def open_sheet(
     tabs: bool = False,
     of_data: bool = False,
     strict: bool = False,
+    is_ragged: bool = False,
 ) -> Sheet:
     """Find the header, below any title, by the `expected` names or else by the rows' width.
 
-    A `strict` writer quotes a TSV file as CSV files are quoted.
+    A `strict` writer quotes a TSV file as CSV files are quoted. The rows of one that `is_ragged`
+    may lack their last cells.
     """
     head, delimiters = _head(lines, tabs)
     known = {*map(folded, expected), *LABEL_NAMES, *TEXT_NAMES, "id"}
@@ -131,8 +143,6 @@ def open_sheet(
     number, header = next(records, (1, []))
     if isinstance(header, InputError):
         raise header
-    if cause := flaw("".join(header)):
-        raise InputError(cause, source, number)
     if not header:
         raise InputError("the file has no rows", source)
     names = [name.strip() for name in header]
@@ -149,7 +159,13 @@ def open_sheet(
     for name, count in Counter(filter(None, names)).most_common(1):
         if count > 1:
             raise InputError(f"two columns are called {shown(name)}", source, number)
+    if is_ragged:
+        records = ((number, _padded(row, len(names))) for number, row in records)
     return Sheet(names, _rows(records, names, source), delimiter)
+
+
+def _padded(row: list[str] | InputError, width: int) -> list[str] | InputError:
+    return row if isinstance(row, InputError) else row + [""] * (width - len(row))
 
 
 def _are_data(names: list[str], rows: list[list[str]]) -> bool:
@@ -249,7 +265,7 @@ def _rows(records: Rows, names: list[str], source: str, header: str = "the heade
             cause = f"the row has {len(row)} fields but {header} has {width}"
             if width < len(row) <= len(names):
                 cause += "; a column after its last name holds a value, so name or clear it"
-            yield number, in_place_of_row(InputError(flaw("".join(row)) or cause, source, number))
+            yield number, in_place_of_row(InputError(cause, source, number))
             continue
         row = row[: len(names)] + [""] * (len(names) - len(row))
         if row[0].strip() != names[0] or [cell.strip() for cell in row] != names:

@@ -43,7 +43,11 @@ class Cells:
 
 
 class _Parser(WorkSheetParser):
-    """openpyxl's public readers pad every row, and give a formula or its value but not both."""
+    """openpyxl's private parser, which is why its version is pinned.
+
+    Of its public readers, the streaming one knows no merged cells, and the other makes every cell
+    up to the furthest styled one. Neither gives both a formula and its value.
+    """
 
     def parse_cell(self, element: Any) -> dict[str, Any]:
         return super().parse_cell(element) | {"is_formula": element.find(FORMULA_TAG) is not None}
@@ -59,8 +63,7 @@ def read_cells(file: IO[bytes], source: str) -> Cells:
         with zipfile.ZipFile(file) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
             check_expansion(unpacked, sum(m.compress_size for m in archive.infolist()), source)
-            main = (archive.read(n) for n in archive.namelist() if n.endswith("workbook.xml"))
-            is_uncomputed = b'fullCalcOnLoad="1"' in next(main, b"")
+            is_uncomputed = b'fullCalcOnLoad="1"' in _main_part(archive, source)
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions
             sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
             sheet = next((each for each in sheets if each.sheet_state == "visible"), sheets[0])
@@ -73,6 +76,19 @@ def read_cells(file: IO[bytes], source: str) -> Cells:
     if len(sheets) > 1:
         log.warning("%s: of %d sheets, only %s is read", source, len(sheets), sheet.title)
     return cells
+
+
+def _main_part(archive: zipfile.ZipFile, source: str) -> bytes:
+    """Return the XML that describes a workbook, and refuse other archives for what they are."""
+    names = archive.namelist()
+    main = next((archive.read(name) for name in names if name.endswith("workbook.xml")), None)
+    if main is None:
+        are_arrays = all(name.endswith(".npy") for name in names)
+        what = "NumPy arrays, which only decode reads" if are_arrays else "no .xlsx workbook"
+        raise InputError(f"is a zip archive that holds {what}", source)
+    if b"purl.oclc.org/ooxml/spreadsheetml" in main:
+        raise InputError("is a Strict Open XML workbook; save it as an Excel Workbook", source)
+    return main
 
 
 def _cells(sheet: Any, is_uncomputed: bool) -> Cells:

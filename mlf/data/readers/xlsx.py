@@ -13,9 +13,10 @@ from mlf.data.lines import Lines, open_bytes
 from mlf.data.options import ReadOptions
 from mlf.data.readers.number_formats import as_shown
 from mlf.data.readers.spreadsheet import TITLE_ROWS, read_csv
-from mlf.data.readers.workbook import Cell, Cells, cell_name, read_cells, write_cells
+from mlf.data.readers.workbook import MAX_COLUMNS, Cell, Cells, cell_name, read_cells, write_cells
 from mlf.data.tables.cells import present
 from mlf.data.tables.label_columns import is_label_name
+from mlf.data.tables.values import whole
 from mlf.errors import InputError
 
 
@@ -26,8 +27,7 @@ def read_xlsx(file: IO[bytes], source: str, options: ReadOptions) -> Iterator[Da
 
     def unsaved(columns: set[int]) -> InputError | None:
         for row, column in (place for place in cells.unsaved if place[1] in columns):
-            cause = f"cell {cell_name(row, column)} holds a formula with no saved value"
-            return InputError(f"{cause}; open the workbook and save it", source, row)
+            return _unsaved(row, column, source)
         return None
 
     def named(names: Sequence[str]) -> set[int]:
@@ -43,9 +43,22 @@ def read_xlsx(file: IO[bytes], source: str, options: ReadOptions) -> Iterator[Da
         yield replace(batch, label_fault=unsaved(named(batch.layout.labels)) or batch.label_fault)
 
 
+def shown_lines(file: IO[bytes], source: str) -> list[tuple[int, str]]:
+    """Return a sheet as CSV lines, in which every number is as the sheet shows it."""
+    cells = read_cells(file, source)
+    if cells.unsaved:
+        raise _unsaved(*cells.unsaved[0], source)
+    return list(as_csv(cells, labels=range(MAX_COLUMNS + 1)))
+
+
+def _unsaved(row: int, column: int, source: str) -> InputError:
+    cause = f"cell {cell_name(row, column)} holds a formula with no saved value"
+    return InputError(f"{cause}; open the workbook and save it", source, row)
+
+
 def copy(data: Dataset, rows: Labels, file: IO[bytes]) -> None:
-    with open_bytes(data.source) as whole:
-        cells = read_cells(whole, data.source).rows
+    with open_bytes(data.source) as original:
+        cells = read_cells(original, data.source).rows
     kept = (cells[number] for number in sorted(cells.keys() - set(data.lines[~rows].tolist())))
     write_cells(file, ([*map(row.get, range(1, max(row) + 1))] for row in kept), data.source)
 
@@ -79,4 +92,4 @@ def _text(cell: Cell, is_label: bool) -> str:
         shown = as_shown(value, cell.form)
         if shown and (float(shown) == value if shown.replace(".", "", 1).isdecimal() else is_label):
             return shown
-    return str(value)
+    return str(whole(value))

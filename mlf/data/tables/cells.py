@@ -12,6 +12,8 @@ from mlf.errors import InputError
 
 TRUTH = dict.fromkeys(("1", "1.0", "1,0", "1.00", "1,00", "1.000", "true", "yes", "y", "t"), True)
 TRUTH |= dict.fromkeys(("0", "0.0", "0,0", "0.00", "0,00", "0.000", "false", "no", "n", "f"), False)
+CHECK_MARKS = ("✓", "✔", "✔\ufe0f", "☑", "☑\ufe0f", "☒", "✅", "√", "○", "〇", "●")
+FLAGS = TRUTH | dict.fromkeys(("x", *CHECK_MARKS), True) | {"☐": False}  # in a label's own column
 MISSING = ("", "?", "na", "n/a", "#n/a", "null")
 UNKNOWN = (*MISSING, "none", "nan", "-1", "-1.0", "-1,0")  # in place of a label's flag
 

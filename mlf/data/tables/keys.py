@@ -4,7 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from mlf.data.tables.cells import MISSING, folded, shown
 
@@ -25,9 +25,13 @@ def is_key(name: str, column: Sequence[str]) -> bool:
     """Judge by the name, and by the cells of the first rows."""
     cells = [cell for raw in column if (cell := raw.strip()).lower() not in MISSING]
     distinct = list(dict.fromkeys(cells))
-    if len(distinct) <= max(1, len(cells) / 2) or any(len(c.split()) > 2 for c in distinct):
+    if len(distinct) < 2 or any(len(cell.split()) > 2 for cell in distinct):
         return False
     words = folded(re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[.-]", " ", name))
+    if len(distinct) >= MIN_ROWS and _repeats_as_key(words, cells, distinct):
+        return True
+    if len(distinct) <= len(cells) / 2:
+        return False
     if _SURE_NAME.fullmatch(words):
         return sum(map(bool, map(_FRACTION.fullmatch, cells))) < len(cells) / 2
     is_likely = bool(_LIKELY_NAME.fullmatch(words))
@@ -40,6 +44,14 @@ def is_key(name: str, column: Sequence[str]) -> bool:
         numbers = [*map(int, distinct)]
         return (is_likely and is_even) or _count_rows(numbers, is_likely)
     return _are_codes(distinct)
+
+
+def _repeats_as_key(name: str, cells: list[str], distinct: list[str]) -> bool:
+    """Tell the key of a thread or a customer, which several rows share."""
+    if all(map(_WHOLE.fullmatch, distinct)):  # as a number it would mean nothing
+        return bool(_SURE_NAME.fullmatch(name))
+    n_runs = sum(1 for _ in groupby(cells))
+    return len(distinct) < len(cells) and n_runs <= 1.05 * len(distinct) and _are_codes(distinct)
 
 
 def _count_rows(numbers: list[int], is_likely: bool) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 
 from mlf.data.dataset import Dataset, Unsure, align, indicators, unknown_rows
 from mlf.data.tables.cells import TRUTH, shown
-from mlf.data.tables.label_forms import Labelling, clean, parse_form
+from mlf.data.tables.label_forms import DISAGREEMENT, NESTED, Labelling, clean, parse_form
 from mlf.data.tables.label_marks import FLAGGED, MAX_LENGTH, WEIGHTED, without_marks
 from mlf.errors import InputError
 
@@ -31,6 +31,11 @@ _FLAG = re.compile(r"[01](?:\.0*)?|true|false|yes|no|[yntf]|-1(?:\.0*)?|nan|none
 _FLOAT = re.compile(r"[0-9]+\.0*")
 _BULLETS = re.compile(r"(?:^|[\n|;,]) *+[-*+–—][ \t]|[\n|;,]? ?[•◦▪‣●]")
 _SCORE = re.compile(r"0?\.[0-9]*|[01](?:\.0*)?|[0-9.]+e-[0-9]+")
+# What a spreadsheet shows for a formula that failed, in its commonest languages.
+_FORMULA_ERROR = re.compile(
+    r"#(?:N/A|NV|[¡¿]?(?:REF|BEZUG|RIF|VALUE|WERT|VALEUR|VALORE?|DIV/0|NAME|NOM|NOME|NOMBRE|NUM"
+    r"|ZAHL|NULL|SPILL|CALC|FIELD|ERROR)[!?])|Err:[57][0-9]{2}"
+)
 
 
 class _CellError(Exception):
@@ -46,6 +51,8 @@ def split_joined(data: Dataset, known: Collection[str] = (), width: int | None =
     cells = data.label_names
     try:
         said = _parse(data, known)
+        _refuse_errors(said, known)
+        _check_annotators(said, data.source)
         said = _as_flags(said, data, known, width) or _as_whole(said, known) or said
         said = without_marks(said, known, data.source) or said
     except _CellError as error:
@@ -62,6 +69,25 @@ def split_joined(data: Dataset, known: Collection[str] = (), width: int | None =
         data, labels=data.labels @ parts[:-1], label_names=names, joined=False, lists_labels=True
     )
     return unknown_rows(data, unknown, "the labels are unknown (?) or withheld")
+
+
+def _refuse_errors(said: dict[str, Labelling], known: Collection[str]) -> None:
+    for cell, each in said.items():
+        for name in each.held or ():
+            if _FORMULA_ERROR.fullmatch(name) and name not in known:
+                raise _CellError(cell, f"the cell holds an error, {name}, in place of a label")
+
+
+def _check_annotators(said: dict[str, Labelling], source: str) -> None:
+    """Refuse lists that are paths: all have several names, and first names never come later."""
+    voted = {cell: each.answers for cell, each in said.items() if each.answers}
+    if all(len(set(map(frozenset, answers))) == 1 for answers in voted.values()):
+        return
+    lists = [answer for answers in voted.values() for answer in answers if answer]
+    firsts = {answer[0] for answer in lists}
+    if all(answer[1:] and firsts.isdisjoint(answer[1:]) for answer in lists):
+        raise _CellError(next(iter(voted)), NESTED)
+    log.warning("%s: %s", source, DISAGREEMENT)
 
 
 def _with_unsure(data: Dataset, said: dict[str, Labelling]) -> tuple[Dataset, dict[str, Labelling]]:

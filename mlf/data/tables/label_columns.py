@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from mlf.data.options import LabelHints, ReadOptions
-from mlf.data.tables.cells import MISSING, TRUTH, UNKNOWN, find_columns, folded, present, shown
+from mlf.data.tables.cells import FLAGS, MISSING, UNKNOWN, find_columns, folded, present, shown
 from mlf.data.tables.label_forms import clean
 from mlf.data.tables.numerals import looks_numeric
 
@@ -14,7 +14,7 @@ log = logging.getLogger("mlf")
 LABEL_NAMES = ("labels", "label", "tags")
 _WORD = re.compile(r"[^\W_]+")
 _NUMBER = re.compile(r"[ .#(-]*[0-9]{1,4}\)?$")
-_NO_NAME = (*MISSING, "none", "nan", "-", "-1")
+NO_NAME = (*MISSING, "none", "nan", "-", "-1")
 
 
 def stem(name: str) -> str:
@@ -54,8 +54,8 @@ def label_columns(
 def _are_mostly_flags(column: Sequence[str], least: float = 0.0) -> bool:
     """Tell flags despite a typo. They must be at least this share of all cells, the empty too."""
     cells = [cell for raw in column if (cell := raw.strip().lower()) not in ("", "?")]
-    mostly = sum(cell in TRUTH or cell in UNKNOWN for cell in cells) > 0.8 * len(cells)
-    return mostly and sum(cell in TRUTH for cell in cells) > least * len(column)
+    mostly = sum(cell in FLAGS or cell in UNKNOWN for cell in cells) > 0.8 * len(cells)
+    return mostly and sum(cell in FLAGS for cell in cells) > least * len(column)
 
 
 def hold_names(names: Sequence[str], columns: Sequence[Sequence[str]]) -> bool:
@@ -64,7 +64,7 @@ def hold_names(names: Sequence[str], columns: Sequence[Sequence[str]]) -> bool:
         return folded(names[0]) in LABEL_NAMES or not _are_mostly_flags(columns[0])
     if not names or _are_mostly_flags([cell for column in columns for cell in column]):
         return False
-    rows = [row for row in named_in(columns) if row and row[0].lower() not in _NO_NAME]
+    rows = [row for row in named_in(columns) if row and row[0].lower() not in NO_NAME]
     cells, are_kin = {cell for row in rows for cell in row}, len(set(map(stem, names))) == 1
     if any(
         looks_numeric(cell) and not (are_kin and cell.removesuffix(".0").isdecimal())
@@ -79,7 +79,7 @@ def hold_names(names: Sequence[str], columns: Sequence[Sequence[str]]) -> bool:
 def named_in(columns: Sequence[Sequence[str]]) -> Iterator[list[str]]:
     """Yield each row's cells that hold labels. If none does, the first tells what that means."""
     for row in zip(*columns, strict=True):
-        cells = [cell for raw in row if (cell := raw.strip()).lower() not in _NO_NAME]
+        cells = [cell for raw in row if (cell := raw.strip()).lower() not in NO_NAME]
         yield cells or [*filter(None, [row[0].strip()])]
 
 
@@ -112,8 +112,8 @@ def hinted_columns(
 
 def holds_flags(column: Sequence[str]) -> bool:
     cells = {cell.strip().lower() for cell in column}
-    return all(cell in TRUTH or cell in UNKNOWN for cell in cells) and any(
-        cell in TRUTH for cell in cells - {""}
+    return all(cell in FLAGS or cell in UNKNOWN for cell in cells) and any(
+        cell in FLAGS for cell in cells - {""}
     )
 
 

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from mlf.data.tables.cells import TRUTH, UNKNOWN, shown
@@ -18,6 +20,8 @@ _ANSWERS = {"accept": "1", "reject": "0", "ignore": "?"}  # Prodigy's
 _MEANT_AS_LITERAL = re.compile(
     r"""\[\s*(?:['"]|\{\s*['"]|[-0-9][-0-9.,\s]*\]$)|\(\s*['"].*\)$|\{\s*['"].*['"]\s*:"""
 )
+DISAGREEMENT = "annotations disagree; a label holds if at least half of them give it"
+NESTED = "the labels are lists within a list, and not one for each annotator; give a list of names"
 _INVISIBLE = "\u200b\u200e\u200f\ufeff"  # which pasted text brings along
 _ONE_WORD = re.compile(r"""[({][^,'":\s]+[)}]""")
 
@@ -25,12 +29,14 @@ _ONE_WORD = re.compile(r"""[({][^,'":\s]+[)}]""")
 class Labelling(NamedTuple):
     """The labels that a row has (None if they are unknown), and those that it is said to lack.
 
-    A cell that gives labels their flags one by one also has those, with None for unknown.
+    A cell that gives labels their flags one by one also has those, with None for unknown. One with
+    a list for each annotator has those `answers`.
     """
 
     held: list[str] | None
     lacked: tuple[str, ...] = ()
     flags: dict[str, bool | None] | None = None
+    answers: Sequence[list[str]] = ()
 
     @classmethod
     def of_flags(cls, flags: dict[str, bool | None]) -> "Labelling":
@@ -67,7 +73,7 @@ def _labelling(value: list[Any] | dict[str, Any]) -> Labelling:
     if len(value) == 1 and isinstance(value[0], list):
         return _labelling(value[0])
     if any(isinstance(item, list) for item in value):
-        raise InputError("the labels are lists within a list; give each row one list of names")
+        return _from_annotators(value)
     if any(isinstance(item, dict) for item in value):
         return _from_objects(value)
     if None in value or value == ["?"]:
@@ -75,8 +81,30 @@ def _labelling(value: list[Any] | dict[str, Any]) -> Labelling:
     return Labelling([name for item in value if (name := clean(str(item)))])
 
 
+def _from_annotators(lists: list[Any]) -> Labelling:
+    answers = []
+    for answer in (each for each in lists if each is not None):
+        if not isinstance(answer, list) or not all(isinstance(name, str) for name in answer):
+            raise InputError(NESTED)
+        # Neither flags, nor spans such as [0, 5, "place"], nor names with their scores.
+        if len(set(answer)) < len(answer) or len(set(map(looks_numeric, answer))) > 1:
+            raise InputError(NESTED)
+        answers.append([name for name in map(clean, answer) if name])
+    return Labelling(majority(answers), answers=answers)
+
+
+def majority(answers: Sequence[list[str]]) -> list[str]:
+    """Return the labels that at least half of the annotators give."""
+    votes = Counter(name for answer in answers for name in dict.fromkeys(answer))
+    return [name for name, count in votes.items() if 2 * count >= len(answers)]
+
+
 def _inner(fields: dict[str, Any]) -> Any:
     """Return the list or map of labels that an object holds, or None."""
+    for key in ("taxonomy", "choices"):  # Label Studio gives nested ones as paths
+        paths = fields.get(key)
+        if isinstance(paths, list) and all(isinstance(path, list) for path in paths):
+            return ["/".join(map(str, path)) for path in paths]
     for key in _LIST_KEYS:
         if isinstance(fields.get(key), list | dict):
             return fields[key]

@@ -17,6 +17,7 @@ from mlf.data.tables.label_columns import is_label_name
 from mlf.data.tables.label_studio import Tasks
 from mlf.data.tables.table import TEXT_NAMES, Table
 from mlf.data.tables.values import as_json, cell, is_vector, label_cell
+from mlf.data.tables.vectors import entries, may_be_vector, spread_roles
 from mlf.errors import InputError
 
 Record: TypeAlias = dict[str, Any]
@@ -36,8 +37,10 @@ def read_records(
     is_alone = (alone or is_piped()) and options.categories is not None
     reader = (_LoneReader if is_alone else _Reader)(source, options)
     for numbers, records in batches:
+        fault = reader.tasks.survey(sound(records))
         rows = [reader.row(record, n) for n, record in zip(numbers, records, strict=True)]
-        yield from reader.batches(numbers, rows)
+        for batch in reader.batches(numbers, rows):
+            yield replace(batch, label_fault=fault) if fault else batch
 
 
 class _Reader:
@@ -50,6 +53,7 @@ class _Reader:
         self.is_open = options.categories is None and not options.features  # to any column
         self.folded = lru_cache(2**16)(folded)
         self.is_label = lru_cache(2**16)(partial(is_label_name, options=options))
+        self.may_be_vector = lru_cache(2**16)(partial(may_be_vector, options=options))
         self.texts = set(map(folded, options.text))
         self.told: set[str] = set()  # the keys that a warning has named
 
@@ -62,7 +66,10 @@ class _Reader:
             return in_place_of_row(InputError(cause, self.source, number))
         flat: Record = {}
         for key, value in record.items():
-            if isinstance(value, dict) and not self._stays_whole(key):
+            listed = entries(value) if isinstance(value, str) else None
+            if listed and self.may_be_vector(key):
+                flat.update({f"{key}[{place}]": entry for place, entry in enumerate(listed)})
+            elif isinstance(value, dict) and not self._stays_whole(key):
                 flat.update({f"{key}.{inner}": entry for inner, entry in value.items()})
             elif is_vector(value) and not self._stays_whole(key):
                 flat.update({f"{key}[{place}]": entry for place, entry in enumerate(value)})
@@ -82,7 +89,7 @@ class _Reader:
     def _settle(self, numbers: list[int], rows: list[Record]) -> Table:
         keys = _keys(rows)
         self._check_size(len(keys), rows)
-        options = _spread(self.options, keys)
+        options = spread_roles(self.options, keys)
         cells = (row.get(key) for key in keys if self.is_label(key) for row in rows)
         lists = any(isinstance(each, list | dict) for each in cells)
         # Bytes, such as images, trouble no one who does not use them.
@@ -122,8 +129,9 @@ class _Reader:
                 cause = f"there is no column {shown(texts[0])} in the row; --text names another"
                 raise InputError(cause, self.source, number)
         used = table.used()
+        names = table.labels if table.joined else ()  # there null is unknown; a flag is blank
         columns = [
-            self._column(key, numbers, rows, place in table.labels) if place in used else ()
+            self._column(key, numbers, rows, place in names) if place in used else ()
             for place, key in enumerate(table.names)
         ]
         ids = None if table.id is None else [as_json(r.get(table.names[table.id])) for r in rows]
@@ -195,19 +203,3 @@ def _keys(rows: list[Record]) -> list[str]:
 
 def _holds(value: object) -> bool:
     return any(v is not None for v in value) if isinstance(value, list) else value is not None
-
-
-def _spread(options: ReadOptions, keys: list[str]) -> ReadOptions:
-    """Let --features and --ignore name a list of numbers, or an object, by its key."""
-    there = set(map(folded, keys))
-
-    def parts(name: str) -> list[str]:
-        inner = [] if name in keys else [k for k in keys if k.startswith((f"{name}[", f"{name}."))]
-        return inner or [name]
-
-    def spread(entries: tuple[str, ...]) -> tuple[str, ...]:
-        listed = ([entry] if folded(entry) in there else entry.split(",") for entry in entries)
-        return tuple(key for names in listed for name in names for key in parts(name))
-
-    features = options.features if options.categories is not None else spread(options.features)
-    return replace(options, features=features, ignore=spread(options.ignore))

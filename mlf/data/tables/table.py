@@ -12,9 +12,10 @@ from scipy import sparse
 
 from mlf.core.arrays import Floats
 from mlf.data.arrivals import is_answering
-from mlf.data.dataset import Dataset, Unsure, indicators, unknown_rows
+from mlf.data.dataset import Dataset, indicators
 from mlf.data.options import ReadOptions
-from mlf.data.tables.cells import MISSING, TRUTH, UNKNOWN, find_columns, folded, present, shown
+from mlf.data.tables.cells import MISSING, find_columns, folded, present, shown
+from mlf.data.tables.flags import with_flags
 from mlf.data.tables.keys import is_key, warn_of_keys
 from mlf.data.tables.label_columns import (
     LABEL_NAMES,
@@ -28,6 +29,7 @@ from mlf.data.tables.label_columns import (
 )
 from mlf.data.tables.numerals import Numerals, looks_numeric
 from mlf.data.tables.set_aside import about_columns, without_ignored
+from mlf.data.times import may_be_months
 from mlf.errors import InputError
 
 log = logging.getLogger("mlf")
@@ -36,7 +38,7 @@ TEXT_NAMES = ("text",)
 MAX_CATEGORIES = 100
 _ANSWERS = {"accept", "reject", "ignore"}
 _BOOKKEEPING = {"annotation id", "annotator", "lead time"}  # in Label Studio's tables
-_DATE = re.compile(r"\s*[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{2,4}([T ][0-9:.+\-ZAPM ]*)?\s*")
+_DATE = re.compile(r"\s*[0-9]{1,4}([-/.])[0-9]{1,2}\1[0-9]{2,4}([T ][0-9:.+\-ZAPMUTCG ]*)?\s*")
 _MEASURE = re.compile(r"-?[0-9][0-9.,]*+ ?([^\s0-9]{1,6})")
 
 
@@ -94,7 +96,7 @@ class Table:
         self.counts = {  # the roles whose columns hold numbers
             role
             for role, i in self.about.items()
-            if role == "weights" or (role == "times" and _kind(sample[i]) == "number")
+            if role == "weights" or (role == "times" and _counts_time(sample[i]))
         }
         numbers = [*self.numeric, *(self.about[role] for role in sorted(self.counts))]
         self.numerals = Numerals([sample[i] for i in numbers], source, semicolons=semicolons)
@@ -147,7 +149,7 @@ class Table:
             ):  # a vector stays whole
                 kind = "number"
             is_unused = kind in ("empty", "constant", "date") or (chosen_text and kind != "number")
-            if is_unused or stem(self.names[place]) in apart:
+            if is_unused or stem(self.names[place]) in apart or self._is_of_question(place):
                 left_out.append(shown(self.names[place]))
             elif not (is_text or has_model) and is_key(self.names[place], sample[place]):
                 keys.append(self.names[place])
@@ -162,6 +164,11 @@ class Table:
             log.warning("%s: left out %s; %s", self.source, ", ".join(left_out), advice)
         warn_of_keys(keys, self.source)
         return features
+
+    def _is_of_question(self, place: int) -> bool:
+        """Tell what Argilla keeps beside topics.responses: who answered, and a model's guess."""
+        question = self.names[place].partition(".")[0]
+        return any(self.names[label] == f"{question}.responses" for label in self.labels)
 
     def convert(
         self, numbers: list[int], columns: Sequence[Sequence[str]], ids: Any = None
@@ -202,10 +209,12 @@ class Table:
             if role in self.counts:
                 own = self.numerals.parse(columns[place], self.names[place], numbers)
             data = replace(data, **{role: own})
+        label_cells = [columns[place] for place in self.labels]
         if not self.joined:
-            return self._with_flags(data, columns)
-        labels, cells = indicators(named_in([columns[place] for place in self.labels]))
-        return replace(data, labels=labels, label_names=cells)
+            return with_flags(data, label_cells) if label_cells else data
+        labels, cells = indicators(named_in(label_cells))
+        levels = np.array(label_cells, object).T if len(label_cells) > 1 else None
+        return replace(data, labels=labels, label_names=cells, levels=levels)
 
     def _numbers(self, lines: list[int], columns: Sequence[Sequence[str]]) -> Floats:
         numerals = self.numerals
@@ -218,27 +227,6 @@ class Table:
         for at, (place, column) in enumerate(zip(self.numeric, columns, strict=True)):
             numeric[:, at] = numerals.parse(column, self.names[place], lines)
         return numeric
-
-    def _with_flags(self, data: Dataset, columns: Sequence[Sequence[str]]) -> Dataset:
-        flags = np.zeros((len(data), len(self.labels)), dtype=bool)
-        unknown, first, fault = np.zeros(len(data), dtype=bool), "", None
-        unsure = np.zeros_like(flags)
-        for at, place in enumerate(self.labels):
-            truths = [TRUTH.get(cell.strip().lower()) for cell in columns[place]]
-            flags[:, at] = truths
-            for row in (row for row, truth in enumerate(truths) if truth is None):
-                cell, name = columns[place][row].strip(), shown(self.names[place])
-                cause = f"value {shown(cell)} in label column {name} is not 0 or 1"
-                if cell.lower() not in UNKNOWN:
-                    fault = fault or InputError(cause, self.source, data.lines[row])
-                elif not first or row < unknown.argmax():
-                    first = f"{cause}, so the label is unknown"
-                unknown[row] = unsure[row, at] = True
-        data = replace(data, labels=sparse.csr_array(flags), label_names=self.layout.labels)
-        if self.layout.partial:
-            cells = Unsure(sparse.csr_array(unsure), data.label_names)
-            return replace(data, label_fault=fault, unsure=cells)
-        return unknown_rows(replace(data, label_fault=fault), unknown, first)
 
     def _rejected(self, numbers: list[int], columns: Sequence[Sequence[str]]) -> InputError | None:
         answers = () if self.answer is None else columns[self.answer]
@@ -277,6 +265,10 @@ def _hinted(
     flags = [name in free and holds_flags(free[name]) for name in names]
     found = hinted_columns(names, flags, options.hints, source)
     return tuple(found or listing_column(free, options.hints))
+
+
+def _counts_time(column: Sequence[str]) -> bool:
+    return _kind(column) == "number" and not may_be_months(column)
 
 
 def _is_index(name: str) -> bool:

@@ -29,7 +29,16 @@ def cell(value: object) -> str:
 def label_cell(value: object) -> str:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=cell)
-    return "?" if value is None or value != value else cell(value)
+    if value is None or value != value:
+        return "?"
+    return cell(whole(value))
+
+
+def whole(value: object) -> object:
+    """Return 4.0 as 4. Many programs store all numbers, or any beside a gap, as floats."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
+        return int(value)
+    return value
 
 
 def native(value: object) -> object:
