@@ -98,5 +98,5 @@ $(VENV)/.base: $(PINS)
 	touch $@
 
 $(VENV)/.full: $(VENV)/.base
-	$(INSTALL) -e '.[baselines,spen,cluster,serve,tables,dev]'
+	$(INSTALL) -e '.[baselines,spen,cluster,serve,skos,tables,dev]'
 	touch $@

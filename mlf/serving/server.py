@@ -16,7 +16,7 @@ try:
     from mlf.serving.app import application
     from mlf.serving.protocol import TimedProtocol
 except ModuleNotFoundError as error:
-    if (error.name or "").partition(".")[0] not in ("fastapi", "starlette", "uvicorn"):
+    if (error.name or "").partition(".")[0] not in ("fastapi", "h11", "starlette", "uvicorn"):
         raise
     raise InputError("mlf serve needs the serve extra: pip install 'mlf[serve]'") from None
 
