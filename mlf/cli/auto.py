@@ -7,13 +7,13 @@ import click
 
 from mlf.cli.output import in_words, print_table
 from mlf.cli.training import Training, log, training_options
-from mlf.config.options import KEEP_WORDS, LANGUAGE
+from mlf.config.options import KEEP_WORDS, LANGUAGE, MIN_COUNT
 from mlf.errors import InputError
 from mlf.system.files import STANDARD, check_output
 
 
 @click.command()
-@training_options(["auto"], features=[LANGUAGE, KEEP_WORDS])
+@training_options(["auto"], features=[LANGUAGE, KEEP_WORDS, MIN_COUNT])
 @click.option(
     "--out-of-fold",
     metavar="PREDICTIONS",

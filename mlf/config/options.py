@@ -54,6 +54,12 @@ TAXONOMY = Option("taxonomy", str, "What the labels mean, and how they relate.",
 ROWS = (GROUPS, DUPLICATES, TIME, WEIGHTS, PARTIAL)
 LANGUAGE = Option("language", str, "For stemming, or none. Default: english.", metavar="NAME")
 KEEP_WORDS = Option("keep_words", int, "Keep this many, by information gain.", above=0)
+MIN_COUNT = Option(
+    "min_count",
+    int,
+    "Distinct rows that must hold a word. Default: 3, with rarer words hashed.",
+    above=0,
+)
 FEATURES = (
     LANGUAGE,
     KEEP_WORDS,
@@ -64,7 +70,7 @@ FEATURES = (
     Option("stop_words", bool, "Drop English stop words. Default: by the data."),
     Option("characters", bool, "Add character n-grams. Default: by the data."),
     Option("word_pairs", bool, "Add neighbouring words. Default: with characters."),
-    Option("min_count", int, "Texts that must hold a word. Default: 1.", above=0),
+    MIN_COUNT,
     Option("standardize", bool, "Dense numbers; default on."),
 )
 

@@ -188,7 +188,7 @@ METHODS = {
         "the search over models",
         (METRIC, BETA, SUPPORT, _BUDGET, *ENCODING),
         stored="AutoClassifier",
-        revision=4,
+        revision=5,
         command="auto",
         effort=8,
     ),

@@ -161,11 +161,12 @@ def _compute(job: Job, threads: int, outcome: Outcome) -> None:
 def _trial(job: Job, threads: int) -> Trial:
     taggers = [_tagger(task, job.seed, threads) for task in job.tasks]
     classifiers, fold = [each.classifier for each in taggers], job.fold and (job.seed, job.fold)
-    shared = taggers[0].feature_settings(), taggers[0].duplicates
+    private = job.tasks[0].settings["model"] == "auto"  # the others keep the papers' features
+    shared = taggers[0].feature_settings(), taggers[0].duplicates, private
     key = job.source, job.digest, fold, _read_options(job), repr(shared)
     if (found := _recent.get(key)) is None:  # jobs often share their features
         train, valid, test = _rows(job)
-        prepared = taggers[0].prepare(train, valid)
+        prepared = taggers[0].prepare(train, valid, private=private)
         found = _recent[key] = prepared, *prepared.arrays(test)
         for oldest in list(_recent)[:-N_RECENT]:
             _recent.pop(oldest, None)

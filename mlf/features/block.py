@@ -1,16 +1,29 @@
 """What a block of features is, and the settings that blocks are fitted with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 from mlf.core.arrays import Ints, Matrix
 from mlf.data.dataset import Dataset
 from mlf.features.inputs import Inputs
+from mlf.features.sources import Sources
 
 
 @dataclass(frozen=True, kw_only=True)
 class FeatureSettings:
-    """docs/data.md explains them. A pair of words or an n-gram must be in so many texts."""
+    """docs/data.md explains most of them. The defaults are the papers' features.
+
+    Attributes
+    ----------
+    min_count, sources
+        A word must have so many sources to be stored.
+    min_pair_count, min_gram_count
+        A pair of words or an n-gram must be in so many texts.
+    is_private
+        Whether identifiers are masked, and `min_count` holds for pairs and categories too.
+    hashes_rare_words
+        Whether words of fewer sources may share a few columns, in place of being left out.
+    """
 
     language: str = "english"
     weighting: str = "tfidf"
@@ -19,6 +32,9 @@ class FeatureSettings:
     characters: bool = False
     word_pairs: bool = False
     min_count: int = 1
+    sources: Sources = field(default=Sources(), compare=False)
+    is_private: bool = False
+    hashes_rare_words: bool = False
     min_pair_count: int = 2
     min_gram_count: int = 2
     standardize: bool = True

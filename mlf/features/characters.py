@@ -1,22 +1,20 @@
 """Character n-grams within words, punctuation included."""
 
 import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
 
 import numpy as np
-from scipy import sparse
 
 from mlf.core.arrays import Floats, Ints, Matrix
 from mlf.core.stored import require, require_shape, stored
-from mlf.data.dataset import Dataset, align
+from mlf.data.dataset import Dataset
 from mlf.features.block import FeatureSettings
 from mlf.features.inputs import Inputs
 from mlf.features.tfidf import inverse_frequencies, tfidf
+from mlf.solvers.sequences import Sequences, numbered
+from mlf.splits.texts import Texts
 
 SIZES = range(2, 6)
 MOST_GRAMS = 300_000
@@ -36,15 +34,22 @@ class Characters:
     def fit(cls, rows: Dataset, settings: FeatureSettings) -> "tuple[Characters, Matrix] | None":
         if rows.texts is None or not settings.characters:
             return None
-        numbers: dict[str, int] = defaultdict(count().__next__)
-        counts = _count(rows.texts, numbers.__getitem__, numbers.__len__)
-        found, held = list(numbers), np.bincount(counts.indices, minlength=len(numbers))
-        kept = np.argsort(-held, kind="stable")[:MOST_GRAMS]
-        least = max(settings.min_gram_count, settings.min_count)
-        grams = sorted(found[j] for j in kept[held[kept] >= least])
-        if not grams:
+        sequences, found = _cut(rows.texts)
+        n_texts = sequences.n_holders()
+        public = set(_cut(settings.sources.public)[1])
+        is_readable = settings.sources.count(sequences) >= settings.min_count
+        is_readable |= np.array([gram in public for gram in found], bool)
+        kept = np.flatnonzero(is_readable & (n_texts >= settings.min_gram_count))
+        kept = kept[np.argsort(-n_texts[kept], kind="stable")[:MOST_GRAMS]]
+        if not len(kept):
             return None
-        counts, weighted = align(counts, found, grams), settings.weighting == "tfidf"
+        order = sorted(kept.tolist(), key=found.__getitem__)
+        grams = [found[at] for at in order]
+        columns = np.full(len(found), -1)
+        columns[order] = np.arange(len(grams))
+        counts = sequences.counts(columns, len(grams))
+        counts.sort_indices()
+        weighted = settings.weighting == "tfidf"
         idf = inverse_frequencies(counts).astype(np.float32) if weighted else None
         return cls(grams, idf), tfidf(counts, idf)
 
@@ -53,7 +58,11 @@ class Characters:
         return {gram: number for number, gram in enumerate(self.grams)}
 
     def __call__(self, rows: Dataset) -> Matrix:
-        return tfidf(_count(rows.texts or [], self._numbers.get, self.grams.__len__), self.idf)
+        sequences, found = _cut(rows.texts or [])
+        columns = np.array([self._numbers.get(gram, -1) for gram in found], np.int32)
+        counts = sequences.counts(columns, len(self.grams))
+        counts.sort_indices()
+        return tfidf(counts, self.idf)
 
     def names(self, inputs: Inputs) -> list[str]:
         return [f"~{gram.replace(' ', '_')}~" for gram in self.grams]
@@ -79,24 +88,9 @@ def grams_of(token: str) -> Iterator[str]:
             yield token[at : at + size]
 
 
-def _count(
-    texts: Sequence[str], number_of: Callable[[str], int | None], n_grams: Callable[[], int]
-) -> Matrix:
-    """Return texts by grams, as texts by tokens times tokens by grams: a token is cut up once."""
-    tokens: dict[str, int] = defaultdict(count().__next__)
-    folded = (unicodedata.normalize("NFKC", text).casefold() for text in texts)
-    by_text = [[tokens[token] for token in _TOKEN.findall(text)] for text in folded]
-    by_token = [[j for j in map(number_of, grams_of(token)) if j is not None] for token in tokens]
-    if len(texts) == 1:  # the product would take as long as all the rest
-        counts = _listed([[j for token in by_text[0] for j in by_token[token]]], n_grams())
-        counts.sum_duplicates()
-        return counts
-    counts = _listed(by_text, len(tokens)) @ _listed(by_token, n_grams())
-    counts.sort_indices()
-    return counts
-
-
-def _listed(rows: list[list[int]], width: int) -> Matrix:
-    indices = np.array([j for row in rows for j in row], np.int32)
-    ends = np.cumsum([0, *map(len, rows)], dtype=np.int32)
-    return sparse.csr_array((np.ones(len(indices), "f"), indices, ends), shape=(len(rows), width))
+def _cut(texts: Sequence[str]) -> tuple[Sequences, list[str]]:
+    """Return each text's grams, and the distinct grams. A distinct token is cut up once."""
+    sequences, tokens = Texts.of(texts).tokens
+    by_token, pieces = numbered(map(_TOKEN.findall, tokens))
+    by_piece, grams = numbered(map(grams_of, pieces))
+    return sequences.replaced(by_token).replaced(by_piece), grams

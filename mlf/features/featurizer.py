@@ -1,6 +1,6 @@
 """From rows as read to the matrix that models take. Everything is fitted on training rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from mlf.errors import InputError
 from mlf.features.block import Block, FeatureSettings
 from mlf.features.categories import Categories
 from mlf.features.characters import Characters
-from mlf.features.inputs import Inputs
+from mlf.features.inputs import Inputs, without_identifiers, without_rare_categories
 from mlf.features.numbers import Numbers, is_mostly_filled
 from mlf.features.tokens import Tokens
 from mlf.features.words import Words
+from mlf.splits.texts import Texts
 
 BLOCKS: tuple[Any, ...] = (Words, Characters, Tokens, Numbers, Categories)
 
@@ -27,42 +28,63 @@ class Featurizer:
     """Blocks of features. `places` gives the column of each of their features in turn.
 
     What is made of the text comes first. The data's own columns follow in the data's order.
+    With `masks`, identifiers are masked first. What the blocks name had `min_count` sources.
     """
 
     inputs: Inputs
     blocks: list[Block]
     places: Ints
     dense: bool
+    masks: bool
+    min_count: int
 
     @classmethod
     def fit(
         cls, data: Dataset, settings: FeatureSettings | None = None
     ) -> "tuple[Featurizer, Matrix]":
         """Return the featurizer, and the features of the same rows."""
+        settings = settings or FeatureSettings()
+        width = data.values.shape[1]
+        if settings.is_private:
+            data = without_identifiers(data)
+            data = without_rare_categories(data, settings.sources, settings.min_count)
         inputs = Inputs.of(data)
-        rows, settings = inputs.select(data), settings or FeatureSettings()
+        rows = _cut_once(inputs.select(data))
         kinds = (Tokens,) if settings.only_tokens else BLOCKS
         fitted = [pair for kind in kinds if (pair := kind.fit(rows, settings))]
         if not any(X.shape[1] for _, X in fitted):
-            raise InputError("there is no text and no feature to learn from", data.source)
+            cause = "there is no text and no feature to learn from"
+            if data.values.shape[1] < width:
+                cause = f"no category is in {settings.min_count} distinct rows; see --min-count"
+            raise InputError(cause, data.source)
         blocks = [block for block, _ in fitted]
         ranks = [getattr(block, "columns", np.full(X.shape[1], -1)) for block, X in fitted]
         places = np.argsort(np.argsort(np.concatenate(ranks), kind="stable")).astype(np.int32)
         only_numbers = all(isinstance(block, Numbers) for block in blocks)
         dense = not inputs.has_text and (only_numbers or is_mostly_filled(rows.values))
-        featurizer = cls(inputs, blocks, places, dense)
+        min_count = settings.min_count if settings.is_private else 1
+        featurizer = cls(inputs, blocks, places, dense, settings.is_private, min_count)
         return featurizer, featurizer._join([X for _, X in fitted])
 
     def __call__(self, data: Dataset) -> Matrix:
         """Return the features. Words, categories and indices unseen in training are left out."""
-        rows = self.inputs.select(data)
+        rows = self.rows(data)
         return self._join([block(rows) for block in self.blocks])
+
+    def rows(self, data: Dataset) -> Dataset:
+        """Return the rows as the blocks read them: masked, and with the columns of training."""
+        return _cut_once(self.inputs.select(without_identifiers(data) if self.masks else data))
+
+    @property
+    def words(self) -> Words | None:
+        return next((block for block in self.blocks if isinstance(block, Words)), None)
 
     def _join(self, matrices: list[Matrix]) -> Matrix:
         X = matrices[0]
         if matrices[1:]:
             X = sparse.hstack(matrices, "csr", dtype=np.float32)
-            X = move_columns(X, self.places[X.indices], len(self.places))
+            if (np.diff(self.places) < 0).any():
+                X = move_columns(X, self.places[X.indices], len(self.places))
         return as_matrix(X.toarray() if self.dense else X)
 
     def names(self) -> list[str]:
@@ -86,3 +108,8 @@ class Featurizer:
         width = sum(len(own) for block in self.blocks for own in block.parts().values())
         whole = self.places.ndim == 1 and np.array_equal(np.sort(self.places), np.arange(width))
         require(width and whole, "the blocks of features do not fit their columns")
+
+
+def _cut_once(rows: Dataset) -> Dataset:
+    """Return rows whose texts the blocks cut up only once between them."""
+    return rows if rows.texts is None else replace(rows, texts=Texts.of(rows.texts))

@@ -1,6 +1,7 @@
 """The columns of the training data, and finding the same in other rows."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +12,9 @@ from mlf.data.dataset import Dataset, align, move_columns
 from mlf.data.options import ReadOptions
 from mlf.data.tables.cells import folded, shown
 from mlf.errors import InputError
+from mlf.features.identifiers import masked, masked_texts
+from mlf.features.sources import Sources
+from mlf.solvers.sequences import Sequences
 
 # Past this many numbered features, only those that the training rows use get a column.
 MAX_UNUSED_WIDTH = 2**20
@@ -82,3 +86,39 @@ class Inputs:
         if self.indices is not None:
             rising = self.indices.ndim == 1 and (np.diff(self.indices, prepend=-1) > 0).all()
             require(rising, "the features' indices are out of order")
+
+
+def without_identifiers(rows: Dataset) -> Dataset:
+    """Return the rows with their texts and categories masked. Categories may so become one."""
+    if rows.texts is not None:
+        rows = replace(rows, texts=masked_texts(rows.texts))
+    if not (categories := _categories(rows)):
+        return rows
+    names = list(rows.columns or ())
+    for at, (column, value) in categories.items():
+        names[at] = column + masked(value)
+    columns = tuple(dict.fromkeys(names))
+    return replace(rows, columns=columns, values=align(rows.values, names, columns))
+
+
+def without_rare_categories(rows: Dataset, sources: Sources, min_count: int) -> Dataset:
+    """Return the rows without the categories that have fewer sources."""
+    if min_count == 1 or not (categories := [*_categories(rows)]):
+        return rows
+    held = rows.values[:, categories] > 0
+    sequences = Sequences(held.indices.astype(np.int32), held.indptr.astype(int), len(categories))
+    is_kept = np.ones(rows.values.shape[1], bool)
+    is_kept[categories] = sources.count(sequences) >= min_count
+    columns = tuple(compress(rows.columns or (), is_kept))
+    return replace(rows, columns=columns, values=align(rows.values, rows.columns or (), columns))
+
+
+def _categories(rows: Dataset) -> dict[int, tuple[str, str]]:
+    """Return by their places the columns that stand for a category, as "colour=" and "red"."""
+    starts = tuple(f"{name}=" for name in rows.layout.categories or ())
+    found = {}
+    for at, name in enumerate(rows.columns or ()):
+        if name.startswith(starts) and name not in rows.layout.features:
+            column = next(filter(name.startswith, starts))
+            found[at] = column, name.removeprefix(column)
+    return found

@@ -8,8 +8,9 @@ import numpy as np
 
 from mlf.data.load import load_data
 from mlf.data.options import ReadOptions
-from mlf.features.terms import count_terms, english_stop_words, has_unspaced_letters
+from mlf.features.terms import Terms, english_stop_words
 from mlf.splits.repeats import count_repeated, repeats
+from mlf.splits.texts import Texts
 
 log = logging.getLogger("mlf")
 
@@ -22,14 +23,14 @@ def describe_data(spec: str, options: ReadOptions) -> dict[str, Any]:
     labels, layout = data.labels, data.layout
     sets = {labels.indices[a:b].tobytes() for a, b in pairwise(labels.indptr.tolist())}
     n_features = data.values.shape[1] - data.first_index if data.values.shape[1] else 0
-    if data.texts is not None:
-        letters, stopped = any(map(has_unspaced_letters, data.texts)), english_stop_words()
-        terms = count_terms(data.texts, "english", stopped, pairs=False, letters=letters)[1]
-        n_features += sum(" " not in term for term in terms)
+    texts = None if data.texts is None else Texts(data.texts)
+    if texts is not None:
+        terms = Terms.of(texts, "english", english_stop_words(), texts.has_unspaced_letters)
+        n_features += len(terms.stems)
     return {
         "format": layout.format,
         "rows": len(data),
-        "repeated_rows": count_repeated(repeats(data.texts, data.values)),
+        "repeated_rows": count_repeated(repeats(texts, data.values)),
         "features": n_features,
         "labels": len(data.label_names),
         "positives": int(labels.nnz),

@@ -1,15 +1,16 @@
 """Finding the rows that are the same, or nearly so. docs/real-rows.md gives the rules."""
 
-import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from mlf.core.arrays import Floats, Ints, Matrix
+from mlf.core.arrays import Floats, Ints, Labels, Matrix
 from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.lanes import kernel
+from mlf.solvers.sequences import Sequences
+from mlf.splits.texts import Texts
 
 # A text repeats another that holds this share of it, and of which it is this share.
 CONTAINED, CONTAINING = 0.8, 0.5
@@ -18,8 +19,6 @@ CONTAINED, CONTAINING = 0.8, 0.5
 PROBES = (0.0, 0.0, 0.0, 0.2, 0.5)
 N_HOLDERS = 12  # texts that each proposes
 N_ROUNDS = 5  # of joining groups whose first rows nearly repeat
-BATCH = 20_000  # texts
-SPACE, LETTER, DIGIT, ALONE = range(4)  # the last is a character that is a word by itself
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -31,11 +30,13 @@ def repeats(texts: Sequence[str] | None, values: Matrix) -> Ints:
     numbers = equal_rows(values)
     if texts is None:
         return numbers
-    terms, ends, digests = _terms(texts)
+    words, hashes = _words(Texts.of(texts))
+    digests = _digests(words.items, words.ends, hashes)
     has_words = digests != 0
     same = np.where(has_words, _firsts(digests), np.arange(len(texts)))
     distinct = np.flatnonzero((same == np.arange(len(texts))) & has_words)
-    near = _join_near(same, distinct, _index(terms, ends, distinct))
+    words = words.take(distinct)
+    near = _join_near(same, distinct, _index(words, hashes))
     return np.where(has_words | has_words[numbers], near, numbers)
 
 
@@ -89,42 +90,32 @@ def _scrambled(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return (bits ^ (bits >> np.uint64(29))) * _MIX
 
 
-def _kind(character: str) -> int:
-    category = unicodedata.category(character)
-    if category == "So" or "\u0e00" <= character <= "\u109f" or "\u1780" <= character <= "\u17ff":
-        return ALONE
-    if "\u3040" <= character <= "\u9fff":
-        return ALONE
-    return {"L": LETTER, "M": LETTER, "N": DIGIT}.get(category[0], SPACE)
+def _words(texts: Texts) -> tuple[Sequences, NDArray[np.uint64]]:
+    """Return each text's words, and a hash of each distinct word.
+
+    All numbers are one word, unless a text is mostly numbers.
+    """
+    sequences, words = texts.words(texts.has_unspaced_letters)
+    is_number = np.array([word.isnumeric() and not word.isalpha() for word in words], bool)
+    items = _with_one_number(sequences.items, sequences.ends, is_number)
+    codes = np.frombuffer("".join(words).encode("utf-32-le"), np.uint32).astype(np.uint64)
+    ends = np.cumsum([0, *map(len, words)])
+    hashes = _digests(np.arange(len(codes), dtype=np.int32), ends, codes)
+    return Sequences(items, sequences.ends, len(words) + 1), np.append(hashes, _MIX)
 
 
-def _terms(texts: Sequence[str]) -> tuple[NDArray[np.uint64], Ints, NDArray[np.uint64]]:
-    """Return hashes of all words and word pairs, where each text's end, and each text's digest."""
-    parts, kinds = [], np.full(0x110000, -1, np.int8)
-    for first in range(0, len(texts), BATCH):
-        batch = [unicodedata.normalize("NFKC", t).casefold() for t in texts[first : first + BATCH]]
-        codes = np.frombuffer(" ".join([*batch, ""]).encode("utf-32-le", "replace"), np.int32)
-        for code in np.flatnonzero((counts := np.bincount(codes)) * (kinds[: len(counts)] < 0)):
-            kinds[code] = _kind(chr(code))
-        parts.append(_hash_words(codes, kinds, np.cumsum([len(text) + 1 for text in batch])))
-    terms, sizes, digests = (np.concatenate(each) for each in zip(*parts, strict=True))
-    return terms, np.r_[0, np.cumsum(sizes)], digests
-
-
-def _index(terms: NDArray[np.uint64], ends: Ints, rows: Ints) -> Matrix:
-    """Return which of these `rows` hold which term: a column for each, the rarest first."""
-    places = np.full(len(ends) - 1, -1, np.int64)
-    places[rows] = np.arange(len(rows))
-    places, shift = np.repeat(places, np.diff(ends)), np.uint64(len(rows).bit_length())
-    # Sorted by hash, and within a hash by text, these keys are an inverted index.
-    keys = np.sort(((terms >> shift << shift) | places.astype(np.uint64))[places >= 0])
-    keys = keys[np.r_[True, keys[1:] != keys[:-1]][: len(keys)]]
-    is_first = np.r_[True, (keys[1:] ^ keys[:-1]) >> shift != 0][: len(keys)]
-    holders = (keys & ((np.uint64(1) << shift) - np.uint64(1))).astype(np.int32)
-    starts = np.r_[np.flatnonzero(is_first), len(keys)]
-    shape = len(rows), len(starts) - 1
-    index = sparse.csc_array((np.ones(len(keys), bool), holders, starts), shape)
-    return index[:, np.argsort(np.diff(starts), kind="stable")]
+def _index(words: Sequences, hashes: NDArray[np.uint64]) -> Matrix:
+    """Return which texts hold which words and pairs: a column for each, the rarest first."""
+    pairs, members = words.pairs()
+    firsts = (hashes ^ (hashes >> np.uint64(31))) * _MIX
+    # Terms that are equally rare are in the order of their hashes, whatever that of the texts.
+    order = np.argsort(np.concatenate([hashes, firsts[members[:, 0]] + hashes[members[:, 1]]]))
+    n_holders = np.concatenate([words.n_holders(), pairs.n_holders()])
+    order = order[np.argsort(n_holders[order], kind="stable")]
+    columns = np.empty(len(order), np.int32)
+    columns[order] = np.arange(len(order))
+    by_word = words.counts(columns[: len(hashes)], len(order)).astype(bool).tocsc()
+    return by_word + pairs.counts(columns[len(hashes) :], len(order)).astype(bool).tocsc()
 
 
 def _join_near(groups: Ints, rows: Ints, index: Matrix) -> Ints:
@@ -155,9 +146,9 @@ def _near_pairs(index: Matrix, weights: Floats, asking: Ints) -> Ints:
     partners, shares = _partners(
         asking,
         by_text.indptr.astype(np.int64),
-        by_text.indices.astype(np.int64),
+        by_text.indices.astype(np.int32, copy=False),
         index.indptr.astype(np.int64),
-        index.indices.astype(np.int32),
+        index.indices.astype(np.int32, copy=False),
         weights,
         by_text @ weights,
     )
@@ -167,40 +158,29 @@ def _near_pairs(index: Matrix, weights: Floats, asking: Ints) -> Ints:
 
 
 @kernel
-def _hash_words(
-    codes: Ints, kinds: Ints, ends: Ints
-) -> tuple[NDArray[np.uint64], Ints, NDArray[np.uint64]]:
-    """Every text ends in a space. All numbers are one word, unless a text is mostly numbers."""
-    terms, digests = unfilled(2 * len(codes), np.uint64), unfilled(len(ends), np.uint64)
-    sizes, words = unfilled(len(ends), np.int64), unfilled(len(codes), np.uint64)
-    is_number, n_terms, start = unfilled(len(codes), np.bool_), 0, 0
-    for text in range(len(ends)):
-        n_words = n_numbers = 0
-        word, has_letter, before = np.uint64(0), False, SPACE
-        for place in range(start, ends[text]):
-            kind = kinds[codes[place]]
-            if before != SPACE and (kind == SPACE or max(kind, before) == ALONE):
-                words[n_words], is_number[n_words] = word, not has_letter
-                n_words, n_numbers = n_words + 1, n_numbers + (not has_letter)
-                word, has_letter = np.uint64(0), False
-            if kind != SPACE:
-                word = (word ^ (word >> np.uint64(31)) ^ np.uint64(codes[place])) * _MIX
-                has_letter |= kind != DIGIT
-            before = kind
-        first, digest, last = n_terms, np.uint64(0), np.uint64(0)
-        for k in range(n_words):
-            word = _MIX if is_number[k] and 2 * n_numbers < n_words else words[k]
-            digest = (digest ^ (digest >> np.uint64(31)) ^ word) * _MIX
-            terms[n_terms], terms[n_terms + 1] = (
-                word,
-                (last ^ (last >> np.uint64(31))) * _MIX + word,
-            )
-            n_terms, last = n_terms + 1 + (k > 0), word
-        sizes[text], digests[text], start = n_terms - first, digest, ends[text]
-    out = unfilled(n_terms, np.uint64)
-    for k in range(n_terms):
-        out[k] = terms[k]
-    return out, sizes, digests
+def _with_one_number(words: Ints, ends: Ints, is_number: Labels) -> Ints:
+    """Put one new word in place of every number, in the texts that are not mostly numbers."""
+    out = unfilled(len(words), np.int32)
+    for i in range(len(ends) - 1):
+        n_numbers = 0
+        for k in range(ends[i], ends[i + 1]):
+            n_numbers += is_number[words[k]]
+        has_few = 2 * n_numbers < ends[i + 1] - ends[i]
+        for k in range(ends[i], ends[i + 1]):
+            out[k] = len(is_number) if has_few and is_number[words[k]] else words[k]
+    return out
+
+
+@kernel
+def _digests(items: Ints, ends: Ints, hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Return a hash of each sequence from those of its items, and 0 for an empty one."""
+    digests = unfilled(len(ends) - 1, np.uint64)
+    for i in range(len(digests)):
+        digest = np.uint64(0)
+        for k in range(ends[i], ends[i + 1]):
+            digest = (digest ^ (digest >> np.uint64(31)) ^ hashes[items[k]]) * _MIX
+        digests[i] = digest
+    return digests
 
 
 @kernel

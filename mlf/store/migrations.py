@@ -100,4 +100,22 @@ def _from_3(part: Part) -> Part:
     return Part(part.name, state)
 
 
-MIGRATIONS: tuple[Callable[[Part], Part], ...] = (_from_1, _from_2, _from_3)
+def _with_every_word(part: Part) -> Part:
+    """Up to version 4, no identifier was masked and no word was hashed."""
+    added: dict[str, dict[str, Any]] = {
+        "Featurizer": {"masks": False, "min_count": 1},
+        "Words": {"n_buckets": 0},
+    }
+    return Part(part.name, part.state | added.get(part.name, {}))
+
+
+_STEPS_FROM_4: list[Callable[[Part], Part]] = [_with_every_word]
+
+
+def _from_4(part: Part) -> Part:
+    for step in _STEPS_FROM_4:
+        part = step(part)
+    return part
+
+
+MIGRATIONS: tuple[Callable[[Part], Part], ...] = (_from_1, _from_2, _from_3, _from_4)

@@ -11,6 +11,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import PurePath
 from tokenize import TokenError
 from typing import Any
 
@@ -44,6 +45,7 @@ def save(model: Any, path: PathLike) -> None:
     """Write a fitted mlf estimator to `path`, replacing the file only once it is whole."""
     if isinstance(model, Tagger):  # its trained classifier and taxonomy stand for these
         model = copy.copy(model).set_params(classifier=None, taxonomy=None)
+        _forget_folders(model)
     encoder = Encoder()
     encoded = encoder.encode(model)
     fitted = isinstance(model, Tagger | Classifier) and any(k.endswith("_") for k in vars(model))
@@ -57,6 +59,19 @@ def save(model: Any, path: PathLike) -> None:
             buffer = io.BytesIO()
             npy.write_array(buffer, array, version=(1, 0), allow_pickle=False)
             _add(archive, f"arrays/{number}.npy", buffer.getvalue(), array.dtype != np.float16)
+
+
+def _forget_folders(tagger: Tagger) -> None:
+    """Keep only their own names of the files that it was made from."""
+
+    def names(paths: Any) -> str:
+        return " + ".join(PurePath(path).name for path in str(paths).split(" + "))
+
+    if tagger.settings:
+        files = tagger.settings.keys() & {"valid", "label_names", "taxonomy"}
+        tagger.settings = tagger.settings | {key: names(tagger.settings[key]) for key in files}
+    if "data" in getattr(tagger, "origin_", {}):
+        tagger.origin_ = tagger.origin_ | {"data": names(tagger.origin_["data"])}
 
 
 def _add(archive: zipfile.ZipFile, name: str, data: bytes, packs: bool = True) -> None:

@@ -9,10 +9,13 @@ from mlf.core.arrays import Matrix
 from mlf.data.tables.cells import shown, suggestion
 from mlf.errors import InputError
 from mlf.estimator import Classifier
+from mlf.features.sources import LEAST_SOURCES
 from mlf.store.model_file import load_with_header
 from mlf.system.files import PathLike
 from mlf.tagger.strongest import strongest
 from mlf.tagger.tagger import Tagger
+
+FIRST_PRIVATE_FORMAT = 5
 
 
 def describe_model(path: PathLike, labels: tuple[str, ...] = (), top: int = 10) -> dict[str, Any]:
@@ -30,6 +33,7 @@ def describe_model(path: PathLike, labels: tuple[str, ...] = (), top: int = 10) 
         **made,
         "chosen": classifier.chosen(),
         "rules": list(classifier.rules()),
+        "reveals": what_it_reveals(model, header["format_version"]),
         "labels": len(label_names),
         "features": classifier.n_features_in_,
     }
@@ -44,6 +48,28 @@ def describe_model(path: PathLike, labels: tuple[str, ...] = (), top: int = 10) 
         entries = [{"feature": feature, "weight": weight} for feature, weight in ranked]
         facts.setdefault("strongest", {})[label] = entries
     return facts
+
+
+def what_it_reveals(model: Tagger | Classifier, version: int) -> str:
+    """Say in a line what a model file tells of its training rows. See docs/privacy.md."""
+    if not isinstance(model, Tagger):
+        if version < FIRST_PRIVATE_FORMAT:
+            return "may hold training rows, as its format is an earlier one; refit it to mend that"
+        return "weights by column; no words and no rows"
+    min_count = model.featurizer_.min_count
+    if not model.featurizer_.masks:
+        earlier = "may hold rare words, identifiers or rows, as it was made in an earlier format"
+        if (model.min_count or LEAST_SOURCES) < LEAST_SOURCES:
+            return f"{earlier}; refit mends all but the rare words of --min-count {model.min_count}"
+        return f"{earlier}; mlf refit mends that"
+    if min_count < LEAST_SOURCES:
+        return f"rare words and categories, by --min-count {min_count}; no identifiers and no rows"
+    named = f"labels, columns, and words and categories that {min_count} or more rows hold"
+    if model.featurizer_.words and model.featurizer_.words.n_buckets:
+        named += ", with short hashes of the other words"
+    if getattr(model.classifier_, "encoder", None):
+        named += ", and what a fine-tuned encoder may have memorised"
+    return f"{named}; no identifiers and no rows"
 
 
 def count_weights(weights: Matrix) -> tuple[int, int]:

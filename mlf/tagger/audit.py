@@ -58,7 +58,7 @@ def held_out_scores(rows: Dataset, n_jobs: int | None, seed: int, duplicates: st
         raise InputError(f"cross-validation needs {N_FOLDS} rows, not {len(rows)}", rows.source)
     found: list[Decisions] = []
     tagger = Tagger(AutoClassifier(n_jobs=n_jobs, random_state=seed), duplicates=duplicates)
-    tagger.fit_prepared(tagger.prepare(rows), members={}, out_of_fold=found.append)
+    tagger.fit_prepared(tagger.prepare(rows, private=False), members={}, out_of_fold=found.append)
     return found[0].scores
 
 

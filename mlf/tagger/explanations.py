@@ -16,10 +16,10 @@ from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, as_matrix, dense
 from mlf.data.dataset import Dataset
 from mlf.estimator import Classifier
 from mlf.features.featurizer import Featurizer
+from mlf.features.identifiers import identifiers
 from mlf.features.numbers import Numbers
-from mlf.features.terms import word_spans
-from mlf.features.words import Words
 from mlf.second_stage.evidence.label_text import LabelText
+from mlf.splits.texts import word_spans
 from mlf.tagger.python_rows import text_rows
 
 Explanation: TypeAlias = dict[str, list[tuple[str, float]]]
@@ -50,8 +50,9 @@ class Explainer:
         features: Callable[[Dataset], Matrix] | None = None,
     ) -> None:
         self.classifier, self.label_names, self.features = classifier, label_names, features
-        width, made = classifier.n_features_in_, featurizer.blocks if featurizer else ()
-        self.words = next((each for each in made if isinstance(each, Words)), None)
+        width = classifier.n_features_in_
+        self.words = featurizer.words if featurizer else None
+        self.masks = featurizer is not None and featurizer.masks
         self.usual, self.is_column = np.zeros(width, np.float32), np.full(width, not featurizer)
         if featurizer is None:
             self.names = [*map(str, getattr(classifier, "feature_names_in_", range(width)))]
@@ -120,7 +121,7 @@ class _Parts:
         self, explainer: Explainer, row: Dataset, x: Matrix, text: str, labels: Ints
     ) -> None:
         self.classifier, self.features = explainer.classifier, explainer.features
-        self.row, self.x, self.text, self.labels = row, x, _Text(text), labels
+        self.row, self.x, self.text, self.labels = row, x, _Text(text, explainer.masks), labels
         shifts = np.where(explainer.is_column, explainer.usual - dense(x)[0], 0)
         self.columns = np.flatnonzero(shifts)
         self.shifts = shifts[self.columns]
@@ -184,15 +185,27 @@ def _best_first(weights: Floats) -> Ints:
     return np.argsort(ranks, kind="stable")
 
 
-class _Text:
-    """A text's distinct `words`, whatever their case, each as it was first typed."""
+def _spans(text: str, masks: bool) -> Iterator[tuple[int, int]]:
+    last = 0
+    for start, end, _ in identifiers(text) if masks else ():
+        yield from ((last + first, last + stop) for first, stop in word_spans(text[last:start]))
+        yield start, end
+        last = end
+    yield from ((last + first, last + stop) for first, stop in word_spans(text[last:]))
 
-    def __init__(self, text: str) -> None:
+
+class _Text:
+    """A text's distinct `words`, whatever their case, each as it was first typed.
+
+    Where the model `masks` identifiers, each is one word.
+    """
+
+    def __init__(self, text: str, masks: bool) -> None:
         self.numbers: dict[str, int] = {}
         self.words: list[str] = []
         self.pieces: list[tuple[str, int]] = []  # of the text, with a word's number or -1
         last = 0
-        for start, end in word_spans(text):
+        for start, end in _spans(text, masks):
             word = text[start:end]
             number = self.numbers.setdefault(word.casefold(), len(self.words))
             if number == len(self.words):

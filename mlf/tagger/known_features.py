@@ -13,14 +13,15 @@ from mlf.features.numbers import Numbers
 from mlf.features.tokens import Tokens
 from mlf.tagger.python_rows import text_rows
 
-_PLAIN, _MARK, _TOKEN, _NUMBER = range(4)  # the kinds of features
+_PLAIN, _MARK, _TOKEN, _NUMBER, _BUCKET = range(5)  # the kinds of features
 
 
 class KnownFeatures:
     """Judges rows for one model.
 
     A number counts unless it is missing, even if it is 0. Punctuation counts only in a text
-    without letters: the "?" of a question in another script says nothing about it.
+    without letters: the "?" of a question in another script says nothing about it. Nor does a
+    hashed word count, since every word has a hash.
     """
 
     def __init__(self, width: int, featurizer: Featurizer | None) -> None:
@@ -32,6 +33,8 @@ class KnownFeatures:
         columns, inputs = featurizer.columns(), featurizer.inputs
         named = {*inputs.layout.features} - {*(inputs.layout.categories or ())}
         numeric = {at for at, name in enumerate(inputs.columns or ()) if name in named}
+        if featurizer.words:
+            self.kinds[featurizer.words.buckets] = _BUCKET
         for block in featurizer.blocks:
             if isinstance(block, Characters):
                 is_mark = [not any(map(str.isalnum, gram)) for gram in block.grams]

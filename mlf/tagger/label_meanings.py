@@ -15,8 +15,6 @@ from mlf.data.tables.cells import shown
 from mlf.data.taxonomy import Taxonomy, label_texts
 from mlf.errors import InputError
 from mlf.features.featurizer import Featurizer
-from mlf.features.terms import count_terms
-from mlf.features.words import Words
 from mlf.splits.split import Split
 
 MANY_LABELS = 1500  # past these, label text trains only the labels that have no other row
@@ -89,15 +87,16 @@ def _featurized(
     if not (found := label_texts(rows.label_names, taxonomy)):
         return None
     owners, texts, is_name = zip(*found, strict=True)
-    X: Matrix = featurizer(_like(rows, texts))
+    own = featurizer.rows(_like(rows, texts))
+    X: Matrix = featurizer(own)
     kinds, n_words = np.full(X.shape[1], OTHER, np.int8), np.zeros(len(texts), np.intp)
     for name, columns in featurizer.columns().items():
         kinds[columns] = {"words": WORD, "pairs": PAIR, "characters": GRAM}.get(name, OTHER)
-    for block in (each for each in featurizer.blocks if isinstance(each, Words)):
-        counts, terms = count_terms(
-            texts, block.language, {*block.stop_words}, pairs=False, letters=block.letters
-        )
-        n_words = (counts[:, [" " not in term for term in terms]] != 0).sum(axis=1)
+    if words := featurizer.words:
+        kinds[words.buckets] = OTHER  # a word that only shares a bucket matches no name
+        found_terms = words.terms_of(own.texts or ())
+        n_stems = len(found_terms.stems)
+        n_words = np.diff(found_terms.counts(np.arange(n_stems), None, n_stems, 0).indptr)
     if taxonomy is None and not (kinds[X.indices] == WORD).any():
         return None
     return LabelTexts(X, np.array(owners), np.array(is_name), n_words, kinds)

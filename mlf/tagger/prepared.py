@@ -13,15 +13,21 @@ from scipy import sparse
 from mlf.core.arrays import Labels, LabelSets, Matrix, as_labels, as_matrix, keep_columns
 from mlf.core.meanings import NOTHING_KNOWN
 from mlf.data.dataset import Dataset, align, concatenate
-from mlf.data.taxonomy import Taxonomy
+from mlf.data.taxonomy import Taxonomy, label_texts
 from mlf.errors import InputError
 from mlf.features.block import FeatureSettings
 from mlf.features.featurizer import Featurizer
+from mlf.features.identifiers import masked
+from mlf.features.inputs import without_identifiers
 from mlf.features.selection import select_words
+from mlf.features.sources import LEAST_SOURCES, Sources
 from mlf.splits.building import build_split
 from mlf.splits.examples import Examples, appended, with_validation
+from mlf.splits.repeats import repeats
 from mlf.splits.split import Role, Split
+from mlf.splits.texts import Texts
 from mlf.tagger.label_meanings import meanings_of, teaching_rows
+from mlf.tagger.row_choices import split_of
 from mlf.tagger.text_features import choose_text_features
 
 log = logging.getLogger("mlf")
@@ -43,7 +49,7 @@ class Prepared:
     def of(
         cls,
         train: Dataset,
-        split: Split,
+        duplicates: str | None,
         valid: Dataset | None,
         n_jobs: int | None,
         taxonomy: Taxonomy | None = None,
@@ -56,12 +62,18 @@ class Prepared:
     ) -> "Prepared":
         """Fit the features, choosing those of their settings that are not `given`.
 
-        `split` is that of `train`. `wanted` are the blocks that the classifier asks for, and
-        `budget` its seconds.
+        `wanted` are the blocks that the classifier asks for, and `budget` its seconds.
         """
+        if given.get("is_private") and "min_count" not in given:
+            given |= {"min_count": LEAST_SOURCES, "hashes_rare_words": True}
         started, settings = time.monotonic(), FeatureSettings(**given)
         origin: dict[str, Any] = {"data": train.source, "rows": len(train)}
         origin["data_digest"] = train.digest
+        if settings.is_private:
+            train = without_identifiers(train)
+        elif train.texts is not None:
+            train = replace(train, texts=Texts(train.texts))
+        split, sources = _split_and_sources(train, duplicates, taxonomy, settings.is_private)
         if told := [
             name for name in ("groups", "times", "weights") if getattr(train, name) is not None
         ]:
@@ -82,7 +94,7 @@ class Prepared:
             rows = replace(rows, texts=[*(train.texts or ()), *(teaching[0].texts or ())])
         if not len(train):  # what one label's text alone holds is then the best evidence
             settings = replace(settings, min_gram_count=1)
-        featurizer, X = Featurizer.fit(rows, settings)
+        featurizer, X = Featurizer.fit(rows, replace(settings, sources=sources))
         meanings = (
             meanings_of(train, taxonomy, featurizer) if taxonomy or reads_labels else NOTHING_KNOWN
         )
@@ -111,6 +123,19 @@ class Prepared:
         """Return other rows' features and labels. Labels that training lacks follow the rest."""
         names = list(dict.fromkeys([*self.label_names, *other.label_names]))
         return keep_columns(self.featurizer(other), self.kept), _labels_as(other, names)
+
+
+def _split_and_sources(
+    train: Dataset, duplicates: str | None, taxonomy: Taxonomy | None, is_private: bool
+) -> tuple[Split, Sources]:
+    """Repeats are one source even where they are held out apart."""
+    public = tuple(masked(text) for _, text, _ in label_texts(train.label_names, taxonomy))
+    if not len(train):
+        return Split(as_labels(train.labels)), Sources(public=public)
+    if not is_private:
+        return split_of(train, duplicates), Sources()
+    found = repeats(train.texts, train.values)
+    return split_of(train, duplicates, found), Sources.of(train, found, public)
 
 
 def _labels_as(rows: Dataset, names: Sequence[str]) -> LabelSets:

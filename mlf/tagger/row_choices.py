@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mlf.core.arrays import Labels, as_labels
+from mlf.core.arrays import Ints, Labels, as_labels
 from mlf.data.dataset import Dataset, align, concatenate
 from mlf.errors import InputError
 from mlf.splits.building import as_times, as_weights, build_split
@@ -35,11 +35,14 @@ def counted(rows: Dataset) -> Dataset:
     return replace(kept, labels=align(kept.labels, rows.label_names, names), label_names=names)
 
 
-def split_of(rows: Dataset, duplicates: str | None) -> Split:
-    """Return the split of rows that all count. Unless `duplicates` is "apart", find the repeats."""
+def split_of(rows: Dataset, duplicates: str | None, found: Ints | None = None) -> Split:
+    """Return the split of rows that all count. Unless `duplicates` is "apart", find the repeats.
+
+    `found` are the repeats, if they are known.
+    """
     numbers = None
     if duplicates != "apart":
-        numbers = repeats(rows.texts, rows.values)
+        numbers = repeats(rows.texts, rows.values) if found is None else found
         if n_repeated := count_repeated(numbers):
             said = f"{n_repeated:,} of {len(rows):,} rows repeat an earlier one, or nearly so"
             log.info("%s; repeats are held out together", said)

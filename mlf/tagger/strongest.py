@@ -14,7 +14,6 @@ from mlf.estimator import Classifier
 from mlf.features.characters import Characters
 from mlf.features.featurizer import Featurizer
 from mlf.features.views import Rescaled
-from mlf.features.words import Words
 from mlf.models.tree.stage import TreeStage
 from mlf.tagger.python_rows import text_rows
 
@@ -30,9 +29,11 @@ def strongest(
         names, shown = [*map(str, columns)], np.arange(weights.shape[1])
     else:
         names = featurizer.names()
-        if isinstance(words := featurizer.blocks[0], Words):
+        if words := featurizer.words:
             names[: len(words.terms)] = words.as_written()
         weights, shown = _by_word(weights, featurizer, names)
+        if words:
+            shown = np.setdiff1d(shown, np.arange(words.width)[words.buckets])
     own = weights[np.abs(weights).argmax(axis=0), np.arange(weights.shape[1])][shown]
     best = np.argsort(-np.abs(own), kind="stable")[:top]
     return [(names[shown[k]], float(own[k])) for k in best if own[k]]

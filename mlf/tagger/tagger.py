@@ -11,7 +11,7 @@ from scipy import sparse
 
 from mlf.config.options import FEATURES
 from mlf.config.registry import METHODS
-from mlf.core.arrays import Floats, Matrix, as_labels, keep_columns
+from mlf.core.arrays import Floats, Matrix, keep_columns
 from mlf.core.decisions import Decisions
 from mlf.core.stored import require, require_shape, stored
 from mlf.data.dataset import Dataset, align
@@ -25,14 +25,13 @@ from mlf.measures import sets
 from mlf.measures.precision import OperatingPoint
 from mlf.microf.classifier import MicroFClassifier
 from mlf.splits.building import as_weights
-from mlf.splits.split import Split
 from mlf.system.scikit import BaseEstimator, available_if, check_is_fitted, clone
 from mlf.tagger.answering import Answerer, Question
 from mlf.tagger.explanations import N_REASONS, Explanation
 from mlf.tagger.label_meanings import under_taxonomy
 from mlf.tagger.prepared import Prepared
 from mlf.tagger.python_rows import rows_like, text_rows, training_rows, with_true_labels
-from mlf.tagger.row_choices import counted, repeating, split_of
+from mlf.tagger.row_choices import counted, repeating
 from mlf.tagger.strongest import strongest
 
 _OF_THE_SEARCH = ("budget", "valid")  # settings that a refit does not repeat
@@ -327,8 +326,13 @@ class Tagger(BaseEstimator):
         given["reads_labels"] = classifier.READS_LABELS
         return given | {"wanted": classifier.BLOCKS, "budget": getattr(classifier, "budget", None)}
 
-    def prepare(self, train: Dataset, valid: Dataset | None = None) -> Prepared:
-        """Do the first half of `fit`, which taggers with equal `feature_settings` can share."""
+    def prepare(
+        self, train: Dataset, valid: Dataset | None = None, *, private: bool = True
+    ) -> Prepared:
+        """Do the first half of `fit`, which taggers with equal `feature_settings` can share.
+
+        A model that nobody is handed need not be `private`, and then has every word as it is.
+        """
         if not isinstance(self._untrained(), Classifier):
             raise InputError("a Tagger takes a classifier of mlf; wrap others in GFMClassifier")
         check_parameters(self)
@@ -343,22 +347,21 @@ class Tagger(BaseEstimator):
                 under_taxonomy(train, taxonomy),
                 valid and under_taxonomy(valid, taxonomy, False),
             )
+        settings = self.feature_settings() | {"is_private": private}
         if taxonomy and not len(train):
-            split = Split(as_labels(train.labels))
-            return Prepared.of(train, split, None, n_jobs, taxonomy, **self.feature_settings())
+            return Prepared.of(train, self.duplicates, None, n_jobs, taxonomy, **settings)
         # Making the features takes long, so their number is guessed from the texts' length first.
         n_entries = train.values.nnz + sum(map(len, train.texts or ())) // 10
         n_features = train.values.shape[1] + (n_entries // 20 if train.texts else 0)
         self._untrained().check_memory(n_entries, train.labels, n_features)
         if not train.labels.nnz:
             raise InputError("no row has a label", train.source)
-        split = split_of(train, self.duplicates)
         if valid and self.duplicates != "apart" and (n_seen := repeating(valid, train).sum()):
             cause = f"{n_seen:,} of its {len(valid):,} rows repeat a training row, or nearly so"
             log.warning(
                 "%s: %s, and so will favour a model that only remembers", valid.source, cause
             )
-        return Prepared.of(train, split, valid, n_jobs, taxonomy, **self.feature_settings())
+        return Prepared.of(train, self.duplicates, valid, n_jobs, taxonomy, **settings)
 
     def fit_prepared(self, prepared: Prepared, **more: Any) -> Self:
         """Train the classifier, whose `fit` also gets `more`."""
