@@ -1,7 +1,7 @@
 """Character n-grams within words, punctuation included."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,13 +13,14 @@ from mlf.data.dataset import Dataset
 from mlf.features.block import FeatureSettings
 from mlf.features.inputs import Inputs
 from mlf.features.tfidf import inverse_frequencies, tfidf
-from mlf.solvers.sequences import Sequences, numbered
+from mlf.solvers.sequences import Sequences, stacked
 from mlf.splits.texts import Texts
 
-SIZES = range(2, 6)
+LONGEST = 5
 MOST_GRAMS = 300_000
 _UNSPACED = "\u3040-\u9fff"  # Chinese and Japanese, in which one or two characters make a word
-_TOKEN = re.compile(f"[{_UNSPACED}]+|[^\\s{_UNSPACED}]+")
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+_SPACE = re.compile(r"[^\S\n]")
 
 
 @stored("Characters")
@@ -38,7 +39,7 @@ class Characters:
         n_texts = sequences.n_holders()
         public = set(_cut(settings.sources.public)[1])
         is_readable = settings.sources.count(sequences) >= settings.min_count
-        is_readable |= np.array([gram in public for gram in found], bool)
+        is_readable |= np.array([*map(public.__contains__, found)], bool)
         kept = np.flatnonzero(is_readable & (n_texts >= settings.min_gram_count))
         kept = kept[np.argsort(-n_texts[kept], kind="stable")[:MOST_GRAMS]]
         if not len(kept):
@@ -77,20 +78,32 @@ class Characters:
             require((self.idf > 0).all(), "an idf is not above 0")
 
 
-def grams_of(token: str) -> Iterator[str]:
-    """Yield them one by one: a text without spaces is one token, with millions."""
-    sizes: Sequence[int] = (1, 2)
-    if not "\u3040" <= token[0] <= "\u9fff":
-        yield from (mark for mark in token if not mark.isalnum())
-        token, sizes = f" {token} ", SIZES
-    for size in sizes:
-        for at in range(len(token) + 1 - size):
-            yield token[at : at + size]
-
-
 def _cut(texts: Sequence[str]) -> tuple[Sequences, list[str]]:
-    """Return each text's grams, and the distinct grams. A distinct token is cut up once."""
-    sequences, tokens = Texts.of(texts).tokens
-    by_token, pieces = numbered(map(_TOKEN.findall, tokens))
-    by_piece, grams = numbered(map(grams_of, pieces))
-    return sequences.replaced(by_token).replaced(by_piece), grams
+    """Return each text's grams, and the distinct grams. A distinct piece of text is cut up once."""
+    texts = Texts.of(texts)
+    sequences, pieces = texts.cut(_UNSPACED_RUN.sub(r" \g<0> ", _SPACE.sub(" ", texts.tokens[1])))
+    padded = [piece if _is_unspaced(piece) else f" {piece} " for piece in pieces]
+    codes = np.frombuffer("".join(padded).encode("utf-32-le", "surrogatepass"), np.int32)
+    alphabet = np.flatnonzero(np.bincount(codes))
+    items = np.searchsorted(alphabet, codes).astype(np.int32)
+    grams = Sequences(items, np.cumsum([0, *map(len, padded)]), len(alphabet))
+    names = lasts = np.array([*map(chr, alphabet)], object)
+    is_spaced = np.array([not _is_unspaced(name) for name in names], bool)
+    is_mark = np.array([name != " " and not name.isalnum() for name in names], bool)
+    by_size = [(grams, names, is_mark | ~is_spaced)]
+    for size in range(2, LONGEST + 1):
+        grams, members = grams.pairs()  # two neighbouring grams overlap in all but a character
+        lasts = lasts[members[:, 1]]
+        names = names[members[:, 0]] + lasts
+        is_spaced = is_spaced[members[:, 0]]
+        by_size.append((grams, names, is_spaced | (size == 2)))
+    all_grams, all_names, are_kept = zip(*by_size, strict=True)
+    is_kept = np.concatenate(are_kept)
+    kept = stacked(all_grams).renumbered(np.where(is_kept, is_kept.cumsum() - 1, -1), is_kept.sum())
+    places = np.arange(len(kept), dtype=np.int32).reshape(LONGEST, -1).T.ravel()
+    by_piece = Sequences(places, LONGEST * np.arange(len(pieces) + 1), len(kept)).replaced(kept)
+    return sequences.replaced(by_piece), np.concatenate(all_names)[is_kept].tolist()
+
+
+def _is_unspaced(piece: str) -> bool:
+    return "\u3040" <= piece[0] <= "\u9fff"

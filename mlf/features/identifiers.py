@@ -32,7 +32,7 @@ _URLS = (
 )
 
 _SPACE, _DASH = r"[ \t\xa0\u2009\u202f\u3000]", r"[-\u2010-\u2013\uff0d]"
-_GAP = rf"(?:\)?{_SPACE}{{0,2}}{_DASH}?{_SPACE}?\(?|\.)"
+_GAP = rf"(?:\)?{_SPACE}{{0,2}}{_DASH}?{_SPACE}?(?:\((?=\d+\)\W?\d))?|\.)"
 _MANY_DIGITS = re.compile(rf"\d(?:[\W]{{0,4}}+\d){{{LEAST_DIGITS - 1},}}+")
 _YEAR, _DAY = r"(?:19|20)\d\d", r"(?:[0-2]?\d|3[01])"
 _NO_IDENTIFIER = rf"""
@@ -54,7 +54,7 @@ _YEARS_OR_ROUND = re.compile(
     rf"{_YEAR}(?:{_GAP}{_YEAR})+|{_DAY} {_DAY} {_YEAR}"
     rf"|[1-9](?:\W\d{{3}}){{2}}|[1-9]\d{{0,2}}(?:\W\d{{3}}){{1,2}}\W000"
 )
-_AMOUNT = re.compile(rf"[1-9]\d{{0,11}}|[1-9]\d{{0,2}}(?:\W\d{{3}})+|\d{{1,7}} ?{_DASH} ?\d+0")
+_AMOUNT = re.compile(rf"[1-9]\d{{0,8}}|[1-9]\d{{0,2}}(?:\W\d{{3}})+|\d{{1,7}} ?{_DASH} ?\d+0")
 _CURRENCY = r"(?:[$€£¥₹₩₽元円]|\b(?:usd|eur|gbp|chf|jpy|cny|inr|rs|dollars?|euros?|pounds|yen)\b)"
 _CURRENCY_BEFORE = re.compile(rf"(?<!\d)(?<!\d ){_CURRENCY}\.? ?\Z", re.IGNORECASE)
 _CURRENCY_AFTER = re.compile(rf" ?{_CURRENCY}(?! ?\d)", re.IGNORECASE)

@@ -7,7 +7,7 @@ import numpy as np
 
 from mlf.core.arrays import Ints, Labels, Matrix
 from mlf.core.stemming import stem_words
-from mlf.solvers.sequences import Sequences, numbered
+from mlf.solvers.sequences import Sequences
 from mlf.splits.texts import Texts, has_unspaced_letters
 
 _TOPICAL = "amount back bill bottom call cry describe detail empty fill find fire found front full"
@@ -43,9 +43,11 @@ class Terms:
             sequences, words = texts.words(letters)
             is_kept = np.array([word not in stop_words for word in words], bool)
             kept = [word for word in words if word not in stop_words]
-            numbers, stems = numbered([kept if language == "none" else stem_words(kept, language)])
+            stemmed = kept if language == "none" else stem_words(kept, language)
+            numbers: dict[str, int] = {}
             stem_of = np.full(len(words), -1)
-            stem_of[is_kept] = numbers.items
+            stem_of[is_kept] = [numbers.setdefault(stem, len(numbers)) for stem in stemmed]
+            stems = list(numbers)
             texts.derived[key] = cls(sequences.renumbered(stem_of, len(stems)), stems, stem_of)
         return texts.derived[key]
 

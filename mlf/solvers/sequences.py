@@ -1,19 +1,19 @@
 """Sequences of numbered items, such as the words of texts: replacing, pairing and counting them."""
 
-from array import array
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import count
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from mlf.core.arrays import Floats, Ints, Matrix
 from mlf.solvers.allocation import filled, unfilled
-from mlf.solvers.lanes import kernel
+from mlf.solvers.lanes import inline, kernel
 
 _EVEN = np.ones(0, np.float32)
+_END = 0xFF  # of a text; UTF-8 has no such byte
+_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -68,15 +68,83 @@ class Sequences:
         return sparse.csr_array((data, indices, indptr), shape=(len(self), width))
 
 
-def numbered(lists: Iterable[Iterable[str]]) -> tuple[Sequences, list[str]]:
-    """Return lists of strings as sequences, and the distinct strings as they first come."""
-    numbers: dict[str, int] = defaultdict(count().__next__)
-    items = array("i")
-    ends = [0]
-    for strings in lists:
-        items.fromlist([*map(numbers.__getitem__, strings)])
-        ends.append(len(items))
-    return Sequences(np.frombuffer(items, np.int32), np.array(ends), len(numbers)), list(numbers)
+def stacked(parts: Sequence[Sequences]) -> Sequences:
+    """Return the sequences of all parts in turn. Each part's items get numbers of their own."""
+    firsts = np.cumsum([0, *(part.n_distinct for part in parts)]).tolist()
+    items = np.concatenate([part.items + first for part, first in zip(parts, firsts, strict=False)])
+    sizes = np.concatenate([[0], *(np.diff(part.ends) for part in parts)])
+    return Sequences(items, np.cumsum(sizes), firsts[-1])
+
+
+def split_at_spaces(texts: Iterable[str]) -> tuple[Sequences, str]:
+    """Return the texts split at ASCII white space, and a line for each distinct token in turn."""
+    content = bytearray()
+    for text in texts:
+        content += text.encode(errors="surrogatepass")
+        content.append(_END)
+    items, ends, lines, n_tokens = _split(np.frombuffer(content, np.uint8))
+    return Sequences(items, ends, n_tokens), lines.tobytes().decode(errors="surrogatepass")
+
+
+@inline
+def _divides(byte: int) -> bool:
+    return byte == 32 or 9 <= byte <= 13 or byte == _END
+
+
+@kernel
+def _split(content: NDArray[np.uint8]) -> tuple[Ints, Ints, NDArray[np.uint8], int]:
+    """A hash table with linear probing numbers the tokens. It doubles when half full."""
+    most = len(content) // 2 + 1  # what is not written to takes no memory
+    items = unfilled(most, np.int32)
+    ends = unfilled(len(content) + 1, np.int64)
+    lines = unfilled(len(content), np.uint8)
+    starts = unfilled(most + 1, np.int64)  # of each distinct token's line
+    hashes = unfilled(most, np.uint32)
+    table = filled(256, -1, np.int32)
+    n_items = n_texts = n_tokens = place = ends[0] = starts[0] = 0
+    while place < len(content):
+        if _divides(content[place]):
+            if content[place] == _END:
+                n_texts += 1
+                ends[n_texts] = n_items
+            place += 1
+            continue
+        first = place
+        digest = np.uint64(0)
+        while not _divides(content[place]):
+            digest = (digest + np.uint64(content[place] + 1)) * _MIX
+            place += 1
+        own = np.uint32(digest >> np.uint64(32))
+        size = place - first
+        slot = own & (len(table) - 1)
+        while table[slot] >= 0:
+            start = starts[table[slot]]
+            if hashes[table[slot]] == own and starts[table[slot] + 1] - start == size + 1:
+                n_same = 0
+                while n_same < size and lines[start + n_same] == content[first + n_same]:
+                    n_same += 1
+                if n_same == size:
+                    break
+            slot = (slot + 1) & (len(table) - 1)
+        items[n_items] = table[slot] if table[slot] >= 0 else n_tokens
+        n_items += 1
+        if table[slot] >= 0:
+            continue
+        table[slot] = n_tokens
+        hashes[n_tokens] = own
+        for k in range(size):
+            lines[starts[n_tokens] + k] = content[first + k]
+        lines[starts[n_tokens] + size] = 10
+        starts[n_tokens + 1] = starts[n_tokens] + size + 1
+        n_tokens += 1
+        if 2 * n_tokens > len(table):
+            table = filled(2 * len(table), -1, np.int32)
+            for token in range(n_tokens):
+                slot = hashes[token] & (len(table) - 1)
+                while table[slot] >= 0:
+                    slot = (slot + 1) & (len(table) - 1)
+                table[slot] = token
+    return items[:n_items], ends[: n_texts + 1], lines[: starts[n_tokens]], n_tokens
 
 
 @kernel

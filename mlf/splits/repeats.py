@@ -36,7 +36,7 @@ def repeats(texts: Sequence[str] | None, values: Matrix) -> Ints:
     same = np.where(has_words, _firsts(digests), np.arange(len(texts)))
     distinct = np.flatnonzero((same == np.arange(len(texts))) & has_words)
     words = words.take(distinct)
-    near = _join_near(same, distinct, _index(words, hashes))
+    near = _join_near(same, distinct, *_index(words, hashes))
     return np.where(has_words | has_words[numbers], near, numbers)
 
 
@@ -104,43 +104,60 @@ def _words(texts: Texts) -> tuple[Sequences, NDArray[np.uint64]]:
     return Sequences(items, sequences.ends, len(words) + 1), np.append(hashes, _MIX)
 
 
-def _index(words: Sequences, hashes: NDArray[np.uint64]) -> Matrix:
-    """Return which texts hold which words and pairs: a column for each, the rarest first."""
+def _index(words: Sequences, hashes: NDArray[np.uint64]) -> tuple[Matrix, Ints]:
+    """Return which texts share which words and pairs, and how many more each holds alone.
+
+    There is a column for each shared term, the rarest first.
+    """
     pairs, members = words.pairs()
-    firsts = (hashes ^ (hashes >> np.uint64(31))) * _MIX
-    # Terms that are equally rare are in the order of their hashes, whatever that of the texts.
-    order = np.argsort(np.concatenate([hashes, firsts[members[:, 0]] + hashes[members[:, 1]]]))
     n_holders = np.concatenate([words.n_holders(), pairs.n_holders()])
-    order = order[np.argsort(n_holders[order], kind="stable")]
-    columns = np.empty(len(order), np.int32)
-    columns[order] = np.arange(len(order))
-    by_word = words.counts(columns[: len(hashes)], len(order)).astype(bool).tocsc()
-    return by_word + pairs.counts(columns[len(hashes) :], len(order)).astype(bool).tocsc()
+    shared = np.flatnonzero(n_holders > 1)
+    firsts, seconds = hashes[members[n_holders[len(hashes) :] > 1].T]
+    of_pairs = (firsts ^ (firsts >> np.uint64(31))) * _MIX + seconds
+    # Terms that are equally rare are in the order of their hashes, whatever that of the texts.
+    shared = shared[np.argsort(np.concatenate([hashes[n_holders[: len(hashes)] > 1], of_pairs]))]
+    shared = shared[np.argsort(n_holders[shared], kind="stable")]
+    columns = np.arange(len(shared), len(shared) + len(n_holders), dtype=np.int32)
+    columns[shared] = np.arange(len(shared))
+    width = len(shared) + len(n_holders)
+    by_word, n_words = _first_columns(words.counts(columns[: len(hashes)], width), len(shared))
+    by_pair, n_pairs = _first_columns(pairs.counts(columns[len(hashes) :], width), len(shared))
+    return by_word + by_pair, n_words + n_pairs
 
 
-def _join_near(groups: Ints, rows: Ints, index: Matrix) -> Ints:
+def _first_columns(counts: Matrix, width: int) -> tuple[Matrix, Ints]:
+    """Return by column where the first columns are not 0, and count each row's other entries."""
+    first = counts[:, :width]
+    held = sparse.csr_array((np.ones(first.nnz, bool), first.indices, first.indptr), first.shape)
+    return held.tocsc(), np.diff(counts.indptr - first.indptr)
+
+
+def _join_near(groups: Ints, rows: Ints, index: Matrix, n_own: Ints) -> Ints:
     """Join the groups of texts that nearly repeat. `index` holds the terms of the distinct `rows`.
 
     A text finds only its nearest few, so the rows of one template first form several groups. Each
     later round compares the first rows of the groups that have grown with those of all groups.
     """
     # What many texts hold, such as a greeting or a signature, says little of any of them.
-    weights = 1 / (1 + np.diff(index.indptr) / max(20, len(rows) / 100))
+    many = max(20, len(rows) / 100)
+    weights = 1 / (1 + np.diff(index.indptr) / many)
+    own_weights = n_own / (1 + 1 / many)
     most = max(10, len(groups) // 20)
     asking = np.arange(len(rows))
     for step in range(N_ROUNDS):
-        pairs = rows[_near_pairs(index, weights, asking)]
+        pairs = rows[_near_pairs(index, weights, own_weights, asking)]
         if not len(pairs):
             break
         groups = joined(groups, pairs, most, firsts_always=step > 0)
         is_first = groups[rows] == rows
         rows = rows[is_first]
         index = index[is_first]
+        own_weights = own_weights[is_first]
         asking = np.flatnonzero(np.isin(rows, groups[pairs]))
     return groups
 
 
-def _near_pairs(index: Matrix, weights: Floats, asking: Ints) -> Ints:
+def _near_pairs(index: Matrix, weights: Floats, own_weights: Floats, asking: Ints) -> Ints:
     """Return the pairs of an `asking` text and one that it nearly repeats, the nearest first."""
     by_text = index.tocsr()
     partners, shares = _partners(
@@ -150,7 +167,7 @@ def _near_pairs(index: Matrix, weights: Floats, asking: Ints) -> Ints:
         index.indptr.astype(np.int64),
         index.indices.astype(np.int32, copy=False),
         weights,
-        by_text @ weights,
+        own_weights,
     )
     texts, probes = np.nonzero(shares)
     order = np.argsort(-shares[texts, probes], kind="stable")
@@ -191,15 +208,21 @@ def _partners(
     starts: Ints,
     holders: Ints,
     weights: Floats,
-    totals: Floats,
+    own_weights: Floats,
 ) -> tuple[Ints, Floats]:
     """Return for each asking text and probe the best text that contains it, and their share."""
+    totals = unfilled(len(own_weights), np.float64)
+    for i in range(len(totals)):
+        totals[i] = own_weights[i]
+        for k in range(indptr[i], indptr[i + 1]):
+            totals[i] += weights[terms[k]]
     partners = filled((len(totals), len(PROBES)), 0, np.int32)
     shares = filled((len(totals), len(PROBES)), 0, np.float64)
     probes = unfilled(len(PROBES), np.int64)
     for i in asking:
         n_probes = 0
-        rarer = held_by_others = 0.0
+        rarer = own_weights[i]
+        held_by_others = 0.0
         for k in range(indptr[i], indptr[i + 1]):
             term = terms[k]
             if starts[term + 1] - starts[term] > 1:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from mlf.solvers.sequences import Sequences, numbered
+from mlf.solvers.sequences import Sequences, split_at_spaces
 
 # Thai, Lao, Burmese and Khmer put no spaces between words.
 _UNSPACED = [*map(chr, (*range(0x0E00, 0x0F00), *range(0x1000, 0x10A0), *range(0x1780, 0x1800)))]
@@ -32,14 +32,14 @@ class Texts(list[str]):
         return texts if isinstance(texts, cls) else cls(texts)
 
     @cached_property
-    def tokens(self) -> tuple[Sequences, list[str]]:
-        """What stands between spaces, and each distinct token with its case and form folded."""
-        sequences, tokens = numbered(map(str.split, self))
-        return sequences, [unicodedata.normalize("NFKC", token).casefold() for token in tokens]
+    def tokens(self) -> tuple[Sequences, str]:
+        """Each text's tokens, and a line for each distinct one, with its case and form folded."""
+        sequences, lines = split_at_spaces(self)
+        return sequences, unicodedata.normalize("NFKC", lines).casefold()
 
     @cached_property
     def has_unspaced_letters(self) -> bool:
-        return any(map(has_unspaced_letters, self.tokens[1]))
+        return has_unspaced_letters(self.tokens[1])
 
     def words(self, letters: bool) -> tuple[Sequences, list[str]]:
         """Return each text's words, and the distinct words.
@@ -47,25 +47,24 @@ class Texts(list[str]):
         With `letters`, each letter of a script without spaces is a word, with its marks.
         """
         if ("words", letters) not in self.derived:
-            sequences, tokens = self.tokens
-            by_token, words = numbered(_words(token, letters) for token in tokens)
-            self.derived["words", letters] = sequences.replaced(by_token), words
+            spaced = self.tokens[1].translate(_SPACING)
+            self.derived["words", letters] = self.cut(
+                _LETTER.sub(r" \1 ", spaced) if letters else spaced
+            )
         return self.derived["words", letters]
+
+    def cut(self, lines: str) -> tuple[Sequences, list[str]]:
+        """Return each text's pieces and the distinct pieces, given each token's line in pieces."""
+        by_token, pieces = split_at_spaces(lines.split("\n")[:-1])
+        return self.tokens[0].replaced(by_token), pieces.split("\n")[:-1]
 
 
 def has_unspaced_letters(text: str) -> bool:
     return not text.isascii() and bool(_LETTER.search(text))
 
 
-def _words(token: str, letters: bool) -> list[str]:
-    if token.isascii() and token.isalnum():
-        return [token]
-    spaced = token.translate(_SPACING)
-    return (" ".join(_LETTER.split(spaced)) if letters else spaced).split()
-
-
 class _Spacing(dict[int, str]):
-    """A table for `str.translate` that leaves spaces between words and nothing else."""
+    """A table for `str.translate` that leaves only words, spaces and the ends of lines."""
 
     def __missing__(self, code: int) -> str:
         character = chr(code)
@@ -74,7 +73,7 @@ class _Spacing(dict[int, str]):
         if unspaced or category == "So":  # as is each emoji
             self[code] = f" {character} "
         else:
-            self[code] = character if category[0] in "LMN" else " "
+            self[code] = character if category[0] in "LMN" or character == "\n" else " "
         return self[code]
 
 
@@ -83,7 +82,7 @@ class _Kinds(dict[int, str]):
 
     def __missing__(self, code: int) -> str:
         spaced, is_mark = _SPACING[code], unicodedata.category(chr(code))[0] == "M"
-        kind = " " if spaced == " " else "m" if is_mark else "s" if len(spaced) > 1 else "w"
+        kind = " " if spaced.isspace() else "m" if is_mark else "s" if len(spaced) > 1 else "w"
         self[code] = "'" if chr(code) in "'’" else kind
         return self[code]
 

@@ -11,7 +11,6 @@ from sklearn.preprocessing import StandardScaler
 from mlf.data.load import load_data, load_like
 from mlf.errors import InputError
 from mlf.features.block import FeatureSettings
-from mlf.features.characters import grams_of
 from mlf.features.featurizer import Featurizer
 from mlf.features.selection import divergences, information_gain
 from mlf.features.words import Words
@@ -114,8 +113,9 @@ def test_character_grams_agree_with_scikit_learn(tagged_csv):
 
 
 def test_chinese_gets_single_characters_and_pairs_and_marks_stand_alone():
-    assert set(grams_of("不高兴")) == {"不", "高", "兴", "不高", "高兴"}
-    assert "?" in grams_of("why?")
+    featurizer, X = fit(text_rows(["不高兴a?"]), characters=True, min_gram_count=1)
+    grams = {"不", "高", "兴", "不高", "高兴", "?", " a", "a?", "? ", " a?", "a? ", " a? "}
+    assert set(featurizer.blocks[1].grams) == grams
 
 
 def test_a_features_divergence_is_that_of_its_smoothed_rows():

@@ -8,7 +8,7 @@ from scipy.special import logit
 
 import mlf
 from mlf.errors import InputError
-from mlf.features.terms import word_spans
+from mlf.splits.texts import word_spans
 
 TOPICS = {
     "billing": ["Invoices", "charged", "REFUNDING"],
