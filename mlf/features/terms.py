@@ -63,7 +63,8 @@ class Terms:
     def letter_pairs(self) -> Labels:
         """Mark the pairs of two letters of a script without spaces."""
         is_letter = np.array([*map(has_unspaced_letters, self.stems)], bool)
-        return is_letter[self.pairs[1]].all(axis=1)
+        firsts, seconds = is_letter[self.pairs[1].T]
+        return firsts & seconds
 
     def counts(self, of_stems: Ints, of_pairs: Ints | None, width: int, lead: float) -> Matrix:
         """Return texts by columns, given the column of each stem and each pair, or -1 for none.

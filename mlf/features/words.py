@@ -20,7 +20,6 @@ from mlf.splits.texts import Texts
 
 BUCKETS_A_WORD, LEAST_BUCKETS, MOST_BUCKETS = 2, 64, 4096
 LEAST_HASHED = 0.05  # rare words that make up less of the texts are left out
-BOOST = 1.0
 
 
 @stored("Words")
@@ -86,7 +85,7 @@ class Words:
         if settings.weighting == "tfidf":
             idf = inverse_frequencies(counts).astype(np.float32)
             # As of a word in one text, for every bucket, so that it shows none to be empty.
-            idf[block.buckets] = BOOST * (1 + np.log((1 + len(texts)) / 2))
+            idf[block.buckets] = 1 + np.log((1 + len(texts)) / 2)
             block = replace(block, idf=idf)
         return block, tfidf(counts, block.idf)
 

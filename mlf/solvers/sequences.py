@@ -29,9 +29,8 @@ class Sequences:
 
     def replaced(self, parts: "Sequences") -> "Sequences":
         """Return these with sequence k of `parts` in place of each item k."""
-        return Sequences(
-            *_replace(self.items, self.ends, parts.items, parts.ends), parts.n_distinct
-        )
+        items, ends = _replace(self.items, self.ends, parts.items, parts.ends)
+        return Sequences(items, ends, parts.n_distinct)
 
     def renumbered(self, numbers: Ints, n_distinct: int) -> "Sequences":
         """Return these with `numbers[k]` in place of each item k, or with nothing if that is -1."""
@@ -41,9 +40,8 @@ class Sequences:
 
     def take(self, chosen: Ints) -> "Sequences":
         """Return the sequences that have these numbers."""
-        return Sequences(chosen.astype(np.int32), np.arange(len(chosen) + 1), len(self)).replaced(
-            self
-        )
+        alone = Sequences(chosen.astype(np.int32), np.arange(len(chosen) + 1), len(self))
+        return alone.replaced(self)
 
     def pairs(self) -> "tuple[Sequences, Ints]":
         """Return the sequences of neighbouring pairs, and the two items of each distinct pair."""

@@ -95,6 +95,7 @@ class Prepared:
         if not len(train):  # what one label's text alone holds is then the best evidence
             settings = replace(settings, min_gram_count=1)
         featurizer, X = Featurizer.fit(rows, replace(settings, sources=sources))
+        _tell_if_most_words_are_hashed(featurizer, X)
         meanings = (
             meanings_of(train, taxonomy, featurizer) if taxonomy or reads_labels else NOTHING_KNOWN
         )
@@ -136,6 +137,13 @@ def _split_and_sources(
         return split_of(train, duplicates), Sources()
     found = repeats(train.texts, train.values)
     return split_of(train, duplicates, found), Sources.of(train, found, public)
+
+
+def _tell_if_most_words_are_hashed(featurizer: Featurizer, X: Matrix) -> None:
+    words = featurizer.words
+    if words and words.n_buckets and 2 * X[:, words.buckets].nnz > X[:, words.parts()["words"]].nnz:
+        cause = f"most words are in fewer than {LEAST_SOURCES} distinct rows, and so are hashed"
+        log.info("%s; --min-count 1 keeps them readable", cause)
 
 
 def _labels_as(rows: Dataset, names: Sequence[str]) -> LabelSets:

@@ -347,7 +347,7 @@ class Tagger(BaseEstimator):
                 under_taxonomy(train, taxonomy),
                 valid and under_taxonomy(valid, taxonomy, False),
             )
-        settings = self.feature_settings() | {"is_private": private}
+        settings: dict[str, Any] = self.feature_settings() | {"is_private": private}
         if taxonomy and not len(train):
             return Prepared.of(train, self.duplicates, None, n_jobs, taxonomy, **settings)
         # Making the features takes long, so their number is guessed from the texts' length first.

@@ -81,7 +81,9 @@ def test_plain_lines_of_text_can_be_predicted(mlf_cli, model):
 def test_later_files_are_read_as_the_training_file_was(mlf_cli, header, flags):
     Path("a.txt").write_text(header + "fish\ttrout\nrain\tstorm\n" * 5)
     Path("b.txt").write_text(header + "fish\tstorm\n")
-    mlf_cli("train-br", "a.txt", "--valid", "b.txt", "-o", "m.mlf", *flags, *FIXED)
+    mlf_cli(
+        "train-br", "a.txt", "--valid", "b.txt", "-o", "m.mlf", "--min-count", 1, *flags, *FIXED
+    )
     rows = records(mlf_cli("predict", "m.mlf", "b.txt", "--decode", "mode"))
     assert rows == [{"labels": ["rain"]}]
 

@@ -113,7 +113,7 @@ def test_character_grams_agree_with_scikit_learn(tagged_csv):
 
 
 def test_chinese_gets_single_characters_and_pairs_and_marks_stand_alone():
-    featurizer, X = fit(text_rows(["不高兴a?"]), characters=True, min_gram_count=1)
+    featurizer, _ = fit(text_rows(["不高兴a?"]), characters=True, min_gram_count=1)
     grams = {"不", "高", "兴", "不高", "高兴", "?", " a", "a?", "? ", " a?", "a? ", " a? "}
     assert set(featurizer.blocks[1].grams) == grams
 

@@ -22,7 +22,7 @@ def quick(**more):
 
 @pytest.fixture(scope="module")
 def tagger():
-    return quick().fit(TEXTS, LABELS)
+    return quick(min_count=1).fit(TEXTS, LABELS)
 
 
 def lines(text):
