@@ -18,7 +18,7 @@ from starlette.exceptions import HTTPException
 from mlf import __version__
 from mlf.data.tables.cells import shown
 from mlf.errors import InputError
-from mlf.serving.guards import Intake, require_token
+from mlf.serving.guards import Intake, discard_body, require_token
 from mlf.serving.limits import FULL_BODIES, FULL_TASK_BODIES, TASK_BODIES, Limits, Refusal
 from mlf.serving.messages import Failure
 from mlf.serving.page import page
@@ -99,6 +99,7 @@ class _GuardedRoute(APIRoute):
             refusal = _as_refusal(error)
         if self.path in LABEL_STUDIO:  # which shows its user the status at most
             log.info("Label Studio: %s was refused: %s", self.path, refusal)
+        await discard_body(request)
         return _failure(request, refusal)
 
     async def _answer(self, request: Request) -> object:

@@ -4,11 +4,11 @@ import asyncio
 import base64
 import hmac
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from starlette.requests import ClientDisconnect, Request
 
-from mlf.serving.limits import SMALL_BYTES, UPLOAD_SECONDS, Refusal, busy
+from mlf.serving.limits import DISCARD_SECONDS, SMALL_BYTES, UPLOAD_SECONDS, Refusal, busy
 
 
 def require_token(request: Request, token: str | None) -> None:
@@ -24,6 +24,22 @@ def require_token(request: Request, token: str | None) -> None:
             given = b""
     if not hmac.compare_digest(given, token.encode(errors="surrogateescape")):
         raise Refusal(401, "give the token, as a bearer token or as the password")
+
+
+async def discard_body(request: Request) -> None:
+    """Read what is left of a refused request, if the connection will close after the answer.
+
+    Closed with bytes unread, it would be reset, and a proxy or client would lose the answer.
+    """
+    headers = request.headers
+    is_old = request.scope["http_version"] == "1.0"
+    closes = is_old or "close" in headers.get("connection", "").lower()
+    if not closes or "expect" in headers:  # such a client sends its body only when asked
+        return
+    with suppress(ClientDisconnect, TimeoutError, RuntimeError):  # the last: it is read already
+        async with asyncio.timeout(DISCARD_SECONDS):
+            async for _ in request.stream():
+                pass
 
 
 class Intake:

@@ -9,6 +9,7 @@ EXPLAINED_SHARE = 4  # explaining is slow, so such a request may have one part i
 MOST_HEADER_BYTES = 256_000
 HEADER_SECONDS = 10.0
 UPLOAD_SECONDS = 30.0
+DISCARD_SECONDS = 5.0  # for the rest of a body that is refused
 # Larger requests wait in a queue of their own. An explained row or byte counts many times.
 MOST_QUICK_ROWS = 64
 SMALL_BYTES = 65_536

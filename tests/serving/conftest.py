@@ -118,7 +118,7 @@ def command():
             process = subprocess.Popen(line, stderr=subprocess.PIPE, text=True, env=env)
             stack.enter_context(process)
             stack.callback(process.kill)
-            said = process.stderr.readline()
+            said = next(line for line in process.stderr if not line.startswith("compiling"))
             port = re.fullmatch(r"serving model \w+ at http://127\.0\.0\.1:(\d+)\n", said)
             assert port, said
             return Client(int(port[1])), process

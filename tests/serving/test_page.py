@@ -158,7 +158,9 @@ def test_a_hung_or_stopped_server_gets_a_sentence(page, browser, command, releas
     server, process = command(released / "text.mlf")
     page.open(server)
     assert page.tag("trout hook")
-    browser.execute_script("window.eval('PATIENCE.model = 2')")
+    browser.execute_script("""
+        const timeout = window.AbortSignal.timeout.bind(window.AbortSignal);
+        window.AbortSignal.timeout = () => timeout(2000);""")
     process.send_signal(signal.SIGSTOP)
     assert page.tag() == [] and page("#error").text.startswith("The server did not answer")
     process.kill()

@@ -82,6 +82,12 @@ def test_a_request_past_a_limit_is_refused(serving, released):
         assert server.reply(connection).status == 413
 
 
+@pytest.mark.parametrize(("token", "status"), [(None, 413), ("secret", 401)])
+def test_a_refusal_reaches_a_client_that_closes_after_it(serving, released, token, status):
+    server = serving(released / "text.mlf", token)
+    assert server("/tag", {"rows": ["a" * 30_000_000]}, Connection="close").status == status
+
+
 def test_endless_headers_are_cut_off_and_a_large_body_is_not(serving, released):
     server = serving(released / "text.mlf")
     with server.connect() as connection:
