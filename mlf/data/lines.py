@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias, TypeVar
 
 from mlf.data.arrivals import is_answering, is_idle, watched
-from mlf.data.folders import shards as shards
 from mlf.data.formats import with_suffix
 from mlf.data.limits import MAX_LINE, MAX_ROWS, MAX_UNPACKED, check_expansion
 from mlf.errors import InputError
@@ -23,7 +22,8 @@ from mlf.system.files import STANDARD, PathLike, atomic_write
 T = TypeVar("T")
 Lines: TypeAlias = Iterator[tuple[int, str]]
 
-# The standard library unpacks. xopen would add compiled dependencies, and reads no .zip.
+# The standard library unpacks. xopen would replace only this table: it reads no .zip, which the
+# docs promise, and it brings compiled packages, where mlf promises to need no compiler.
 COMPRESSIONS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _NO_CONTENT = re.compile(r"/$|^__MACOSX/|(?:^|/)\.[^/]*$")  # folders, and what macOS adds
 BATCH_ROWS = 2048

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mlf.data.catalogue.entries import CATALOGUE
 from mlf.data.catalogue.fetch import is_fetched
-from mlf.data.lines import shards
+from mlf.data.folders import shards
 from mlf.data.load import locate
 from mlf.data.readers.arff_header import label_file
 from mlf.system.files import reading

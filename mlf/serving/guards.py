@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import hmac
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -22,7 +23,7 @@ def require_token(request: Request, token: str | None) -> None:
             given = base64.b64decode(given, validate=True).partition(b":")[2]
         except ValueError:
             given = b""
-    if not hmac.compare_digest(given, token.encode(errors="surrogateescape")):
+    if not hmac.compare_digest(given, os.fsencode(token)):
         raise Refusal(401, "give the token, as a bearer token or as the password")
 
 

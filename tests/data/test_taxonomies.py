@@ -115,6 +115,10 @@ def test_false_in_a_data_frame_makes_no_rivals():
     assert Taxonomy.of(frame).exclusive == ["", "", "true"]
 
 
+def test_a_fence_of_markdown_is_no_label(read):
+    assert read("```csv\nlabel,parent\na,\nb,a\n```\n").labels == ["a", "b"]
+
+
 def test_no_column_is_dropped_unsaid(read, caplog):
     found = read("label,descr,Synonyms,owner\na,The first,one; eins,Kim\n")
     assert (found.descriptions, found.names) == (["The first"], ["one\neins"])
@@ -129,6 +133,7 @@ def test_no_column_is_dropped_unsaid(read, caplog):
         ("t.csv", "a,first\nb,second\n", "no column label"),
         ("t.tsv", "<x:a>\tone\nb\ttwo\n", "line 2: expected a URI"),
         ("t.json", '[{"name": "a", "children": [', "not valid JSON"),
+        ("t.json", '[{"name": null, "children": ["a"]}]', "children, but no name"),
         ("t.yaml", "a: [b]", "not read"),
         ("t.txt", "\n", "no labels"),
     ],

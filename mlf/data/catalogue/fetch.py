@@ -1,4 +1,8 @@
-"""Bringing a known data set, checked and unpacked, into MLF_HOME."""
+"""Bringing a known data set, checked and unpacked, into MLF_HOME.
+
+pooch downloads. Its `retrieve` takes one checksum and a URL, where the docs promise a folder as a
+mirror, and a check by content or by rows for files that are published in several packings.
+"""
 
 import hashlib
 import logging
@@ -13,7 +17,7 @@ from urllib.parse import unquote, urlsplit
 
 from mlf.data.catalogue.corpora import PREPARE, content_digest
 from mlf.data.catalogue.entries import CATALOGUE, Source
-from mlf.data.lines import COMPRESSIONS, plain_name, read_lines
+from mlf.data.lines import open_bytes, plain_name, read_lines
 from mlf.data.options import ReadOptions
 from mlf.data.readers.libsvm import read_libsvm
 from mlf.data.tables.cells import suggestion
@@ -158,7 +162,7 @@ def _decompress(file: Path) -> Path:
     """Unpack once, since bzip2 takes longer than parsing does."""
     plain = plain_name(file)
     if plain != file:
-        with COMPRESSIONS[file.suffix].open(file) as packed, plain.open("wb") as unpacked:
+        with open_bytes(file) as packed, plain.open("wb") as unpacked:
             shutil.copyfileobj(packed, unpacked)
         file.unlink()
     return plain

@@ -46,7 +46,8 @@ class _Parser(WorkSheetParser):
     """openpyxl's private parser, which is why its version is pinned.
 
     Of its public readers, the streaming one knows no merged cells, and the other makes every cell
-    up to the furthest styled one. Neither gives both a formula and its value.
+    up to the furthest styled one. Neither gives both a formula and its value, by which a formula
+    that was never computed is refused.
     """
 
     def parse_cell(self, element: Any) -> dict[str, Any]:

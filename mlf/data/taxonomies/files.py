@@ -68,6 +68,7 @@ def _from_records(batches: Records, source: str) -> list[Entry]:
 
 def _from_lines(lines: NumberedLines, source: str, suffix: str) -> list[Entry]:
     """Read a table, Annif's TSV file, or a label on each line."""
+    lines = [(number, line) for number, line in lines if not line.startswith("```")]
     written = [(number, line) for number, line in lines if line.strip(' \t\n,;"')]
     written = [(n, line) for n, line in written if not re.match('# |"?sep=', line)]
     if not written:

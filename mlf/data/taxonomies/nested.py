@@ -69,6 +69,8 @@ def _entries(value: Any, ids: set[str]) -> Iterator[tuple[Entry, list[Any]]]:
         roles["name"] = [column for column in roles["name"] if column != key]
         yield entry_of(text_of(value[key]), (None, value), roles), _children(value)
         return
+    if [name for name, inner in value.items() if inner is not None] == ["children"]:
+        raise InputError("an object has children, but no name or id")
     for name, inner in value.items():
         fields = {"description": inner} if isinstance(inner, str) else {}
         children = [inner] if isinstance(inner, list | dict) else []
