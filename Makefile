@@ -12,7 +12,7 @@ RESULTS ?= results
 # Options of mlf run, such as RUN="--dataset bibtex" or RUN="--scheduler ADDRESS".
 RUN ?=
 
-.PHONY: demo wheel wheel-newest wheel-lowest test test-browser test-proxy test-label-studio test-sentence-models lint clean quick tables report $(TABLES)
+.PHONY: demo wheel wheel-newest wheel-lowest test test-compile test-browser test-proxy test-label-studio test-sentence-models lint clean quick tables report $(TABLES)
 
 # Train and predict on a small synthetic corpus, and print the ablation table.
 demo: $(VENV)/.base
@@ -22,6 +22,10 @@ demo: $(VENV)/.base
 # The tests of one file go to one process, so that its fixtures are trained once.
 test: lint
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+
+# mlf compile fills an empty cache, and then real data need no other kernel. It takes minutes.
+test-compile: $(VENV)/.full
+	MLF_TEST_COMPILE=1 $(BIN)/pytest tests/cli/test_start.py -k after_compile
 
 # The page of mlf serve and the page of errors in browsers. Needs chromium and chromedriver on the
 # PATH, and takes Firefox with geckodriver, and nginx, if they are there.

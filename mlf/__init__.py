@@ -25,6 +25,7 @@ _HOMES = {
     "compare": "mlf.reports.of_tagger",
     "evaluate": "mlf.reports.of_tagger",
     "load": "mlf.store.model_file",
+    "pick": "mlf.tagger.picking",
     "read": "mlf.tagger.reading",
     "save": "mlf.store.model_file",
 }

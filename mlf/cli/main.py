@@ -28,6 +28,7 @@ COMMANDS = {
     "fetch": "fetch:fetch",
     "inspect": "inspect:inspect",
     "split": "split:split",
+    "pick": "pick:pick",
     "train-br": "train:train_br",
     "train": "train:train",
     "optimize-microf": "optimize_microf:optimize_microf",
@@ -42,6 +43,7 @@ COMMANDS = {
     "compare": "compare:compare",
     "run": "run:run",
     "report": "report:report",
+    "compile": "compile:compile_kernels",
 }
 
 log = logging.getLogger("mlf")
@@ -78,7 +80,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     Without `arguments` it is the process's own command line, and the process is to end after it.
     """
     if arguments is None:
-        process.dedicate(to_predicting=sys.argv[1:2] in (["predict"], ["predict-gfm"]))
+        process.dedicate()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:

@@ -8,6 +8,7 @@ import numpy as np
 
 from mlf.core.arrays import Floats, Ints, Labels
 from mlf.solvers.lanes import LANES, at, inline, kernel, load, spread, store
+from mlf.system.kernels import takes
 
 N_BINS = 64
 N_TREES, N_LEAVES, RATE = 80, 15, 0.1
@@ -78,6 +79,7 @@ def _find_split(histograms: Floats, first: int, n_drawn: int, best: Floats) -> N
                     best[0], best[1], best[2] = gain, j, last
 
 
+@takes("u1[][] i8[] f4[][] f4[][] i4[][] i8[][] f8[][] i4[][] f4[] f4[]")
 @kernel
 def _grow(
     bins: Ints,

@@ -13,6 +13,7 @@ from mlf.core.stored import require_shape, stored
 from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.columns import Columns, csr_parts
 from mlf.solvers.lanes import LANES, kernel, sparse_dot, store
+from mlf.system.kernels import takes
 
 FEW_ROWS = 4  # for these it is quicker to look up their features' weights than to lay out all
 
@@ -171,6 +172,7 @@ def _multiply_few(
     return out
 
 
+@takes("i8[] i4[] f4[] i8[] i4[] f4[] i8")
 @kernel
 def _multiply(
     indptr: Ints,

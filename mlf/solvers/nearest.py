@@ -8,6 +8,7 @@ from mlf.core.stored import require, require_shape
 from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import at, inline, kernel
+from mlf.system.kernels import takes
 
 MOST_ENTRIES = 4_000_000  # past this, the index keeps each row's largest values only
 LEAST_KEPT = 24
@@ -80,6 +81,7 @@ def _length(data: Floats, start: int, end: int) -> float:
     return np.sqrt(squares) + 1e-30
 
 
+@takes("i8[] f4[] f4[]")
 @kernel
 def _unit_rows(indptr: Ints, data: Floats, least: Floats) -> Floats:
     out = unfilled(len(data), np.float32)
@@ -114,6 +116,7 @@ def _ascending(keys: Floats, n: int, places: Ints) -> int:
     return source
 
 
+@takes("i8[] i4[] f4[] i8[] i4[] f4[] i8 i8 i8")
 @kernel
 def _nearest(
     indptr: Ints,

@@ -15,6 +15,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ from mlf.system.files import atomic_write
 _PACKAGE = Path(__file__).parent.parent
 _COMPILES = re.compile(rb"^(?:from|import) .*\b(?:numba|kernels|lanes)\b", re.M)
 _USUAL: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True}
+_declared: list[tuple[Any, tuple[Any, ...]]] = []
 
 
 def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -44,6 +46,46 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         return dispatcher
 
     return decorate
+
+
+def takes(arguments: str) -> Callable[[Any], Any]:
+    """Declare the types with which `auto` calls a kernel, so that it can be compiled ahead.
+
+    They are written as NumPy abbreviates them, with [] for each dimension: "f4[][] i8". The kernel
+    still takes others, so a wrong declaration costs only time.
+    """
+
+    def declare(kernel: Any) -> Any:
+        _declared.append((kernel, tuple(map(_numba_type, arguments.split()))))
+        return kernel
+
+    return declare
+
+
+def _numba_type(written: str) -> Any:
+    element = getattr(numba.types, written.rstrip("[]"))
+    n_dimensions = written.count("[]")
+    return numba.types.Array(element, n_dimensions, "C") if n_dimensions else element
+
+
+def declared() -> list[tuple[Any, tuple[Any, ...]]]:
+    """Return each kernel that declares its types, with these, in the order of their names."""
+    for path in _PACKAGE.rglob("*.py"):
+        if b"\n@takes(" in path.read_bytes():
+            import_module(".".join(path.relative_to(_PACKAGE.parent).with_suffix("").parts))
+    return sorted(_declared, key=lambda each: (each[0].__module__, each[0].__name__))
+
+
+def writable_folder() -> Path:
+    """Return the folder in which kernels are kept."""
+    for folder in _folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                return folder
+    raise InputError(
+        "kernels cannot be kept here; set NUMBA_CACHE_DIR to a writable folder", folder
+    )
 
 
 @cache

@@ -38,6 +38,21 @@ def training_rows(
 
     `known` are the labels of the model that is refitted.
     """
+    rows, roles = _with_roles(X, roles)
+    told: dict[str, Any] = {"groups": groups, "times": times, "weights": weights}
+    told = {name: per_row(own, name, len(rows)) for name, own in told.items() if own is not None}
+    rows = replace(rows, layout=replace(rows.layout, partial=partial), **told)
+    return without_keys([with_labels(rows, y, known)], roles)[0]
+
+
+def unlabelled_rows(X: Any) -> Dataset:
+    """Return `X` as a file of the same rows, without labels, would have been read."""
+    rows, roles = _with_roles(X, None)
+    return without_keys([rows], roles)[0]
+
+
+def _with_roles(X: Any, roles: ReadOptions | None) -> tuple[Dataset, ReadOptions]:
+    """Return the rows, and the roles that were given for their columns."""
     X = _listed(X)
     if _is_table(X):
         if not roles or not (roles.text or roles.features):
@@ -47,10 +62,7 @@ def training_rows(
         rows = text_rows(texts)
     else:
         rows = _from_matrix(X)
-    told: dict[str, Any] = {"groups": groups, "times": times, "weights": weights}
-    told = {name: per_row(own, name, len(rows)) for name, own in told.items() if own is not None}
-    rows = replace(rows, layout=replace(rows.layout, partial=partial), **told)
-    return without_keys([with_labels(rows, y, known)], roles or ReadOptions())[0]
+    return rows, roles or ReadOptions()
 
 
 def with_labels(rows: Dataset, y: Any, known: Sequence[str] = ()) -> Dataset:

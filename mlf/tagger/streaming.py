@@ -38,7 +38,8 @@ def stream_features(
     return names, batches
 
 
-def _for_tagger(model: Tagger, spec: str, options: ReadOptions) -> tuple[Sequence[str], Batches]:
+def layout_for(model: Tagger, options: ReadOptions) -> tuple[ReadOptions, str | None]:
+    """Return how to read rows for a tagger, and their format if they show none."""
     trained = model.featurizer_.inputs.layout
     layout = replace(
         trained,
@@ -52,7 +53,11 @@ def _for_tagger(model: Tagger, spec: str, options: ReadOptions) -> tuple[Sequenc
         raise InputError(f"the model needs the column {shown(name)}, so it cannot be ignored")
     # Lines of text without labels show no format, and fastText's reader takes them.
     only_text = model.featurizer_.inputs.columns == () and trained.format != "libmultilabel"
-    batches = read_batches(spec, layout, "fasttext" if only_text else trained.format)
+    return layout, "fasttext" if only_text else trained.format
+
+
+def _for_tagger(model: Tagger, spec: str, options: ReadOptions) -> tuple[Sequence[str], Batches]:
+    batches = read_batches(spec, *layout_for(model, options))
     for block in model.featurizer_.blocks:
         batches = _telling_cuts(block, batches) if isinstance(block, Tokens) else batches
     return model.label_names_, _with_features(batches, model.features)
