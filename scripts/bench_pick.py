@@ -1,6 +1,7 @@
 """Rows from `mlf pick` against random ones, and its time and memory on large piles.
 
-    python scripts/bench_pick.py scores [SET]...
+    python scripts/bench_pick.py once [SET]...
+    python scripts/bench_pick.py twice [SET]...     the second time with the first round's model
     python scripts/bench_pick.py scale [ROWS]...
 
 Each of three piles is a random four fifths of a set's training rows. `auto` trains on the chosen
@@ -28,24 +29,24 @@ def texts_and_labels(spec):
     return data.texts, named_labels(data.labels, data.label_names)
 
 
-def one_pile(pile, test, seed):
-    """Return the scores of N random rows, N picked, 2N random, and N more picked with a model."""
+def one_pile(pile, test, seed, n_rounds):
+    """Return the scores of random rows and of picked ones, N for each round."""
     texts, labels = pile
 
     def trained(rows):
         return mlf.Tagger().fit([texts[row] for row in rows], [labels[row] for row in rows])
 
-    random = np.random.default_rng(seed).permutation(len(texts))
-    first = mlf.pick(texts, N, seed=seed)
-    tagger = trained(first)
-    second = mlf.pick(texts, N, tagger, [texts[row] for row in first], seed=seed)
-    taggers = [trained(random[:N]), tagger, trained(random[: 2 * N]), trained(first + second)]
-    return [100 * each.score(*test) for each in taggers]
+    picked, tagger = [], None
+    for _ in range(n_rounds):
+        picked += mlf.pick(texts, N, tagger, [texts[row] for row in picked], seed=seed)
+        tagger = trained(picked)
+    random = np.random.default_rng(seed).permutation(len(texts))[: len(picked)]
+    return 100 * trained(random).score(*test), 100 * tagger.score(*test)
 
 
-def scores(names):
-    print(f"| Set | {N} at random | {N} picked | {2 * N} at random | {N} picked, twice |")
-    print("|---|--:|--:|--:|--:|")
+def scores(names, n_rounds):
+    print(f"| Set | {n_rounds * N} at random | {n_rounds * N} picked |")
+    print("|---|--:|--:|")
     for name in names or SETS:
         texts, labels = texts_and_labels(f"{name}:train")
         test = texts_and_labels(f"{name}:test")
@@ -53,7 +54,7 @@ def scores(names):
         for seed in range(3):
             rows = np.random.default_rng(100 + seed).permutation(len(texts))[: len(texts) * 4 // 5]
             pile = [texts[row] for row in rows], [labels[row] for row in rows]
-            found.append(one_pile(pile, test, seed))
+            found.append(one_pile(pile, test, seed, n_rounds))
         means = " | ".join(f"{mean:.1f}" for mean in np.mean(found, axis=0))
         print(f"| {name} | {means} |", flush=True)
 
@@ -74,6 +75,12 @@ def scale(sizes):
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] not in (["scores"], ["scale"]):
-        sys.exit(__doc__)
-    {"scores": scores, "scale": scale}[sys.argv[1]](sys.argv[2:])
+    match sys.argv[1:]:
+        case ["once", *names]:
+            scores(names, 1)
+        case ["twice", *names]:
+            scores(names, 2)
+        case ["scale", *sizes]:
+            scale(sizes)
+        case _:
+            sys.exit(__doc__)

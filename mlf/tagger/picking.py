@@ -2,8 +2,8 @@
 
 The most doubtful rows are odd and alike, and teach no more than random ones. These cover the pile
 instead, by greedy facility location: the next row is the one that most raises the sum, over the
-pile, of each row's cosine with its nearest picked or labelled row. With a model, each row counts in
-that sum by the model's doubt of it.
+pile, of each row's similarity to its nearest picked or labelled row. With a model, each row counts
+in that sum by the model's doubt of it.
 
 The sum is estimated on a random sample of the pile, so a large pile costs little more than reading
 it. When a sample has given its share of the rows, another is drawn.
@@ -32,9 +32,9 @@ from mlf.tagger.python_rows import rows_like, text_rows, unlabelled_rows
 from mlf.tagger.row_choices import repeating
 from mlf.tagger.tagger import Tagger
 
-SAMPLE = 10_000  # rows, whose cosines with each other take 400 MB
+SAMPLE = 10_000  # rows, whose similarities with each other take 400 MB
 ROWS_TO_A_PICK = 10  # of a sample. With fewer, a pick would cover little but itself
-BLOCK = 512  # rows whose cosines, or scores, are computed at once
+BLOCK = 512  # rows whose similarities, or scores, are computed at once
 LONE_WEIGHT = 1e-3  # of a word that only one row has
 
 
@@ -91,31 +91,33 @@ def pick_rows(
         if tagger is not None:
             weights = _doubts(tagger, pile.take(sample))
         rows = join([compared.take(np.array([*sample, *picked])), *labelled])
-        X = _unit_vectors(rows)
-        chosen = sample[cover(X[: len(sample)], X[len(sample) :], weights, share)]
+        offers, needs = _offers_and_needs(rows)
+        chosen = sample[cover(offers, needs[: len(sample)], weights, share)]
         is_open[chosen] = False
         picked += chosen.tolist()
     return picked
 
 
-def cover(X: Matrix, taken: Matrix, weights: Floats, n: int) -> Ints:
-    """Return `n` rows of `X` in the order of greedy facility location, after the rows `taken`.
+def cover(offers: Matrix, needs: Matrix, weights: Floats, n: int) -> Ints:
+    """Return `n` rows in the order of greedy facility location. Of equals, the earlier comes first.
 
-    All rows have unit length. Of rows that gain the same, the earlier comes first.
+    Row j covers row i by `offers[j] @ needs[i]`. Any further `offers` are of rows taken already.
     """
-    nearest = np.zeros(X.shape[0], np.float32)
-    columns = X.T.tocsr() if sparse.issparse(X) else X.T
-    for start in range(0, taken.shape[0], BLOCK):
-        nearest = np.maximum(nearest, dense(taken[start : start + BLOCK] @ columns).max(axis=0))
-    cosines = np.empty((X.shape[0], X.shape[0]), np.float32)
-    for start in range(0, X.shape[0], BLOCK):
-        cosines[start : start + BLOCK] = dense(X[start : start + BLOCK] @ columns)
+    n_rows = needs.shape[0]
+    columns = needs.T.tocsr() if sparse.issparse(needs) else needs.T
+    nearest = np.zeros(n_rows, np.float32)
+    for start in range(n_rows, offers.shape[0], BLOCK):
+        nearest = np.maximum(nearest, dense(offers[start : start + BLOCK] @ columns).max(axis=0))
+    similarities = np.empty((n_rows, n_rows), np.float32)
+    for start in range(0, n_rows, BLOCK):
+        block = slice(start, min(start + BLOCK, n_rows))
+        similarities[block] = dense(offers[block] @ columns)
 
     def gain(row: int) -> float:
-        return float((weights * np.maximum(cosines[row] - nearest, 0)).sum())
+        return float((weights * np.maximum(similarities[row] - nearest, 0)).sum())
 
     # A row's gain only shrinks, so one that is still ahead of the others' old gains is the best.
-    queue = [(-gain(row), row) for row in range(X.shape[0])]
+    queue = [(-gain(row), row) for row in range(n_rows)]
     heapq.heapify(queue)
     chosen: list[int] = []
     while len(chosen) < n:
@@ -125,7 +127,7 @@ def cover(X: Matrix, taken: Matrix, weights: Floats, n: int) -> Ints:
             heapq.heappush(queue, entry)
         else:
             chosen.append(row)
-            nearest = np.maximum(nearest, cosines[row])
+            nearest = np.maximum(nearest, similarities[row])
     return np.array(chosen, np.intp)
 
 
@@ -143,14 +145,21 @@ def _compared(rows: Dataset, by_text: bool) -> Dataset:
     return replace(text_rows(rows.texts), source=rows.source)
 
 
-def _unit_vectors(rows: Dataset) -> Matrix:
-    """Return tf-idf of all words, or else standardised columns, with each row at unit length."""
+def _offers_and_needs(rows: Dataset) -> tuple[Matrix, Matrix]:
+    """Return two matrices whose product says how well one row covers another, 1 at most.
+
+    For columns it is the cosine. For texts it is the mean of that and of the share of the other's
+    squared tf-idf that lies in words of this one, so that a text which says more covers more.
+    """
     _, X = Featurizer.fit(rows, FeatureSettings(stop_words=False, min_count=1))
-    if rows.texts is not None:
-        # Such words would make a row seem far from all others. They count where it has no more.
-        is_lone = np.bincount(X.indices)[X.indices] == 1
-        X.data[is_lone] *= LONE_WEIGHT
-    return normalize(X)
+    if rows.texts is None:
+        X = normalize(X)
+        return X, X
+    # Such words would make a row seem far from all others. They count where it has no more.
+    is_lone = np.bincount(X.indices)[X.indices] == 1
+    X.data[is_lone] *= LONE_WEIGHT
+    X = normalize(X)
+    return sparse.hstack([X, X.sign()], "csr"), sparse.hstack([X, X.power(2)], "csr") / 2
 
 
 def _doubts(tagger: Tagger, rows: Dataset) -> Floats:

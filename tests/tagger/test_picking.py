@@ -41,7 +41,7 @@ def test_the_lazy_queue_picks_what_trying_every_row_does(form, n_taken):
     for _ in range(12):
         totals = [weights @ cosines[:, [*expected, row]].max(axis=1) for row in range(60)]
         expected.append(int(np.argmax(totals)))
-    found = picking.cover(form(rows[:60]), form(rows[60:]), weights, 12)
+    found = picking.cover(form(rows), form(rows[:60]), weights, 12)
     assert found.tolist() == expected[n_taken:]
 
 
@@ -74,6 +74,10 @@ def test_a_pile_larger_than_a_sample_is_picked_in_rounds(monkeypatch):
     assert {topics[row] for row in picked[:2]} == {"bread", "stars"}
     assert picked == mlf.pick(texts, 30, labelled=texts[:20]) != mlf.pick(texts, 30, seed=1)
     assert sorted(mlf.pick(texts, 500, labelled=texts[:170])) == list(range(170, 180))
+
+
+def test_a_text_that_says_what_two_others_do_comes_first():
+    assert mlf.pick(["trout", "trout", "oven", "trout oven", "oven", "trout"], 1) == [3]
 
 
 def test_repeats_and_empty_texts_come_last():
