@@ -15,7 +15,8 @@ _REACH = 40  # characters around a number that tell what it is
 
 _UNSPACED = r"\u0e00-\u0eff\u3000-\u9fff\uff01-\uff0f\uff1a-\uff1f"  # scripts that run into a URL
 _LETTER = rf"[^\W{_UNSPACED}]"
-_EMAIL = re.compile(
+# Classes as wide as these are slow to compile, so that waits for a text that needs them.
+_EMAIL = (
     rf"(?<!{_LETTER}){_LETTER}(?:{_LETTER}|[.%+'=&-]){{0,63}}+[@\uff20]"
     rf"(?:{_LETTER}|-)++(?:\.(?:{_LETTER}|-)++)+"
 )
@@ -23,9 +24,9 @@ _EMAIL = re.compile(
 _PATH = rf"[/?#]([^\s<>\"{_UNSPACED}]*[^\s<>\"'.,;:!?)\]{_UNSPACED}])"
 # Each starts with fixed characters, which are searched for many times faster than a choice is.
 _URLS = (
-    re.compile(rf"://[^\s/?#]{{0,255}}+{_PATH}"),
-    re.compile(rf"www\.[^\s/?#]{{1,255}}+{_PATH}"),
-    re.compile(
+    rf"://[^\s/?#]{{0,255}}+{_PATH}",
+    rf"www\.[^\s/?#]{{1,255}}+{_PATH}",
+    (
         rf"\.(?<=\w\.)(?:com|org|net|edu|gov|info|app|dev|(?!js)[a-z]{{2}})(?::\d+)?"
         rf"(?=/|\?\w+=){_PATH}"
     ),
@@ -99,9 +100,10 @@ def identifiers(text: str) -> list[Identifier]:
     """Return the identifiers in order. Those that overlap are one, of the first one's kind."""
     found = [*_long_numbers(text)]
     if "@" in text or "\uff20" in text:
-        found += [Identifier(*each.span(), EMAIL) for each in _EMAIL.finditer(text)]
+        found += [Identifier(*each.span(), EMAIL) for each in re.finditer(_EMAIL, text)]
     if "/" in text or "=" in text:
-        found += [Identifier(*each.span(1), PATH) for url in _URLS for each in url.finditer(text)]
+        for url in _URLS:
+            found += [Identifier(*each.span(1), PATH) for each in re.finditer(url, text)]
     apart: list[Identifier] = []
     for each in sorted(found, key=lambda each: (each.start, -each.end, each.word == NUMBER)):
         if apart and each.start < apart[-1].end:

@@ -14,7 +14,7 @@ from mlf.core.stored import require, require_indices, require_shape, stored
 from mlf.features.tfidf import inverse_frequencies
 from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.columns import csr_parts
-from mlf.solvers.lanes import LANES, kernel, load, magnitude, spread, store
+from mlf.solvers.lanes import LANES, inline, kernel, load, magnitude, spread, store
 
 MOST_LANDMARKS, LEAST_LANDMARKS = 1500, 200
 MOST_CELLS = 12_000_000  # rows times landmarks
@@ -253,28 +253,47 @@ def _rescale(
     damped: bool,
     binary: bool,
 ) -> tuple[Floats, Ints, Ints]:
-    out, columns = unfilled(len(data), np.float32), unfilled(len(data), np.int32)
-    ends, values = unfilled(len(indptr), np.int32), unfilled(len(weights), np.float64)
-    factors, end = unfilled(len(lengths), np.float64), 0
+    # Indices are unsigned, which spares numba a test for negative ones at each access.
+    out = unfilled(len(data), np.float32)
+    columns = unfilled(len(data), np.int32)
+    ends = unfilled(len(indptr), np.int32)
+    factors = unfilled(len(lengths), np.float64)
+    end = 0
     for i in range(len(indptr) - 1):
-        ends[i], n_kept = end, 0
+        ends[i] = end
+        entries = range(np.uint64(indptr[i]), np.uint64(indptr[i + 1]))
         for group in range(len(lengths)):
             factors[group] = 0
-        for k in range(indptr[i], indptr[i + 1]):
-            j = indices[k]
-            if j < len(weights) and n_kept < len(weights) and weights[j] != 0:
-                value = np.float64(data[k] != 0) if binary else np.float64(data[k])
-                if damped and value > 1 and lengths[groups[j]] > 0:
-                    value = 1 + np.log(value)
-                values[n_kept], columns[end + n_kept] = value * weights[j], j
-                factors[groups[j]] += values[n_kept] * values[n_kept]
-                n_kept += 1
+        # A group's columns mostly come together, so its sum of squares can stay in a register.
+        last, squares = 0, 0.0
+        for k in entries:
+            j = np.uint32(indices[k])
+            if j < len(weights) and weights[j] != 0:
+                if groups[j] != last:
+                    factors[last] = squares
+                    last = groups[j]
+                    squares = factors[last]
+                value = _value(data[k], damped and lengths[last] > 0, binary) * weights[j]
+                squares += value * value
+        factors[last] = squares
         for group in range(len(lengths)):
             is_scaled = lengths[group] > 0 and factors[group] > 0
             factors[group] = lengths[group] / np.sqrt(factors[group]) if is_scaled else 1.0
-        for k in range(n_kept):
-            j = columns[ends[i] + k]
-            out[end], columns[end] = min(max(values[k] * factors[groups[j]], -1e30), 1e30), j
-            end += out[end] != 0
+        for k in entries:
+            j = np.uint32(indices[k])
+            if j < len(weights) and weights[j] != 0:
+                own = np.uint8(groups[j])
+                value = _value(data[k], damped and lengths[own] > 0, binary) * weights[j]
+                scaled = np.float32(min(max(value * factors[own], -1e30), 1e30))
+                if scaled != 0:
+                    out[np.uint64(end)] = scaled
+                    columns[np.uint64(end)] = j
+                    end += 1
     ends[-1] = end
     return out[:end], columns[:end], ends
+
+
+@inline
+def _value(given: float, damped: bool, binary: bool) -> float:
+    value = np.float64(given != 0) if binary else np.float64(given)
+    return 1 + np.log(value) if value > 1 and damped else value

@@ -80,6 +80,15 @@ def split_at_spaces(texts: Iterable[str]) -> tuple[Sequences, str]:
     for text in texts:
         content += text.encode(errors="surrogatepass")
         content.append(_END)
+    return _tokens(content)
+
+
+def split_lines(lines: str) -> tuple[Sequences, str]:
+    """Do the same for texts that are lines, each with its line feed."""
+    return _tokens(bytearray(lines.encode(errors="surrogatepass")).replace(b"\n", bytes([_END])))
+
+
+def _tokens(content: bytearray) -> tuple[Sequences, str]:
     items, ends, lines, n_tokens = _split(np.frombuffer(content, np.uint8))
     return Sequences(items, ends, n_tokens), lines.tobytes().decode(errors="surrogatepass")
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
-from mlf.solvers.sequences import Sequences, split_at_spaces
+from mlf.solvers.sequences import Sequences, split_at_spaces, split_lines
 
 # Thai, Lao, Burmese and Khmer put no spaces between words.
 _UNSPACED = [*map(chr, (*range(0x0E00, 0x0F00), *range(0x1000, 0x10A0), *range(0x1780, 0x1800)))]
@@ -55,7 +55,7 @@ class Texts(list[str]):
 
     def cut(self, lines: str) -> tuple[Sequences, list[str]]:
         """Return each text's pieces and the distinct pieces, given each token's line in pieces."""
-        by_token, pieces = split_at_spaces(lines.split("\n")[:-1])
+        by_token, pieces = split_lines(lines)
         return self.tokens[0].replaced(by_token), pieces.split("\n")[:-1]
 
 

@@ -15,6 +15,7 @@ from mlf.features.terms import english_stop_words
 from mlf.models.br import rough_walk
 from mlf.splits.examples import Examples
 from mlf.splits.split import Split
+from mlf.splits.texts import Texts
 from mlf.system.parallel import n_threads, single_threaded_blas
 from mlf.tuning.budget import Budget
 from mlf.tuning.penalties import PenaltyGrid
@@ -27,6 +28,7 @@ FEW_CHARACTERS, MOST_CHARACTERS, CHARACTERS_A_SECOND = 3e6, 3e7, 1.5e4
 ENGLISH = 0.2  # the least share of stop words in English prose
 LEAD = 8.0
 LEAST_ROWS, MOST_ROWS, MOST_LABELS = 200, 6000, 200
+MOST_JUDGED = 8e6  # characters; the papers' features have no such limit
 LEAST_GAIN = 0.005  # a share of the loss
 BUDGET_SHARE, FITS_IN_FEATURIZINGS = 0.2, 6
 
@@ -46,10 +48,11 @@ def choose_text_features(
     is_large |= bool(seconds and size > CHARACTERS_A_SECOND * seconds)
     plain = replace(FeatureSettings(stop_words=not is_short), **given)
     rich = replace(FeatureSettings(stop_words=False, characters=True, word_pairs=True), **given)
-    trial, settings = (
-        _Trial(rows, split, budget, n_jobs),
-        rich if given.get("characters") else plain,
-    )
+    most_rows = MOST_ROWS
+    if plain.is_private:
+        most_rows = min(max(int(MOST_JUDGED * len(texts) / max(size, 1)), LEAST_ROWS), MOST_ROWS)
+    trial = _Trial(rows, split, budget, n_jobs, most_rows)
+    settings = rich if given.get("characters") else plain
     if "characters" not in given and plain.weighting == "tfidf" and not is_large:
         is_few = size <= FEW_CHARACTERS
         is_sure = is_short or not _is_english(texts) or (is_few and "characters" in wanted)
@@ -58,6 +61,8 @@ def choose_text_features(
     if "lead" in given or settings.weighting != "tfidf" or size < TITLE * len(texts):
         return settings
     words = replace(plain, characters=False) if settings.characters else settings
+    if settings.is_private:  # pairs would take most of the time, and follow their words
+        words = replace(words, word_pairs=False)
     return replace(settings, lead=LEAD * trial.prefers(replace(words, lead=LEAD), words))
 
 
@@ -69,7 +74,9 @@ def _is_english(texts: Sequence[str]) -> bool:
 class _Trial:
     """Compares features by BR's loss on held-out rows. The seed is fixed, for like features."""
 
-    def __init__(self, rows: Dataset, split: Split, budget: Budget, n_jobs: int | None) -> None:
+    def __init__(
+        self, rows: Dataset, split: Split, budget: Budget, n_jobs: int | None, most_rows: int
+    ) -> None:
         self.rows, self.budget, self.n_jobs = rows, budget, n_jobs
         self.losses: dict[FeatureSettings, float] = {}
         self.split: Split | None = None
@@ -80,11 +87,14 @@ class _Trial:
             return
         with suppress(InputError):  # groups or times that allow no folds: the defaults stand
             others = np.flatnonzero(~split.estimate_rows)
-            self.judged = others[split.take(others).order()][:MOST_ROWS]
+            self.judged = others[split.take(others).order()][:most_rows]
             split.take(self.judged).folds()
             self.split = split.take(self.judged)
-            if len(others) > MOST_ROWS:
-                self.rows, self.judged = rows.take(self.judged), np.arange(MOST_ROWS)
+            if len(others) > most_rows:
+                taken = rows.take(self.judged)
+                kind = type(Texts.of(rows.texts or ()))  # masked texts stay so, and are cut once
+                self.rows = replace(taken, texts=kind(taken.texts or ()))
+                self.judged = np.arange(most_rows)
 
     def prefers(self, new: FeatureSettings, old: FeatureSettings) -> bool:
         if self.split is None:
