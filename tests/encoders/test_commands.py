@@ -144,3 +144,16 @@ def test_numbers_are_no_texts(tiny):
             classifier.fit(X, Y)
         with pytest.raises(InputError, match="needs text"):
             mlf.Tagger(classifier).fit(X, [["a"], ["b"]] * 10)
+
+
+@pytest.mark.parametrize("command", [("train", "--model", "encoder"), ("auto",)])
+def test_an_encoder_reads_and_stores_no_identifier(mlf_cli, notes_csv, tiny, command):
+    planted = Path("train.csv").read_text().replace("filler3 ", "4929881733065521 ")
+    Path("train.csv").write_text(planted.replace("filler4 ", "quigley@example.com "))
+    mlf_cli(*command, "train.csv", "--encoder", tiny, "--no-fine-tune", "-o", "m.mlf")
+    with zipfile.ZipFile("m.mlf") as archive:
+        content = b"".join(map(archive.read, archive.namelist()))
+    assert b"4929881733065521" not in content and b"quigley" not in content
+    # Unmasked, the first would have more tokens.
+    first, second = mlf.load("m.mlf").scores(["trout 4929 8817 3306 5521", "trout 12345678"])
+    assert first == second
