@@ -119,6 +119,8 @@ def _unpack(file: PathLike | io.BytesIO, size: int) -> tuple[Part, dict[str, Any
 def _restore(parts: Part, version: int) -> Tagger | Classifier:
     with _on_unchecked_values():
         parts = migrate(parts, version)
+    if version < 5 and parts.name in ("AutoClassifier", "LabelTree"):
+        parts.state["may_hold_rows_"] = True  # a tagger's featurizer tells its age
     model = map_parts(build, parts)
     require(isinstance(model, Tagger | Classifier), "it holds no estimator")
     with _on_unchecked_values():

@@ -16,6 +16,8 @@ from mlf.config.registry import METHODS
 from mlf.core.stored import PARTS, DamageError, require
 from mlf.system.scikit import BaseEstimator
 
+_OPTIONAL = ("feature_names_in_", "may_hold_rows_")  # fields that any estimator may have
+
 
 @dataclass
 class Part:
@@ -53,7 +55,7 @@ def build(part: Part) -> Any:
         if not fitted:
             return built
         for key, value in fitted.items():
-            require(key in (*fields, "feature_names_in_"), f"{part.name} has no field {key!r}")
+            require(key in (*fields, *_OPTIONAL), f"{part.name} has no field {key!r}")
             setattr(built, key, value)
     else:
         built = _construct(kind, part.name, state)

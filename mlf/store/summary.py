@@ -15,8 +15,6 @@ from mlf.system.files import PathLike
 from mlf.tagger.strongest import strongest
 from mlf.tagger.tagger import Tagger
 
-FIRST_PRIVATE_FORMAT = 5
-
 
 def describe_model(path: PathLike, labels: tuple[str, ...] = (), top: int = 10) -> dict[str, Any]:
     """Return a model's settings and size, and the `top` strongest features of each of `labels`."""
@@ -33,7 +31,7 @@ def describe_model(path: PathLike, labels: tuple[str, ...] = (), top: int = 10) 
         **made,
         "chosen": classifier.chosen(),
         "rules": list(classifier.rules()),
-        "reveals": what_it_reveals(model, header["format_version"]),
+        "reveals": what_it_reveals(model),
         "labels": len(label_names),
         "features": classifier.n_features_in_,
     }
@@ -50,11 +48,11 @@ def describe_model(path: PathLike, labels: tuple[str, ...] = (), top: int = 10) 
     return facts
 
 
-def what_it_reveals(model: Tagger | Classifier, version: int) -> str:
+def what_it_reveals(model: Tagger | Classifier) -> str:
     """Say in a line what a model file tells of its training rows. See docs/privacy.md."""
     if not isinstance(model, Tagger):
-        if version < FIRST_PRIVATE_FORMAT:
-            return "may hold training rows, as its format is an earlier one; refit it to mend that"
+        if hasattr(model, "may_hold_rows_"):
+            return "may hold rows, as it was made in an earlier format; refit a clone to mend that"
         return "weights by column; no words and no rows"
     min_count = model.featurizer_.min_count
     if not model.featurizer_.masks:

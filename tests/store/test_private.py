@@ -209,3 +209,8 @@ def test_an_earlier_file_says_what_it_holds_until_it_is_refitted(mlf_cli, tagged
     assert "refit mends" in facts(mlf_cli, "old.mlf")["reveals"]
     mlf_cli("refit", "old.mlf", tagged_csv, "--text", "text", "--labels", "labels", "-o", "new.mlf")
     assert facts(mlf_cli, "new.mlf")["reveals"].endswith("no identifiers and no rows")
+
+
+def test_an_earlier_bare_estimator_says_that_it_holds_rows_even_if_saved_again(mlf_cli):
+    mlf.save(mlf.load(min(OLD.glob("**/bare-auto.mlf"))), "old.mlf")
+    assert facts(mlf_cli, "old.mlf")["reveals"].startswith("may hold rows")
