@@ -49,9 +49,7 @@ def rehearse(name: str, rows: str, settings: dict[str, Any] | None = None) -> No
     X, labels = _made_up(rows)
     taxonomy = None
     if rows == "texts with a taxonomy":
-        taxonomy = pd.DataFrame(
-            {"label": LABELS, "parent": [each.split("/")[0] for each in LABELS]}
-        )
+        taxonomy = pd.DataFrame({"label": LABELS})  # whose paths give the parents
     log = logging.getLogger("mlf")
     was_disabled = log.disabled
     log.disabled = True  # what training says of these rows is of no use to anyone
