@@ -2,6 +2,7 @@
 
 import logging
 import time
+import warnings
 
 import click
 
@@ -27,6 +28,8 @@ def compile_kernels(jobs: int | None) -> None:
     work = [delayed(task)() for task in tasks()]
     # numba compiles under one lock, so threads would only take turns.
     pool = Parallel(n_threads(jobs or -1), batch_size=1, return_as="generator_unordered")
+    # Between jobs, joblib replaces a process that has grown, as compiling makes it do.
+    warnings.filterwarnings("ignore", "A worker stopped")
     for _ in progress(pool(work), total=len(work), desc="compiling"):
         pass
     log.info("the kernels are in %s, after %.0f s", folder, time.perf_counter() - started)
