@@ -42,7 +42,7 @@ def run(name, **settings):
     started, started_cpu = time.monotonic(), time.process_time()
     prepared = Tagger(auto).prepare(train)
     first, *others = group = [clone(auto).set_params(metric=metric) for metric in METRICS]
-    first.fit_with(others, **prepared.arguments(first))
+    first.fit_examples(prepared.examples, others)
     result = {"settings": settings, "seconds": time.monotonic() - started}
     result["cpu_seconds"] = time.process_time() - started_cpu
     X, truth = prepared.arrays(load_like(f"{name}:test", train))

@@ -16,6 +16,7 @@ from mlf.features.featurizer import Featurizer
 from mlf.measures.sets import instance_f
 from mlf.models.br import BinaryRelevance
 from mlf.models.gfm import GFMClassifier
+from mlf.splits.examples import Examples
 
 TOPICS = {
     "baking": "flour yeast oven dough crust",
@@ -81,7 +82,7 @@ def ablation(train_file: Path, test_file: Path) -> dict[str, float]:
         model = BinaryRelevance(l1_ratio=None if sparse else 0, n_jobs=-1)
         group = {n: GFMClassifier(model, decode=rule) for n, l1, rule, _ in COLUMNS if l1 == sparse}
         first, *others = group.values()
-        first.fit_with(others, X, train.Y)
+        first.fit_examples(Examples.of(X, train.Y), others)
         for name, fitted in group.items():
             scores[name] = instance_f(test.labels_as(train.label_names), fitted.predict(X_test) > 0)
     return scores

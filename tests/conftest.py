@@ -42,7 +42,7 @@ def mlf_cli(capsys, tmp_path, monkeypatch):
     def run(*arguments, status=0):
         capsys.readouterr()
         result = Result(main([str(argument) for argument in arguments]), *capsys.readouterr())
-        assert result.status == status, result.err
+        assert result.status in (status if isinstance(status, tuple) else [status]), result.err
         if status == 2:
             assert result.err.count("\n") == 1, result.err
         return result

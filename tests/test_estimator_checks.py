@@ -47,9 +47,9 @@ SPARSE = dict.fromkeys(
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda each: type(each).__name__)
 def test_it_passes_the_checks_that_apply(estimator, monkeypatch):
-    monkeypatch.setattr("mlf.models.forest.N_TREES", 3)
+    monkeypatch.setattr("mlf.auto.members.forest.N_TREES", 3)
     monkeypatch.setattr("mlf.solvers.boosting.N_TREES", 3)
-    monkeypatch.setattr("mlf.auto.members.CRF_STEPS", 2)
+    monkeypatch.setattr("mlf.auto.members.crf.N_STEPS", 2)
     expected = NOT_MULTI_LABEL | (SPARSE if isinstance(estimator, mlf.LabelTree) else {})
     results = check_estimator(
         estimator, expected_failed_checks=expected, on_fail=None, on_skip=None

@@ -1,1 +1,4 @@
-"""The search over features, models and decisions."""
+"""`auto`: facts, a plan, members fitted on folds, a second stage and a result.
+
+Read `pipeline.py` first. docs/architecture.md has the picture.
+"""

@@ -1,42 +1,65 @@
-"""Several models as one first stage: each sees its own form of the features."""
+"""Trained members as one first stage. Each sees its own view of the inputs."""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.special import expit
 
 from mlf.auto.pool import N_SET_TERMS, pooled
-from mlf.core.arrays import Floats, Matrix, log_odds
+from mlf.core.arrays import Floats, Matrix, Sparse, log_odds
+from mlf.core.named_inputs import Features, matrix_of, named
 from mlf.core.stored import require, require_shape, stored
 from mlf.decode.candidates import Candidates
 from mlf.decode.joints.independent import Independent
-from mlf.decode.joints.over_support import OverSupport
 from mlf.decode.support import Support
 from mlf.features.views import MOST_LANDMARKS, KernelMap, Rescaled, Standardised
 from mlf.second_stage.pairs import FirstStage, Proposal
 
 View: TypeAlias = Rescaled | Standardised | KernelMap
 
+SHORTLIST_WIDTH = 4096  # numbers that a member holds for a row while it makes a shortlist; about
+
+
+class Shortlist(NamedTuple):
+    """Rows by all labels, with entries only for each row's likeliest."""
+
+    proba: Sparse
+    logits: Sparse
+
+    @classmethod
+    def of(cls, best: Candidates, proba: Floats, logits: Floats) -> "Shortlist":
+        logits = np.where(logits == 0, np.float32(1e-30), logits)  # a 0 would be no entry
+        return cls(best.spread(proba), best.spread(logits * (proba > 0)))
+
 
 @stored("Viewed")
 @dataclass(frozen=True)
 class Viewed:
-    """A model that was trained on a view of the features."""
+    """A model, the name of the `input` that it takes, and any `view` that it sees that through."""
 
-    view: View
+    view: View | None
     model: Any
+    input: str = "matrix"
 
     @property
     def width(self) -> int:
-        return max(self.model.width, MOST_LANDMARKS * isinstance(self.view, KernelMap))
+        return max(self.model.width, MOST_LANDMARKS if isinstance(self.view, KernelMap) else 0)
 
-    def given(self, X: Matrix) -> Independent | OverSupport:
-        return self.model.given(self.view(X))
+    def seen(self, X: Features) -> Any:
+        own = named(X, self.input)
+        return own if self.view is None else self.view(own)
 
-    def check(self, n_features: int, n_labels: int) -> None:
-        self.model.check(self.view.check(n_features), n_labels)
+    def given(self, X: Features) -> Any:
+        return self.model.given(self.seen(X))
+
+    def check(self, n_features: int, n_labels: int, n_dimensions: int) -> None:
+        usual = ("matrix", "embeddings") if n_dimensions else ("matrix",)
+        require(self.input in getattr(self.model, "INPUTS", usual), "a member's input is wrong")
+        require(self.view is None or self.input == "matrix", "a view of what is no matrix")
+        width = n_dimensions if self.input == "embeddings" else n_features
+        self.model.check(width if self.view is None else self.view.check(width), n_labels)
 
 
 @stored("Ensemble")
@@ -44,13 +67,15 @@ class Viewed:
 class Ensemble(FirstStage):
     """The members, and the `weights` of their pool over the `support` if they have one.
 
-    `view` gives the features by which rows are near.
+    `view` gives the features by which rows are near. If it `is_sparse`, each member gives only a
+    shortlist of labels, and nothing is rows by all labels.
     """
 
     members: list[Viewed]
-    weights: Floats | None
-    support: Support
-    view: Rescaled | Standardised
+    weights: Floats | None = None
+    support: Support | None = None
+    view: Rescaled | Standardised | None = None
+    is_sparse: bool = False
 
     @property
     def is_pooled(self) -> bool:
@@ -61,44 +86,69 @@ class Ensemble(FirstStage):
         return len(self.members) + self.is_pooled
 
     @property
+    def reads_tokens(self) -> bool:
+        return any(member.input != "matrix" for member in self.members)
+
+    @property
     def width(self) -> int:
-        n_sets = self.is_pooled * len(self.support.counts) * len(self.members)
-        return max(n_sets, *(each.width for each in self.members))
+        if self.is_sparse:
+            return SHORTLIST_WIDTH
+        n_sets = len(self.support.counts) if self.support and self.is_pooled else 0
+        return max(n_sets * len(self.members), *(each.width for each in self.members))
 
-    @cached_property
-    def _views(self) -> list[View]:
-        """`view`, then the members'. Equal ones are one object, as they are not after loading."""
-        views = [self.view, *(member.view for member in self.members)]
-        return [next(first for first in views if _are_equal(first, view)) for view in views]
+    def near(self, X: Features) -> Matrix | None:
+        return None if self.view is None else self.view(matrix_of(X))
 
-    def near(self, X: Matrix) -> Matrix:
-        return self.view(X)
-
-    def propose(self, X: Matrix, n_places: int) -> Proposal:
+    def propose(self, X: Features, n_places: int) -> Proposal:
         """The candidates are the likeliest labels by the mean of the members and the pool."""
-        seen = {key: view(X) for key, view in {id(view): view for view in self._views}.items()}
-        viewed = zip(self.members, self._views[1:], strict=True)
-        joints = [member.model.given(seen[id(view)]) for member, view in viewed]
-        pool = None if self.weights is None else pooled(joints, self.weights, self.support)
+        near, *seen = self._seen(X)
+        models = [member.model for member in self.members]
+        if self.is_sparse:
+            lists = [each.shortlist(own, n_places) for each, own in zip(models, seen, strict=True)]
+            proba = sum(each.proba for each in lists) * np.float32(1 / len(lists))
+            return Proposal(Candidates.best(proba, n_places), [each.logits for each in lists], near)
+        joints = [each.given(own) for each, own in zip(models, seen, strict=True)]
+        pool = None
+        if self.support and self.weights is not None:
+            pool = pooled(joints, self.weights, self.support)
         logits = [label_logits(joint) for joint in (*joints, pool) if joint]
         candidates = Candidates.best(np.mean([expit(each) for each in logits], axis=0), n_places)
-        return Proposal(candidates, logits, seen[id(self.view)], pool)
+        return Proposal(candidates, logits, near, pool)
 
-    def check(self, n_features: int, n_labels: int) -> int:
+    def _seen(self, X: Features) -> list[Any]:
+        """Return the rows as they are compared, and then as each member sees them."""
+        seen = [self.near(X)]
+        for member, earlier in zip(self.members, self._same_views, strict=True):
+            seen.append(member.seen(X) if earlier is None else seen[earlier])
+        return seen
+
+    @cached_property
+    def _same_views(self) -> list[int | None]:
+        """For each member, the place in `_seen` of an earlier view that equals its own."""
+        views = [self.view, *(member.view for member in self.members)]
+        return [
+            next((k for k in range(place) if _are_equal(views[k], views[place])), None)
+            for place in range(1, len(views))
+        ]
+
+    def check(self, n_features: int, n_labels: int, n_dimensions: int) -> int:
         require(self.members, "there is no model")
         for member in self.members:
-            member.check(n_features, n_labels)
+            member.check(n_features, n_labels, n_dimensions)
+            require(not self.is_sparse or hasattr(member.model, "shortlist"), "no shortlist")
         if self.weights is not None:
+            require(self.support and not self.is_sparse, "a pool without a support")
             require_shape("the pool's weights", self.weights, len(self.members) + N_SET_TERMS)
-        self.support.check(n_labels)
-        return self.view.check(n_features)
+        if self.support:
+            self.support.check(n_labels)
+        return 0 if self.view is None else self.view.check(n_features)
 
 
-def label_logits(joint: Independent | OverSupport) -> Floats:
+def label_logits(joint: Any) -> Floats:
     return joint.logits if isinstance(joint, Independent) else log_odds(joint.label_proba())
 
 
-def _are_equal(one: View, other: View) -> bool:
+def _are_equal(one: View | None, other: View | None) -> bool:
     if not (isinstance(one, Rescaled) and isinstance(other, Rescaled)):
-        return one is other
+        return one is other and one is not None
     return all(np.array_equal(getattr(one, f.name), getattr(other, f.name)) for f in fields(one))

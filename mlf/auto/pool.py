@@ -16,7 +16,6 @@ import numpy as np
 from scipy import sparse
 
 from mlf.core.arrays import Floats, LabelSets, Matrix, row_batches
-from mlf.core.stored import require, require_shape, stored
 from mlf.decode.joints.over_support import OverSupport
 from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
@@ -29,30 +28,6 @@ N_SIZES = 7  # larger sets share the last size's term
 N_LIKELIEST, N_SAMPLED = 44, 16
 N_SET_TERMS = N_SIZES + 2
 FLOOR = -60.0  # no model can veto a set by more than this
-
-
-@stored("Pool")
-@dataclass(frozen=True)
-class Pool:
-    """The whole model of `auto` in files of format 1. `weights` holds w, then a, b and c."""
-
-    members: list[Any]
-    weights: Floats
-    support: Support
-
-    @property
-    def width(self) -> int:
-        return max(member.width for member in self.members)
-
-    def given(self, X: Matrix) -> OverSupport:
-        return pooled([member.given(X) for member in self.members], self.weights, self.support)
-
-    def check(self, n_features: int, n_labels: int) -> None:
-        require(self.members, "the pool is empty")
-        require_shape("the pool's weights", self.weights, len(self.members) + N_SET_TERMS)
-        self.support.check(n_labels)
-        for member in self.members:
-            member.check(n_features, n_labels)
 
 
 @dataclass(frozen=True)

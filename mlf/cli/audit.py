@@ -8,7 +8,7 @@ import click
 
 from mlf.cli.options import flags, read_options
 from mlf.cli.output import in_words
-from mlf.config.options import DUPLICATES, GROUPS, TRAINING, reading
+from mlf.config.options import DUPLICATES, EMPTY, GROUPS, TRAINING, reading
 from mlf.errors import InputError
 from mlf.system.files import check_output
 
@@ -32,7 +32,7 @@ _LISTED = 10
 )
 @flags(option for option in TRAINING if option.name != "valid")
 @read_options
-@flags((GROUPS, DUPLICATES))
+@flags((GROUPS, DUPLICATES, EMPTY))
 def audit(
     data: str,
     output: str | None,
@@ -63,16 +63,14 @@ def audit(
     names: Sequence[str]
     if probabilities is None:
         n_jobs = -1 if jobs is None else jobs
-        scores, names = (
-            held_out_scores(rows, n_jobs, seed or 0, options["duplicates"]),
-            rows.label_names,
-        )
+        scores = held_out_scores(rows, n_jobs, seed or 0, options["duplicates"], options["empty"])
+        names = rows.label_names
     else:
         found = read_probabilities(probabilities).with_names(rows.label_names)
         scores, names = found.values, found.truth(rows)[0]
         if left := sorted(set(rows.label_names) - set(names)):
             log.warning("%s lacks %d labels, such as %r", probabilities, len(left), left[0])
-    entries = rank_by_doubt(rows, scores, names)
+    entries = rank_by_doubt(rows, scores, names, options["empty"])
     write_audit(output, entries, rows)
 
     n_doubted = sum(entry["doubt"] > 0.5 for entry in entries)

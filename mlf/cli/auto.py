@@ -17,7 +17,7 @@ from mlf.system.files import STANDARD, check_output
 @click.option(
     "--out-of-fold",
     metavar="PREDICTIONS",
-    help="Write each row's labels and scores from when it was held out.",
+    help="Write each row's labels and scores from when it was held out; null if it never was.",
 )
 def auto(out_of_fold: str | None, **options: Any) -> None:
     """Train the best model for a measure, with no settings.
@@ -31,17 +31,11 @@ def auto(out_of_fold: str | None, **options: Any) -> None:
             raise InputError("--out-of-fold needs a file, since stdout gets the choices")
         if not options["data"]:
             raise InputError("--out-of-fold has no effect without DATA")
-        if options["valid"]:
-            raise InputError("--out-of-fold needs cross-validation; leave out --valid")
-        if options["time"]:
-            raise InputError("--out-of-fold needs every row held out, which --time never does")
         inputs = (options[key] for key in ("output", "config", "label_names", "taxonomy"))
         check_output(out_of_fold, *options["data"], *inputs)
     training = Training(model="auto", **options)
     classifier: Any = training.tagger.classifier
     n_rows = training.prepared.origin["rows"]
-    if out_of_fold is not None and n_rows < len(training.data):
-        raise InputError("--out-of-fold needs every row held out; remove those that do not count")
     if training.data.texts is not None and not classifier.encoder:
         log.info("on text, a pretrained encoder often adds a few points: see --encoder")
     held_out: list[Any] = []
@@ -70,13 +64,13 @@ def auto(out_of_fold: str | None, **options: Any) -> None:
     click.echo(f"calibration: {chosen['calibration']}; decision rule: {chosen['rule']}")
     estimate, valid = chosen["estimate"], training.config.valid
     if not estimate:
-        cause = "the encoder trained on every row" if n_rows else "there are no rows to score it on"
+        cause = "no row was held out" if n_rows else "there are no rows to score it on"
         click.echo(f"there is no estimate, as {cause}")
         return
     measure = classifier.metric.replace("f1", f"F{classifier.beta:g}")
     rows_used = f"on {estimate['rows']:,} rows that no choice was judged on"
     if estimate["rows"] == n_rows:
-        rows_used = f"by cross-validation on all {n_rows:,}, as a fifth is only {n_rows // 5} rows"
+        rows_used = f"by cross-validation on all {n_rows:,} rows"
     score = f"{estimate['score']:.3f} ± {estimate['standard_error']:.3f}"
     click.echo(f"estimated {measure}: {score}, {rows_used}")
     if how := _held_out_by(training.config):
@@ -84,10 +78,10 @@ def auto(out_of_fold: str | None, **options: Any) -> None:
     if "known_share" in estimate:
         known = f"{estimate['known_share']:.0%} of their flags are known"
         click.echo(f"{known}; the others were drawn from probabilities calibrated on those")
-    if valid and "support_share" in chosen:
+    if valid and not classifier.request().is_sparse(len(training.tagger.label_names_)):
         source = training.data.source
         click.echo(f"those rows were set aside from {source}; the choices were made on {valid}")
-    elif valid:  # the label tree
+    elif valid:
         click.echo(f"those rows were set aside from {valid}; the choices were made on its others")
 
 

@@ -80,7 +80,7 @@ def decode(
     log.info(
         "support inference: %s; calibration: %s; rule: %s; %s on the validation rows: %.3f",
         "yes" if decoding.support else "no",
-        decoding.policy.calibrator.kind,
+        decoding.policy.calibration,
         decoding.policy.rule,
         metric.replace("f1", f"F{decoding.beta:g}"),
         decoding.policy.score,

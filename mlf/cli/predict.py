@@ -1,6 +1,7 @@
 """`mlf predict` and `mlf predict-gfm`."""
 
 import logging
+import re
 import sys
 from typing import Any
 
@@ -43,15 +44,35 @@ _options = together(
     "--precision",
     type=click.FloatRange(0, 1, min_open=True),
     metavar="P",
-    help="Take the threshold at which held-out rows reached this micro precision.",
+    help="The labels above the threshold at which the micro precision is at least P.",
 )
-def predict(decode: str | None, **options: Any) -> None:
+@click.option(
+    "--accept",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="F",
+    help="Mark the rows that may pass unread: their mean instance-F is at least F.",
+)
+@click.option(
+    "--recall",
+    multiple=True,
+    metavar="LABEL=R",
+    help="Give this label so that its recall is at least R; repeatable.",
+)
+def predict(decode: str | None, recall: tuple[str, ...], **options: Any) -> None:
     """Predict each row's labels.
 
     DATA needs no labels, and may be of any length: it is read a batch at a time. From a pipe,
-    such as - for stdin, each line is answered as it arrives.
+    such as - for stdin, each line is answered as it arrives. --precision, --accept and --recall
+    hold at 90% confidence, for rows like the training rows.
     """
-    _predict(decode, **options)
+    _predict(decode, recall=dict(map(_label_and_target, recall)), **options)
+
+
+def _label_and_target(given: str) -> tuple[str, float]:
+    label, _, target = given.rpartition("=")
+    if not label.strip() or not re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*", target):
+        raise InputError(f"--recall takes LABEL=R, such as fraud=0.95, not {given!r:.60}")
+    return label.strip(), float(target)
 
 
 @click.command("predict-gfm")
@@ -78,12 +99,18 @@ def _predict(
     top_k: int | None = None,
     threshold: float | None = None,
     precision: float | None = None,
+    accept: float | None = None,
+    recall: dict[str, float] | None = None,
     **options: Any,
 ) -> None:
     cuts = {"--top-k": top_k, "--threshold": threshold, "--precision": precision}
     given = [name for name, value in cuts.items() if value is not None]
     if given[1:]:
         raise InputError(f"{given[0]} and {given[1]} each say which labels to give; keep one")
+    others = [*given, *(name for name, value in (("--decode", rule), ("--beta", beta)) if value)]
+    if (accept or recall) and others:
+        promise = "--accept" if accept else "--recall"
+        raise InputError(f"{promise} holds for the model's own decision; leave out {others[0]}")
     is_other_rule = rule and (top_k or rule != "threshold")
     if given and (is_other_rule or beta):
         other = "--decode" if is_other_rule else "--beta"
@@ -108,10 +135,16 @@ def _predict(
         cause = f"this model gives scores, not the probabilities that {rule} needs"
         raise InputError(f"{cause}; use mlf predict, which decodes it by threshold", model)
     classifier.set_params(n_jobs=jobs or -1)
-    if precision is not None:
-        threshold = _threshold_for(classifier, precision, model)
     question = Question(
-        rule=rule, beta=beta, top_k=top_k, threshold=threshold, scores=scores, explain=explain
+        rule=rule,
+        beta=beta,
+        top_k=top_k,
+        threshold=threshold,
+        precision=precision,
+        recall=recall,
+        accept=accept,
+        scores=scores,
+        explain=explain,
     )
     n_lacking, n_refused, first_error = 0, 0, None
 
@@ -129,6 +162,10 @@ def _predict(
     with as_they_arrive(with_input=with_input):
         names, batches = stream_features(loaded, data, reading(options))
         answerer = loaded.answerer(names) if isinstance(loaded, Tagger) else Answerer(loaded, names)
+        try:
+            _say_what_to_expect(answerer, question)
+        except InputError as error:
+            raise InputError(error.cause, model) from None
         if data != STANDARD and sys.stderr.isatty():
             batches = progress(batches, desc="predicting")
         n_rows = write_predictions(output, names, map(answer, batches))
@@ -141,14 +178,19 @@ def _predict(
         raise InputError(f"{n_refused:,} of {n_rows:,} rows were refused; the first: {first_error}")
 
 
-def _threshold_for(classifier: Any, precision: float, model: str) -> float:
-    try:
-        point = classifier.threshold_for(precision)
-    except InputError as error:
-        raise InputError(error.cause, model) from None
-    log.info(
-        "threshold %.6g: expect a recall of %.3f; held-out rows had a precision of %.3f "
-        "over %s predicted labels",
-        *(point.threshold, point.recall, point.precision, f"{point.n_predicted:,}"),
-    )
-    return point.threshold
+def _say_what_to_expect(answerer: Any, question: Any) -> None:
+    """Say what each promise costs, or refuse one that the held-out rows do not support."""
+    if question.precision:
+        point = answerer.classifier.threshold_for(question.precision)
+        log.info(
+            "threshold %.6g: expect a recall of %.3f; held-out rows had a precision of %.3f "
+            "over %s predicted labels",
+            *(point.threshold, point.recall, point.precision, f"{point.n_predicted:,}"),
+        )
+    if question.accept:
+        found = answerer.classifier.record().for_accept(question.accept)
+        said = "expect %.0f%% of the rows to be accepted; such held-out rows had a mean F of %.3f"
+        log.info(said, 100 * found.share, found.f)
+    for label, point in answerer.recall_points(question.recall).items() if question.recall else ():
+        said = "%s: expect a precision of %.3f; held-out rows had a recall of %.3f"
+        log.info(said, label, point.precision, point.recall)

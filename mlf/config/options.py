@@ -50,8 +50,13 @@ DUPLICATES = Option(
 TIME = Option("time", str, "Numbers or dates; held-out rows are later.", metavar="COLUMN")
 WEIGHTS = Option("weights", str, "How much each row counts.", metavar="COLUMN")
 PARTIAL = Option("partial", bool, "An unknown flag counts neither way.")
+EMPTY = Option(
+    "empty",
+    ("none", "unlabelled"),
+    "What a row without labels means: none applies, or nobody has looked, so it is left out.",
+)
 TAXONOMY = Option("taxonomy", str, "What the labels mean, and how they relate.", metavar="FILE")
-ROWS = (GROUPS, DUPLICATES, TIME, WEIGHTS, PARTIAL)
+ROWS = (GROUPS, DUPLICATES, TIME, WEIGHTS, PARTIAL, EMPTY)
 LANGUAGE = Option("language", str, "For stemming, or none. Default: english.", metavar="NAME")
 KEEP_WORDS = Option("keep_words", int, "Keep this many, by information gain.", above=0)
 MIN_COUNT = Option(

@@ -159,7 +159,7 @@ METHODS = {
         stored="LabelSquare",
     ),
     "tree": Method(
-        "mlf.models.tree.classifier:LabelTree",
+        "mlf.auto.label_tree:LabelTree",
         "a label tree, for very many labels",
         (METRIC, BETA, _BRANCHING, _BEAM_WIDTH, SCHEDULER),
         stored="LabelTree",
@@ -167,7 +167,7 @@ METHODS = {
         effort=2,
     ),
     "encoder": Method(
-        "mlf.models.encoder:EncoderClassifier",
+        "mlf.auto.encoder_classifier:EncoderClassifier",
         "a pretrained text encoder",
         (*DECODING, *ENCODING),
         stored="EncoderClassifier",

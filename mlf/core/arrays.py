@@ -20,6 +20,7 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 
 BATCH_CELLS = 2**21
+MANY_LABELS = 1500  # past these, nothing is made for every row and label
 FARTHEST = 16.0  # of a logit from 0
 
 

@@ -7,19 +7,21 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.core.arrays import Floats, Ints, LabelSets, Matrix
+from mlf.core.arrays import Floats, Ints, Labels, LabelSets, Matrix
 
 
 @dataclass
 class Decisions:
     """Predicted label sets; from GFM their expected F; on request each label's score.
 
-    A model that scores only some labels of each row gives sparse scores.
+    A model that scores only some labels of each row gives sparse scores. Among out-of-fold
+    predictions, `is_undecided` marks the rows that were never held out.
     """
 
     labels: LabelSets
     expected_f: Floats | None = None
     scores: Matrix | None = None
+    is_undecided: Labels | None = None
 
     def __post_init__(self) -> None:
         self.labels = sparse.csr_array(self.labels, dtype=bool)
@@ -27,6 +29,16 @@ class Decisions:
     def take(self, rows: Ints) -> "Decisions":
         parts = (getattr(self, field.name) for field in fields(self))
         return Decisions(*(None if part is None else part[rows] for part in parts))
+
+    def placed(self, rows: Ints, n_rows: int) -> "Decisions":
+        """Return `n_rows` rows, of which these `rows` have the decisions, and the others none."""
+        cells = np.ones(len(rows), bool), (rows, np.arange(len(rows)))
+        moves = sparse.csr_array(cells, shape=(n_rows, len(rows)))
+        is_undecided = np.ones(n_rows, bool)
+        is_undecided[rows] = False if self.is_undecided is None else self.is_undecided
+        expected = None if self.expected_f is None else moves @ self.expected_f
+        scores = None if self.scores is None else (moves @ self.scores).sorted_indices()
+        return Decisions((moves @ self.labels).sorted_indices(), expected, scores, is_undecided)
 
     @classmethod
     def best(cls, scores: Matrix, k: int) -> "Decisions":

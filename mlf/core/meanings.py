@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from mlf.core.arrays import Ints, Labels, Matrix
+from mlf.core.arrays import Ints, Labels
 from mlf.core.label_rules import LabelRules
+from mlf.core.named_inputs import Features
 
 WORD, PAIR, GRAM, OTHER = range(4)  # what a column of features stands for
 
@@ -18,10 +19,10 @@ class LabelTexts(NamedTuple):
     n_words
         Each text's number of distinct stems, also those that are no feature.
     kinds
-        For each column of `X`: `WORD`, `PAIR` of words, character `GRAM` or `OTHER`.
+        For each column of the matrix: `WORD`, `PAIR` of words, character `GRAM` or `OTHER`.
     """
 
-    X: Matrix
+    X: Features
     owners: Ints
     is_name: Labels
     n_words: Ints

@@ -6,7 +6,7 @@ from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,6 +114,15 @@ class Dataset:
             unsure=self.unsure and Unsure(self.unsure.cells[rows], self.unsure.names),
             **{k: own[rows] for k in _BY_ROW if (own := getattr(self, k)) is not None},
         )
+
+    def only(self, rows: Labels) -> "Dataset":
+        """Return the marked rows, without the labels that only the others have named."""
+        kept = self.take(rows)
+        if not self.lists_labels:
+            return kept
+        is_lost = (kept.labels.sum(axis=0) == 0) & (self.labels.sum(axis=0) > 0)
+        names = tuple(compress(self.label_names, ~is_lost))
+        return replace(kept, labels=align(kept.labels, self.label_names, names), label_names=names)
 
     @cached_property
     def digest(self) -> str:

@@ -1,5 +1,6 @@
 """From a path, or the name of a known data set, to its rows."""
 
+import logging
 import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Any
 from mlf.data.arrivals import wants_input
 from mlf.data.catalogue.entries import CATALOGUE
 from mlf.data.catalogue.fetch import split_file
+from mlf.data.corrections import replaced_rows
 from mlf.data.dataset import Dataset, align, concatenate
 from mlf.data.formats import READERS, function
 from mlf.data.joining import join
@@ -26,6 +28,8 @@ from mlf.data.tables.levels import settle_levels
 from mlf.data.tables.row_doubts import warn_of_repeated_rows, warn_of_totals
 from mlf.errors import InputError
 from mlf.system.files import STANDARD, PathLike
+
+log = logging.getLogger("mlf")
 
 
 def load_data(
@@ -60,10 +64,18 @@ def _load(
 ) -> Dataset:
     listed = read_label_names(options.label_names) if options.label_names else ()
     data = concatenate(list(read_batches(spec, options, usual_format)))
+    data = replace(data, layout=replace(data.layout, listed_labels=listed or options.listed_labels))
+    if not listed and _are_numbered(data):
+        listed = options.listed_labels
     data = settle_labels(data, known_labels, listed, labelled=labelled)
     warn_of_repeated_rows(data)
     warn_of_totals(data)
     return data
+
+
+def _are_numbered(data: Dataset) -> bool:
+    """Whether the labels are numbers, which a model's list of names may then stand for."""
+    return not any(character.isalpha() for name in data.label_names for character in name)
 
 
 def settle_labels(
@@ -97,15 +109,24 @@ def load_several(
     specs: Sequence[PathLike],
     options: ReadOptions | None = None,
     known_labels: Collection[str] = (),
+    *,
+    corrects: bool = False,
 ) -> Dataset:
-    """Read labelled files as one data set. Their labels are united; their features must agree."""
+    """Read labelled files as one data set. Their labels are united; their features must agree.
+
+    If it `corrects`, a row of a later file replaces the same row of an earlier one.
+    """
     options = options or ReadOptions()
     parts: list[Dataset] = []
     for spec in specs:
         known = {*known_labels, *(name for part in parts for name in part.label_names)}
         parts.append(numbered_like(_load(spec, options, True, known), known))
         require_about_rows(parts[-1], options)
-    return join(without_keys(parts, options))
+    joined = join(without_keys(parts, options))
+    if not corrects or len(parts) == 1 or not (is_replaced := replaced_rows(parts, joined)).any():
+        return joined
+    log.info("%s rows were replaced by those of a later file", f"{is_replaced.sum():,}")
+    return joined.only(~is_replaced)
 
 
 def require_about_rows(data: Dataset, options: ReadOptions) -> None:

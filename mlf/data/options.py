@@ -32,6 +32,7 @@ class ReadOptions:
     # Set when the roles come from training data. Then `features` is complete, these of them hold
     # categories and the rest numbers, and the label columns may be absent.
     categories: tuple[str, ...] | None = None
+    listed_labels: tuple[str, ...] = ()  # the names that `label_names` gave
     # These describe one file, so a model does not record them.
     columns: tuple[str, ...] = ()  # of a table without a header
     label_names: str | None = None  # a file with the name of each numbered label

@@ -37,6 +37,7 @@ class Answers(NamedTuple):
     explanations: Sequence[dict[str, list[tuple[str, float]]]] | None = None
     no_evidence: Labels | None = None  # marks the rows with no feature that the model knows
     inputs: Sequence[dict[str, object]] | None = None  # each row's own columns
+    accepted: Labels | None = None  # marks the rows that may pass unread
 
 
 def write_predictions(
@@ -67,12 +68,17 @@ def write_predictions(
 
 def prediction_lines(names: Sequence[str], answers: Answers) -> Iterator[dict[str, Any]]:
     """Yield each row's object of JSON."""
-    ids, decisions, explanations, no_evidence, inputs = answers
+    ids, decisions, explanations, no_evidence, inputs, accepted = answers
     for at, labels in enumerate(named_labels(decisions.labels, names)):
         row: dict[str, Any] = {} if ids is None else {"id": ids[at]}
         if inputs is not None:
             row |= _apart(inputs[at], has_id=ids is not None)
+        if decisions.is_undecided is not None and decisions.is_undecided[at]:
+            yield row | {"labels": None}
+            continue
         row["labels"] = labels
+        if accepted is not None:
+            row["accepted"] = bool(accepted[at])
         if decisions.expected_f is not None:
             row["expected_f"] = round(float(decisions.expected_f[at]), 6)
         if decisions.scores is not None:
@@ -99,7 +105,7 @@ def _apart(columns: dict[str, object], has_id: bool) -> dict[str, object]:
 
 @lru_cache(2**16)
 def _is_ours(name: str) -> bool:
-    keys = ("labels", "expected f", "scores", "explain", "no evidence", "error")
+    keys = ("labels", "accepted", "expected f", "scores", "explain", "no evidence", "error")
     return folded(name) in keys or name.lower().startswith(SCORE)
 
 
@@ -130,7 +136,7 @@ def _as_cells(
     cell = label_cell(names, empty="[]")  # an empty row would be skipped, by us and by others
     for row in rows:
         row.pop("no_evidence", None)
-        if kind != "parquet":
+        if kind != "parquet" and row["labels"] is not None:
             row["labels"] = cell(row["labels"])
         if "explain" in row:
             row["explain"] = _in_words(row["explain"])

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.core.arrays import Matrix
+from mlf.core.arrays import MANY_LABELS, Matrix
 from mlf.data.dataset import Dataset, align
 from mlf.data.faults import sound
 from mlf.data.limits import MAX_LABEL_CELLS
@@ -29,7 +29,6 @@ from mlf.system.files import from_spreadsheet_text
 
 log = logging.getLogger("mlf")
 
-MANY_LABELS = 1000  # past these, a sparse matrix stays sparse
 LEAST_SCORED = 100  # of so few labels, `mlf predict --scores` leaves none out
 
 

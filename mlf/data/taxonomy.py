@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -59,6 +59,13 @@ class Taxonomy:
             if value:
                 rivals[places[label]] = sets.setdefault(value, len(sets))
         return LabelRules(sparse.csr_array(label_sets(parents, len(labels)), dtype="f"), rivals)
+
+    def without(self, gone: Collection[str]) -> "Taxonomy":
+        """Return the taxonomy of the other labels. A child loses a parent that is gone."""
+        kept = [at for at, label in enumerate(self.labels) if label not in gone]
+        parents = ["\n".join(p for p in own.split("\n") if p not in gone) for own in self.parents]
+        columns = self.labels, self.names, self.descriptions, parents, self.exclusive
+        return Taxonomy(*([column[at] for at in kept] for column in columns))
 
     def first_names(self) -> dict[str, str]:
         pairs = zip(self.labels, self.names, strict=True)

@@ -35,9 +35,14 @@ class Window:
         n_candidates, largest = min(Y.shape[1], 20 + 3 * large), min(sizes.max(), large + 2)
         return cls(Y.shape[1], n_candidates, max(1, int(largest)), bool(sizes.min() == 0))
 
+    @classmethod
+    def usual(cls, n_labels: int) -> "Window":
+        """Without rows to tell, take it that a row has from one label to a handful."""
+        return cls(n_labels, min(n_labels, 32), min(n_labels, 6), False)
+
     def widened(self, Y: LabelSets) -> "Window":
         """Return the same window, but allow the empty set if these rows have it."""
-        return replace(self, allows_empty=self.allows_empty or bool(Y.sum(axis=1).min() == 0))
+        return replace(self, allows_empty=self.allows_empty or bool((Y.sum(axis=1) == 0).any()))
 
     @property
     def width(self) -> int:
@@ -103,8 +108,9 @@ class Candidates:
         return spread
 
     def with_others(self, values: Floats) -> Matrix:
-        """Return `scores` with `values` for the candidates, which no other label may pass."""
-        assert self.scores is not None
+        """Return `values` for the candidates, and `scores` for other labels, which stay below."""
+        if self.scores is None:
+            return self.spread(values)
         least, others = values.min(axis=1), self.scores.copy()
         if sparse.issparse(others):
             others.data = np.minimum(others.data, np.repeat(least, np.diff(others.indptr)))

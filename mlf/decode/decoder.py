@@ -1,24 +1,29 @@
 """The decision rules, applied to a trained model in batches of rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from mlf.core.arrays import Floats, Ints, Matrix, dense, log_odds, row_batches
+from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, dense, log_odds, row_batches
 from mlf.core.decisions import Decisions
 from mlf.core.label_rules import LabelRules
 from mlf.core.stored import require, stored
 from mlf.decode.calibration import Calibrator
 from mlf.decode.candidates import Window
 from mlf.decode.constrained import constrained_gfm
+from mlf.decode.expectation import expected_f
 from mlf.decode.gfm import gfm
 from mlf.decode.joints.independent import Independent
 from mlf.decode.marginals import Marginals
+from mlf.decode.no_label import best_scores, score_floor
 from mlf.decode.protocols import Conditional
+from mlf.decode.record import HeldOutRecord
 from mlf.decode.sampling import sample_marginals
 from mlf.decode.support import Support
 from mlf.measures.precision import PrecisionCurve
+from mlf.splits.split import Role, Split
 from mlf.system.parallel import thread_map
 
 MARGINAL_RULES = ("gfm-support", "gfm", "threshold")  # all that a model without a `Joint` serves
@@ -29,8 +34,9 @@ MARGINAL_RULES = ("gfm-support", "gfm", "threshold")  # all that a model without
 class Decoder:
     """All that the rules need beside the model.
 
-    With a `window`, the rules "gfm" and "threshold" do without the support. The `curve` is that
-    of the scores on held-out rows. Every answer keeps the `rules`.
+    With a `window`, the rules "gfm" and "threshold" do without the support. Every answer keeps the
+    `rules`. Under "gfm", a row whose best score is below the `floor` gets no label. The `record` is
+    that of held-out rows; files of formats 3 and 4 have only their precision `curve`.
     """
 
     support: Support | None
@@ -41,6 +47,27 @@ class Decoder:
     window: Window | None = None
     curve: PrecisionCurve | None = None
     rules: LabelRules | None = None
+    record: HeldOutRecord | None = None
+    floor: float = 0.0
+
+    def validated(
+        self,
+        trained: Split,
+        decided: Decisions | None,
+        held: Split | None,
+        beta: float,
+        may_be_empty: bool,
+    ) -> "Decoder":
+        """Return the decoder with what its answers for `held` rows teach, if there are any.
+
+        `trained` are the rows of the final model. If `may_be_empty`, it gets a floor.
+        """
+        trained = trained.take(trained.having(Role.EITHER))  # label text is no row
+        floor = score_floor(trained, decided, held, beta) if may_be_empty else 0.0
+        if decided is None or held is None:
+            return replace(self, floor=floor)
+        decided = replace(decided, labels=_floored(decided.labels, decided.scores, floor))
+        return replace(self, floor=floor, record=HeldOutRecord.of(decided, held, beta))
 
     def decide(
         self,
@@ -68,7 +95,7 @@ class Decoder:
         return Decisions(labels, None, found.scores if scores else None)
 
     def _apply(self, given: Any, rule: str, beta: float, scores: bool) -> Decisions:
-        proba = expected = None
+        proba = None
         if scores or rule in ("gfm", "threshold"):
             marginals = self._marginals(given, self.window)
             marginals = self.calibrator(marginals) if self.calibrator else marginals
@@ -91,9 +118,26 @@ class Decoder:
         elif rule == "gfm-samples":
             marginals = sample_marginals(given.sample(self.n_samples, self.seed), self.n_samples)
         if self.rules:
-            return Decisions(*constrained_gfm(marginals, beta, self.rules), proba)
-        chosen, expected = gfm(marginals, beta)
-        return Decisions(marginals.label_sets(chosen), expected, proba)
+            labels, expected = constrained_gfm(marginals, beta, self.rules)
+        else:
+            chosen, expected = gfm(marginals, beta)
+            labels = marginals.label_sets(chosen)
+        is_calibrated = self.calibrator is not None and self.calibrator.kind != "none"
+        if rule == "gfm" and (is_calibrated or self.floor):
+            # Calibration treats each marginal alone, so that GFM's own sum is no expectation.
+            own = marginals.by_label()
+            own = candidates.spread(own) if candidates else own
+            labels = _floored(labels, own, self.floor)
+            expected = expected_f(labels, own, beta, self._allows_empty)
+        return Decisions(labels, expected, proba)
+
+    @property
+    def _allows_empty(self) -> bool:
+        if self.floor:
+            return True
+        if self.window:
+            return self.window.allows_empty
+        return self.support is not None and bool(self.support.sizes.min() == 0)
 
     def marginals(self, model: Conditional, X: Matrix) -> Marginals:
         """Return the marginals of all rows, before calibration."""
@@ -147,5 +191,17 @@ class Decoder:
             self.rules.check(n_labels)
         if self.curve:
             self.curve.check()
+        if self.record:
+            self.record.check(n_labels)
+        require(0 <= self.floor <= 1, "the floor of the scores is no probability")
         require(np.shape(self.threshold) in ((), (n_labels,)), "the thresholds do not fit")
         require(0 < self.n_samples < 2**31 and self.seed >= 0, "a wrong number of samples or seed")
+
+
+def _floored(labels: LabelSets, scores: Matrix, floor: float) -> LabelSets:
+    """Return the label sets, but none for a row whose best score is below the `floor`."""
+    if not floor:
+        return labels
+    kept = sparse.csr_array(labels.multiply((best_scores(scores) >= floor)[:, None]))
+    kept.eliminate_zeros()
+    return kept

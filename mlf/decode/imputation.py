@@ -24,6 +24,8 @@ def imputed(marginals: Marginals, held: Split) -> Split:
         order = np.argsort(proba[~unknown], kind="stable")
         fitted = isotonic_regression(truth[~unknown][order].astype(float)).x
         proba = np.interp(proba, proba[~unknown][order], fitted)
-    draws = np.random.default_rng(0).random(held.Y.shape, np.float32)
-    draws = marginals.candidates.gather(draws) if marginals.candidates else draws
+    labels = marginals.candidates.labels if marginals.candidates else np.arange(proba.shape[1])
+    # One random number for each row and for each label make one for each cell, with no table.
+    rng = np.random.default_rng(0)
+    draws = (rng.random((len(held), 1)) * (1 + labels) + rng.random(held.Y.shape[1])[labels]) % 1
     return replace(held, Y=held.Y + marginals.label_sets(unknown & (draws < proba)), unknown=None)

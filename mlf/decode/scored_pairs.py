@@ -6,10 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from mlf.core.arrays import Floats, Ints, Labels
+from mlf.core.arrays import Floats, Ints, Labels, Sparse
 from mlf.decode.candidates import Candidates
 from mlf.decode.thresholds import ThresholdCurve
-from mlf.measures.precision import PrecisionCurve
 from mlf.measures.sets import weighted_score
 from mlf.splits.split import N_FOLDS, Split
 
@@ -35,15 +34,16 @@ class ScoredPairs:
         hit = candidates.gather(held.Y)[at]
         return cls(at[0], candidates.labels[at], proba[at], hit, held, beta)
 
-    def curve(self) -> PrecisionCurve | None:
-        weights = None if self.held.weights is None else self.held.weights[self.rows]
-        return PrecisionCurve.of(self.proba, self.hit, self._n_true.sum(), weights)
+    def spread(self, values: Floats | Labels) -> Sparse:
+        """Return a value for each pair as a table of rows by all labels."""
+        table = sparse.csr_array((values, (self.rows, self.labels)), shape=self.held.Y.shape)
+        table.eliminate_zeros()
+        return table
 
     def score(self, metric: str, on: Labels) -> float:
         """Return the measure if the pairs marked `on` are predicted."""
-        cells = np.ones(on.sum(), bool), (self.rows[on], self.labels[on])
-        predicted = sparse.csr_array(cells, shape=self.held.Y.shape)
-        return weighted_score(metric, self.held.Y, predicted, self.beta)(self.held.row_weights)
+        measure = weighted_score(metric, self.held.Y, self.spread(on), self.beta)
+        return measure(self.held.row_weights)
 
     def cross_validate(self, metric: str, trust: float | None = None) -> float:
         """Return the measure, with each row judged by the `thresholds` of other rows."""

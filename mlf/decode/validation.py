@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlf.core.arrays import Floats, Labels
+from mlf.core.arrays import Floats, Labels, LabelSets
 from mlf.decode.calibration import CALIBRATIONS, UNNORMALISED, Calibrator, Tally
 from mlf.decode.candidates import Candidates
 from mlf.decode.gfm import gfm
@@ -20,21 +20,32 @@ class HeldOut:
     """Marginals of rows that their model did not train on, in parts such as folds.
 
     Each part is calibrated by a fit to the other parts. A single part is cut in five for that.
+
+    Attributes
+    ----------
+    judged, held
+        The rows of all parts in turn: as they came, and with their unknown cells drawn.
+    order
+        Where those rows stood among the rows that were given.
     """
 
     def __init__(
         self, parts: Sequence[tuple[Marginals, Split]], beta: float, n_jobs: int | None = None
     ) -> None:
+        judged = Split.join([held for _, held in parts])
+        self.order = np.arange(len(judged))
         parts = [(marginals, imputed(marginals, held)) for marginals, held in parts]
         if len(parts) == 1:
             ((marginals, held),), numbers = parts, parts[0][1].parts(N_FOLDS)
             cuts = [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
             parts = [(marginals.take(rows), held.take(rows)) for rows in cuts]
+            self.order = np.concatenate(cuts)
+        self.judged = judged.take(self.order)
         self.parts, self.beta, self.n_jobs = parts, beta, n_jobs
         self.held = Split.join([held for _, held in parts])
         truths = [marginals.truth(held.Y) for marginals, held in parts]
         self.truth, self.n_true = (np.concatenate(each) for each in zip(*truths, strict=True))
-        self._scores: dict[str, float] = {}
+        self._chosen: dict[str, Labels] = {}
         self._last_proba: dict[str, Floats] = {}
         self._counted: dict[bool, list[Tally]] = {}
 
@@ -66,19 +77,28 @@ class HeldOut:
         """Return the instance-F of GFM after calibration of this kind."""
         return self._scored(self.settle(kind))
 
+    def predicted(self, kind: str) -> LabelSets:
+        """Return the label sets that `score` is of."""
+        on = self._choose(self.settle(kind))
+        return self._candidates().spread(on)
+
     def _scored(self, kind: str) -> float:
-        if kind not in self._scores:
+        on = self._choose(kind)
+        hits = (on & self.truth).sum(axis=1)
+        f = f_from_counts(hits, self.n_true, on.sum(axis=1), self.beta)
+        return float(np.average(f, weights=self.held.weights))
+
+    def _choose(self, kind: str) -> Labels:
+        if kind not in self._chosen:
             if kind != "none":
                 self._tallies(kind)  # counted once, before the threads need them
 
             def predict(part: int) -> Labels:
                 return gfm(self.calibrated(kind, part), self.beta)[0]
 
-            on = np.concatenate(thread_map(predict, range(len(self.parts)), self.n_jobs))
-            hits = (on & self.truth).sum(axis=1)
-            f = f_from_counts(hits, self.n_true, on.sum(axis=1), self.beta)
-            self._scores[kind] = float(np.average(f, weights=self.held.weights))
-        return self._scores[kind]
+            parts = thread_map(predict, range(len(self.parts)), self.n_jobs)
+            self._chosen[kind] = np.concatenate(parts)
+        return self._chosen[kind]
 
     def settle(self, kind: str) -> str:
         """Return the form of `kind` with the best F, the simplest among equals."""
@@ -98,9 +118,13 @@ class HeldOut:
 
     def pairs(self, kind: str) -> ScoredPairs:
         """Return the labels that each row may get, with their calibrated probabilities."""
-        proba, Y = self.label_proba(kind), self.held.Y
-        candidates = [marginals.candidates for marginals, _ in self.parts if marginals.candidates]
-        if not candidates:
-            every = np.broadcast_to(np.arange(Y.shape[1], dtype=np.int32), proba.shape)
-            candidates = [Candidates(every, Y.shape[1])]
-        return ScoredPairs.of(Candidates.join(candidates), proba, self.held, self.beta)
+        return ScoredPairs.of(self._candidates(), self.label_proba(kind), self.held, self.beta)
+
+    def _candidates(self) -> Candidates:
+        """Return those of all parts. Marginals that have none are of every label."""
+        found = [marginals.candidates for marginals, _ in self.parts if marginals.candidates]
+        if found:
+            return Candidates.join(found)
+        n_labels = self.held.Y.shape[1]
+        every = np.broadcast_to(np.arange(n_labels, dtype=np.int32), (len(self.held), n_labels))
+        return Candidates(every, n_labels)

@@ -10,10 +10,10 @@ from scipy.special import logit
 from torch.nn.utils.parametrize import register_parametrization
 
 from mlf.core.arrays import Floats, Ints, Labels, LabelSets
+from mlf.core.named_inputs import Tokenized
 from mlf.encoders.modules import Tagging, halved, torch_threads, within_memory
 from mlf.encoders.network import Network, Tuned
 from mlf.encoders.tied import FEW_ROWS, OF_MEAN, OF_TOKEN, Tie
-from mlf.encoders.tokens import Texts
 from mlf.splits.examples import appended
 from mlf.splits.split import Role, Split
 from mlf.system.progress import progress
@@ -27,7 +27,7 @@ N_CHECKS, PATIENCE, MOST_TO_STOP = 6, 2, 1000  # the last is the rows that one c
 CATCH_UP, CATCH_UP_RATE = 0.4, 0.5  # as shares of the first training's epochs and rate
 
 
-def default_epochs(texts: Texts, Y: LabelSets, is_tied: bool) -> float:
+def default_epochs(texts: Tokenized, Y: LabelSets, is_tied: bool) -> float:
     """The fewer rows a label has, the more often they must be seen."""
     epochs = np.clip(120 / math.sqrt(max(Y.nnz, 1) / Y.shape[1]), 3, TIED_EPOCHS if is_tied else 25)
     return round(float(min(epochs, max(2, MOST_TOKENS / sum(map(len, texts))))), 1)
@@ -63,7 +63,7 @@ class FineTuning:
     def __init__(
         self,
         network: Network,
-        texts: Texts,
+        texts: Tokenized,
         split: Split,
         is_held: Labels,
         seed: int,
@@ -79,6 +79,7 @@ class FineTuning:
         if tie:
             rows = np.r_[rows, len(split) + np.arange(len(tie.names))]
             texts, split = [*texts, *tie.names], appended(split, Split(tie.Y), Role.TRAINING)
+        self.tie = tie
         self.network, self.texts, self.split, self.n_jobs = network, texts, split, n_jobs
         self.rng, self.lengths = np.random.default_rng(seed), np.array([*map(len, texts)])
         self.rows, own = rows, split.take(rows)
@@ -115,9 +116,10 @@ class FineTuning:
             self.epochs, self.stopped_early = kept[1], True
         return stop
 
-    def logits(self, rows: Ints) -> Floats:
-        """Return what the present weights, as a model file would hold them, make of these rows."""
-        return self.tuned().logits([self.texts[row] for row in rows], self.n_jobs, "calibrating")
+    def calibrated(self) -> Tuned:
+        """Return the present weights of a tied network, for use without held-out rows."""
+        assert self.tie
+        return self.tie.calibrated(self.tuned(), len(self.rows) - len(self.tie.names))
 
     def catch_up(self, seconds: float = math.inf) -> None:
         """Go on with the rows that were held out, each beside one that was not.
@@ -226,22 +228,6 @@ class FineTuning:
     def _temperatures(self) -> Iterator[tuple[float, Floats]]:
         for slope in np.geomspace(0.3, 1.5, 10):
             yield from ((slope, share * (1 - slope) * self.prior) for share in (0, 1))
-
-
-def tune_on_all(
-    tie: Tie,
-    texts: Texts,
-    split: Split,
-    epochs: float | None,
-    seed: int,
-    n_jobs: int,
-    seconds: float = math.inf,
-) -> tuple[Tuned, FineTuning]:
-    """Return a calibrated network for which no row was held out, and its finished training."""
-    none_held = np.zeros(len(split), bool)
-    training = FineTuning(tie.start.network, texts, split, none_held, seed, n_jobs, tie)
-    training.train(epochs, training.held, seconds)
-    return tie.calibrated(training.tuned(), len(split.having(Role.EITHER))), training
 
 
 def _is_worse(losses: Floats, best: Floats) -> bool:

@@ -12,9 +12,9 @@ from transformers import AutoConfig, AutoModel, PreTrainedConfig
 from transformers.initialization import no_init_weights
 
 from mlf.core.arrays import Floats, Ints
+from mlf.core.named_inputs import Tokenized
 from mlf.encoders.pooling import Pooling
 from mlf.encoders.pretrained import first_line, locate, read_config, reading
-from mlf.encoders.tokens import Texts
 from mlf.errors import InputError
 from mlf.system.parallel import thread_map
 from mlf.system.progress import progress
@@ -171,7 +171,7 @@ class Tagging(torch.nn.Module):
         with within_memory():
             return cls(body, top, place, is_tied)
 
-    def forward(self, texts: Texts) -> torch.Tensor:
+    def forward(self, texts: Tokenized) -> torch.Tensor:
         """Return the logits or, without a head, the tokens' vectors."""
         lengths = np.array([*map(len, texts)])
         is_text = np.arange(lengths.max()) < lengths[:, None]
@@ -200,7 +200,7 @@ class Tagging(torch.nn.Module):
     def _precision(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.is_bfloat16)
 
-    def read(self, texts: Texts, n_jobs: int, desc: str = "") -> Floats:
+    def read(self, texts: Tokenized, n_jobs: int, desc: str = "") -> Floats:
         """Return the outputs. No text is padded, and each batch has one thread to itself."""
         out = np.empty((len(texts), self.n_outputs), np.float32)
         lengths, is_cpu = np.array([*map(len, texts)], int), self.device.type == "cpu"
@@ -233,7 +233,7 @@ class Reader:
                 with within_memory():
                     layer.bfloat16()
 
-    def __call__(self, texts: Texts, n_jobs: int, desc: str) -> Floats:
+    def __call__(self, texts: Tokenized, n_jobs: int, desc: str) -> Floats:
         seen, keys, width = self.seen, [text.tobytes() for text in texts], self.module.n_outputs
         new = {key: text for key, text in zip(keys, texts, strict=True) if key not in seen}
         seen.update(zip(new, self.module.read(list(new.values()), n_jobs, desc), strict=True))

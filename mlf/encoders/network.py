@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlf.core.arrays import Floats, Matrix
+from mlf.core.arrays import Floats
+from mlf.core.named_inputs import Tokenized
 from mlf.core.stored import require, require_shape, stored
 from mlf.encoders.pooling import Pooling
 from mlf.encoders.pretrained import (
@@ -18,7 +19,7 @@ from mlf.encoders.pretrained import (
     require_extra,
     revision_of,
 )
-from mlf.encoders.tokens import Texts, unpack
+from mlf.errors import InputError
 
 if TYPE_CHECKING:
     from mlf.encoders.modules import Reader
@@ -67,12 +68,29 @@ class Network:
     def record(self) -> dict[str, str]:
         return {"encoder_revision": self.revision} if self.revision else {}
 
-    def texts(self, X: Matrix) -> Texts:
-        return unpack(X, self.settings["vocab_size"])
+    @property
+    def n_learned(self) -> int:
+        """The number of weights beside the table of token vectors."""
+        return (
+            sum(map(np.size, self.weights.values())) - self.settings["vocab_size"] * self.n_hidden
+        )
 
-    def embed(self, texts: Texts, n_jobs: int = 1, desc: str = "") -> Floats:
+    @property
+    def has_gpu(self) -> bool:
+        from mlf.encoders.modules import device_of
+
+        return device_of(self.device).type != "cpu"
+
+    def checked(self, texts: Tokenized) -> Tokenized:
+        """Refuse tokens that another encoder's tokenizer has made."""
+        longest, n_tokens = n_positions(self.settings), self.settings["vocab_size"]
+        if any(len(text) > longest or text.max() >= n_tokens for text in texts):
+            raise InputError("the model's tokenizer does not fit its encoder")
+        return texts
+
+    def embed(self, texts: Tokenized, n_jobs: int = 1, desc: str = "") -> Floats:
         """Return each text's pooled token vectors, at length 1."""
-        return self._reader(texts, n_jobs, desc)
+        return self._reader(self.checked(texts), n_jobs, desc)
 
     @cached_property
     def _reader(self) -> "Reader":
@@ -80,10 +98,8 @@ class Network:
 
         return Reader(Tagging.of(self.settings, self.weights, self.pooling, self.device))
 
-    def check(self, length: int) -> None:
-        """`length` is the most tokens that a text will have."""
+    def check(self) -> None:
         require(self.settings["model_type"] in ARCHITECTURES, "an unknown type of encoder")
-        require(length <= n_positions(self.settings), "the texts are too long for the encoder")
         require_extra()
         from mlf.encoders.modules import weight_shapes
 
@@ -102,8 +118,8 @@ class Tuned:
     head: Floats
     is_tied: bool = False
 
-    def logits(self, texts: Texts, n_jobs: int = 1, desc: str = "") -> Floats:
-        return self._reader(texts, n_jobs, desc)
+    def logits(self, texts: Tokenized, n_jobs: int = 1, desc: str = "") -> Floats:
+        return self._reader(self.network.checked(texts), n_jobs, desc)
 
     def merged(self) -> "Tuned":
         """Return the same without the pretrained weights that were changed."""
@@ -117,8 +133,8 @@ class Tuned:
         own = self.merged().network
         return Reader(Tagging.of(own.settings, own.weights, self.head, own.device, self.is_tied))
 
-    def check(self, length: int, n_labels: int) -> None:
-        self.network.check(length)
+    def check(self, n_labels: int) -> None:
+        self.network.check()
         for name, weight in self.changes.items():
             require_shape(name, weight, *self.network.weights[name].shape)
         require_shape("the encoder's head", self.head, 2 * n_labels, self.network.n_hidden + 1)

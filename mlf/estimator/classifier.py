@@ -23,13 +23,17 @@ from mlf.core.arrays import (
 )
 from mlf.core.decisions import Decisions
 from mlf.core.label_rules import LabelRules
+from mlf.core.named_inputs import Features, NamedInputs, blank_row, matrix_of
 from mlf.core.stored import require, require_shape
 from mlf.errors import InputError
+from mlf.measures.sets import weighted_score
 from mlf.splits.building import as_weights, build_split, per_row
-from mlf.splits.examples import Examples, Fold
+from mlf.splits.examples import Examples
 from mlf.splits.repeats import equal_rows
 from mlf.system.memory import require_memory
 from mlf.system.scikit import BaseEstimator, ClassifierMixin, check_is_fitted, clone
+
+NEEDS_TEXT = "an encoder reads texts; in Python, give them to a Tagger that holds this classifier"
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -42,6 +46,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
     READS_LABELS: ClassVar[bool] = False  # whether the labels' own names are of use to it
     CELL_BYTES: ClassVar[float] = 16  # of memory, for each row and label, in training
 
+    # `fit` takes it among its other keywords, where scikit-learn's routing would not find it.
+    __metadata_request__fit: ClassVar[dict[str, Any]] = {"sample_weight": None}
+
     classes_: Ints
     n_features_in_: int
 
@@ -52,7 +59,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
         *,
         groups: ArrayLike | None = None,
         times: ArrayLike | None = None,
-        folds: Sequence[Fold] | None = None,
         **more: Any,
     ) -> Self:
         """Train on features `X` and a 0/1 matrix `y`, each sparse or dense.
@@ -63,37 +69,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
             A value for each row. Rows with the same one are held out together, as equal rows are.
         times
             A number or a date for each row. Held-out rows are later than those trained on.
-        folds
-            Rows to tune on, in place of a cross-validation.
         more
             The model's own keywords. Among them is `sample_weight`, how much each row counts, for
             BR, `auto`, the tree and encoders.
         """
-        self.fit_with([], X, y, folds, groups=groups, times=times, **more)
-        return self
-
-    def fit_with(
-        self,
-        others: Sequence[Self],
-        X: ArrayLike,
-        y: ArrayLike,
-        folds: Sequence[Fold] | None = None,
-        blocks: Mapping[str, Ints] | None = None,
-        *,
-        groups: ArrayLike | None = None,
-        times: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-        **more: Any,
-    ) -> None:
-        """Train this and `others`, which differ only in their measure or their decision rule.
-
-        They share what work they can, and each ends up as if it had been trained alone.
-        """
         if y is None:
             raise InputError("training requires y to be passed, but the target y is None")
-        for each in (self, *others):
-            features = each._checked(X)
-        Y, weights = as_labels(y), sample_weight
+        features = self._checked(X)
+        Y, weights = as_labels(y), more.pop("sample_weight", None)
         if Y.shape[0] != features.shape[0]:
             raise InputError(f"X has {features.shape[0]} rows but the labels have {Y.shape[0]}")
         self.check_takes(weights is not None, False)
@@ -106,17 +89,25 @@ class Classifier(ClassifierMixin, BaseEstimator):
             if np.isin(Y.sum(axis=0), (0, Y.shape[0])).all():
                 raise InputError("sample_weight leaves rows of one class alone")
         split = build_split(Y, equal_rows(features), groups, times, weights)
-        self._start_fit(Examples(features, split, blocks or {}, given=folds or ()), others, more)
+        self._start_fit(Examples(features, split), (), more)
+        return self
 
     def fit_examples(self, examples: Examples, others: Sequence[Self] = (), **more: Any) -> Self:
-        """Do what `fit_with` does, on rows whose `Split` is built already."""
+        """Train on rows whose `Split` is built already, and train `others` too.
+
+        Those differ only in their measure or their decision rule. They share what work they can,
+        and each ends up as if it had been trained alone.
+        """
         for each in (self, *others):
             each._checked(examples.X)
         self._start_fit(examples, others, more)
         return self
 
-    def _checked(self, X: ArrayLike) -> Matrix:
+    def _checked(self, X: Features) -> Features:
         self.check_settings()
+        if isinstance(X, NamedInputs):  # which only a tagger makes
+            self.n_features_in_ = X.shape[1]
+            return X
         return self._validated(X)
 
     def _validated(self, X: ArrayLike, **checks: object) -> Matrix:
@@ -125,7 +116,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return as_matrix(validate_data(self, X, accept_sparse="csr", dtype=np.float32, **checks))
 
     def _start_fit(self, examples: Examples, others: Sequence[Self], more: dict[str, Any]) -> None:
-        X, split = examples.X, examples.split
+        X, split = matrix_of(examples.X), examples.split
         self.check_takes(split.weights is not None, split.unknown is not None)
         self.check_memory(X.nnz if sparse.issparse(X) else X.size, split.Y, X.shape[1])
         for each in (self, *others):
@@ -145,7 +136,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Refuse what this model would ignore, and say which models take it."""
         for is_given, name, takers in (
             (weights, "weights", "BR (train-br), auto, the label tree and encoders"),
-            (partial, "partial labels", "BR (train-br), auto and encoders"),
+            (partial, "partial labels", "BR (train-br), auto, the label tree and encoders"),
             (taxonomy, "a taxonomy", "auto, the label tree and encoders"),
         ):
             if is_given and name not in self.takes():
@@ -155,6 +146,22 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> NDArray[np.int64]:
         """Return a 0/1 matrix, rows by labels."""
         return self.decide(X).labels.toarray().astype(np.int64)
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """Return the F-measure that it was trained for: instance-F1, unless it says otherwise."""
+        truth, predicted = as_labels(y), self.decide(X).labels
+        if truth.shape != predicted.shape:
+            raise InputError(f"labels of shape {truth.shape}, not {predicted.shape}")
+        return self.measure(truth, predicted, sample_weight)
+
+    def measure(self, truth: LabelSets, predicted: LabelSets, weights: ArrayLike | None) -> float:
+        """Return the F-measure that it was trained for, of any predictions."""
+        n_rows = truth.shape[0]
+        score = weighted_score(self._metric(), truth, predicted, getattr(self, "beta", 1.0))
+        return score(np.ones(n_rows) if weights is None else as_weights(weights, n_rows))
+
+    def _metric(self) -> str:
+        return getattr(self, "metric", "instance-f1")
 
     def decide(
         self, X: Any, rule: str | None = None, *, beta: float | None = None, scores: bool = False
@@ -172,9 +179,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             by_gfm = "decode by gfm, " * ("gfm" in rules)
             raise InputError(f"{cause}; {by_gfm}set a threshold or retrain")
         if not X.shape[0]:  # one blank row shows what the parts of an answer look like
-            blank = np.zeros((1, X.shape[1]), np.float32)
-            blank = sparse.csr_array(blank) if sparse.issparse(X) else blank
-            return self._decide(blank, rule, beta, scores).take(np.arange(0))
+            return self._decide(blank_row(X), rule, beta, scores).take(np.arange(0))
         return self._decide(X, rule, beta, scores)
 
     def above(self, X: Any, threshold: float | Mapping[int, float]) -> Decisions:
@@ -193,9 +198,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         own, named = self.decide(X, scores=True), np.array(list(threshold), np.intp)
         if (scores := own.scores) is None:
             raise InputError("this model gives no scores to set a threshold on")
-        limits = np.array(list(threshold.values()), scores.dtype)
-        rows, at = np.nonzero(dense(scores[:, named]) > limits)
-        passing = sparse.csr_array((np.ones(len(at), bool), (rows, named[at])), shape=scores.shape)
+        passing = _above(scores, named, np.array(list(threshold.values())))
         others = keep_columns(own.labels, ~np.isin(self.classes_, named))
         return self._by_the_rules((others + passing).sorted_indices(), scores)
 
@@ -213,13 +216,38 @@ class Classifier(ClassifierMixin, BaseEstimator):
             allowed = "a finite number" if is_margin else "a probability from 0 to 1"
             raise InputError(f"the threshold must be {allowed}, not {threshold!s:.40}")
 
+    def with_recall(self, X: Any, thresholds: Mapping[int, float]) -> Decisions:
+        """Predict as `decide` does with scores, and add the labels scored above their threshold.
+
+        Such a label prevails over a rival.
+        """
+        own, named = self.decide(X, scores=True), np.array(list(thresholds), np.intp)
+        added = _above(own.scores, named, np.array(list(thresholds.values())))
+        labels = (own.labels + added).sorted_indices()
+        if rules := self._label_rules():
+            is_named = keep_columns(labels, np.isin(self.classes_, named))
+            labels = rules.mended(labels, own.scores + 2 * is_named)
+        return Decisions(labels, None, own.scores)
+
     def threshold_for(self, precision: float) -> Any:
-        """Return the `OperatingPoint` at which held-out rows reached this micro precision."""
+        """Return the `OperatingPoint` above which the micro precision is at least this.
+
+        That holds at 90% confidence. A model from before format 5 has only a point estimate.
+        """
         check_is_fitted(self)
-        if (curve := self._curve()) is None:
-            cause = "the model holds no precision curve, as it is from an older mlf or was trained"
-            raise InputError(f"{cause} without validation; refit it, or set a threshold")
-        return curve.at(precision)
+        check_target("precision", precision)
+        record, curve = self._validation()
+        if curve and not record:
+            return curve.at(precision)
+        return self.record().for_precision(precision)
+
+    def record(self) -> Any:
+        """Return the `HeldOutRecord`, from which every promise is made."""
+        check_is_fitted(self)
+        if (record := self._validation()[0]) is None:
+            cause = "the model has no record of held-out rows, as it is from an older mlf or was"
+            raise InputError(f"{cause} trained without validation; refit it, or set a threshold")
+        return record
 
     def evidence(self, X: Any, labels: Ints) -> Floats:
         """Return rows by these `labels`: log-odds before calibration, or else the margin."""
@@ -239,8 +267,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Return the trained distribution and its `Decoder`, if it has those."""
         return getattr(self, "model_", None), getattr(self, "decoder_", None)
 
-    def _curve(self) -> Any:
-        return getattr(self._decoded()[1], "curve", None)
+    def _validation(self) -> tuple[Any, Any]:
+        """Return the held-out record, and the precision curve that an older file has instead."""
+        decoder = self._decoded()[1]
+        return (decoder.record, decoder.curve) if decoder else (None, None)
 
     def top(self, X: Any, k: int) -> Decisions:
         """Predict each row's `k` best labels, which stand in `labels` best first, with scores.
@@ -277,6 +307,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Return every linear weight vector, one a row, and each row's label (-1 for none)."""
         return None
 
+    @property
+    def reads_tokens(self) -> bool:
+        """Whether the trained model needs the tokens of texts, which only a tagger makes."""
+        return getattr(self._decoded()[0], "reads_tokens", False)
+
     def feature_settings(self) -> dict[str, Any]:
         """Return the settings of features that follow from its own, such as an encoder's tokens."""
         return {}
@@ -308,13 +343,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
         require_shape("the labels", self.classes_, None)
         require((self.classes_ == np.arange(len(self.classes_))).all(), "labels are out of order")
         require(isinstance(self.n_jobs, int | None) and self.n_jobs != 0, "a wrong number of jobs")
-        require(self.n_features_in_ > 0, "there are no features")
+        require(self.n_features_in_ > 0 or self.reads_tokens, "there are no features")
         if hasattr(self, "feature_names_in_"):
             require_shape("the features' names", self.feature_names_in_, self.n_features_in_)
             require(set(map(type, self.feature_names_in_)) == {str}, "a feature's name is no text")
 
-    def _features(self, X: Any) -> Matrix:
+    def _features(self, X: Any) -> Features:
         check_is_fitted(self)
+        if isinstance(X, NamedInputs):
+            return X
+        if self.reads_tokens:
+            raise InputError(NEEDS_TEXT)
         is_sparse = isinstance(X, sparse.csr_array)
         is_plain = is_sparse or (type(X) is np.ndarray and not hasattr(self, "feature_names_in_"))
         is_ready = is_plain and X.dtype == np.float32 and X.shape[1:] == (self.n_features_in_,)
@@ -330,6 +369,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_class = False
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def _above(scores: Matrix, labels: Ints, limits: Floats) -> LabelSets:
+    """Return where each of these `labels` is scored above its limit."""
+    rows, at = np.nonzero(dense(scores[:, labels]) > limits.astype(scores.dtype))
+    return sparse.csr_array((np.ones(len(at), bool), (rows, labels[at])), shape=scores.shape)
+
+
+def check_target(name: str, target: Any) -> None:
+    """Refuse what cannot be the target of a promise."""
+    if isinstance(target, bool) or not isinstance(target, Real) or not 0 < float(target) <= 1:
+        raise InputError(f"{name} must be above 0 and at most 1, not {target!s:.40}")
 
 
 def as_seed(random_state: Any) -> int:

@@ -199,6 +199,7 @@ def _tagger(task: Task, seed: int, threads: int) -> Tagger:
     else:
         tagger = build_tagger(_data_config(task, jobs=threads))
     tagger.duplicates = _duplicates(task)
+    tagger.empty = "none"  # as the test rows' empty sets are scored, so are those of training
     if task.plugin:
         tagger.classifier = build_plugin(task.plugin, task.settings, seed, threads)
     return tagger

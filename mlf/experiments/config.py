@@ -260,7 +260,7 @@ def _methods(
         values.keys() & {"groups", "duplicates", "time", "weights"} if model in METHODS else ()
     ):
         raise document.fault(f"{key} belongs to the data set", (*place, key))
-    for key in values.keys() & {"partial", "taxonomy"} if model in METHODS else ():
+    for key in values.keys() & {"partial", "taxonomy", "empty"} if model in METHODS else ():
         raise document.fault(f"experiments take no {key}", (*place, key))
     for pair in (("seed", "seeds"), ("decode", "rules")):
         if all(key in values for key in pair):

@@ -102,7 +102,7 @@ class ProbabilitiesMethod:
         policy = self.decoding.policy
         return {
             "rule": policy.rule,
-            "calibration": policy.calibrator.kind,
+            "calibration": policy.calibration,
             "cv_score": policy.score,
         }
 

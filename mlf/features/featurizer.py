@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from mlf.core.arrays import Ints, Matrix, as_matrix
+from mlf.core.named_inputs import Features, NamedInputs, TokenSequences
 from mlf.core.stored import require, stored
 from mlf.data.dataset import Dataset, move_columns
 from mlf.errors import InputError
@@ -19,7 +20,7 @@ from mlf.features.tokens import Tokens
 from mlf.features.words import Words
 from mlf.splits.texts import Texts
 
-BLOCKS: tuple[Any, ...] = (Words, Characters, Tokens, Numbers, Categories)
+BLOCKS: tuple[Any, ...] = (Words, Characters, Numbers, Categories)
 
 
 @stored("Featurizer")
@@ -29,6 +30,7 @@ class Featurizer:
 
     What is made of the text comes first. The data's own columns follow in the data's order.
     With `masks`, identifiers are masked first. What the blocks name had `min_count` sources.
+    With a `tokenizer`, the matrix comes with the texts' tokens.
     """
 
     inputs: Inputs
@@ -37,11 +39,12 @@ class Featurizer:
     dense: bool
     masks: bool
     min_count: int
+    tokenizer: Tokens | None = None
 
     @classmethod
     def fit(
         cls, data: Dataset, settings: FeatureSettings | None = None
-    ) -> "tuple[Featurizer, Matrix]":
+    ) -> "tuple[Featurizer, Features]":
         """Return the featurizer, and the features of the same rows."""
         settings = settings or FeatureSettings()
         width = data.values.shape[1]
@@ -50,8 +53,12 @@ class Featurizer:
             data = without_rare_categories(data, settings.sources, settings.min_count)
         inputs = Inputs.of(data)
         rows = _cut_once(inputs.select(data))
-        kinds = (Tokens,) if settings.only_tokens else BLOCKS
-        fitted = [pair for kind in kinds if (pair := kind.fit(rows, settings))]
+        tokenizer, tokens = Tokens.fit(rows, settings) or (None, None)
+        privacy = settings.is_private, settings.min_count if settings.is_private else 1
+        if settings.only_tokens:
+            featurizer = cls(inputs, [], np.zeros(0, np.int32), False, *privacy, tokenizer)
+            return featurizer, featurizer._join([], tokens)
+        fitted = [pair for kind in BLOCKS if (pair := kind.fit(rows, settings))]
         if not any(X.shape[1] for _, X in fitted):
             cause = "there is no text and no feature to learn from"
             if data.values.shape[1] < width:
@@ -62,14 +69,14 @@ class Featurizer:
         places = np.argsort(np.argsort(np.concatenate(ranks), kind="stable")).astype(np.int32)
         only_numbers = all(isinstance(block, Numbers) for block in blocks)
         dense = not inputs.has_text and (only_numbers or is_mostly_filled(rows.values))
-        min_count = settings.min_count if settings.is_private else 1
-        featurizer = cls(inputs, blocks, places, dense, settings.is_private, min_count)
-        return featurizer, featurizer._join([X for _, X in fitted])
+        featurizer = cls(inputs, blocks, places, dense, *privacy, tokenizer)
+        return featurizer, featurizer._join([X for _, X in fitted], tokens)
 
-    def __call__(self, data: Dataset) -> Matrix:
+    def __call__(self, data: Dataset) -> Features:
         """Return the features. Words, categories and indices unseen in training are left out."""
         rows = self.rows(data)
-        return self._join([block(rows) for block in self.blocks])
+        tokens = self.tokenizer(rows) if self.tokenizer else None
+        return self._join([block(rows) for block in self.blocks], tokens)
 
     def rows(self, data: Dataset) -> Dataset:
         """Return the rows as the blocks read them: masked, and with the columns of training."""
@@ -79,7 +86,10 @@ class Featurizer:
     def words(self) -> Words | None:
         return next((block for block in self.blocks if isinstance(block, Words)), None)
 
-    def _join(self, matrices: list[Matrix]) -> Matrix:
+    def _join(self, matrices: list[Matrix], tokens: TokenSequences | None) -> Features:
+        if tokens is not None:
+            nothing = sparse.csr_array((len(tokens), 0), dtype=np.float32)
+            return NamedInputs(self._join(matrices, None) if matrices else nothing, tokens)
         X = matrices[0]
         if matrices[1:]:
             X = sparse.hstack(matrices, "csr", dtype=np.float32)
@@ -103,11 +113,13 @@ class Featurizer:
 
     def check(self) -> None:
         self.inputs.check()
-        for block in self.blocks:
+        for block in filter(None, (*self.blocks, self.tokenizer)):
             block.check(self.inputs)
         width = sum(len(own) for block in self.blocks for own in block.parts().values())
         whole = self.places.ndim == 1 and np.array_equal(np.sort(self.places), np.arange(width))
-        require(width and whole, "the blocks of features do not fit their columns")
+        require(
+            (width or self.tokenizer) and whole, "the blocks of features do not fit their columns"
+        )
 
 
 def _cut_once(rows: Dataset) -> Dataset:

@@ -1,4 +1,4 @@
-"""A pretrained encoder's tokens: a column for each place in the text."""
+"""A pretrained encoder's tokens, which travel beside the matrix of features."""
 
 import logging
 from dataclasses import dataclass
@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mlf.core.arrays import Ints, Matrix
+from mlf.core.named_inputs import TokenSequences, as_sequences
 from mlf.core.stored import require, stored
 from mlf.data.dataset import Dataset
 from mlf.encoders.pretrained import read_tokenizer, reading, require_extra
-from mlf.encoders.tokens import pack
 from mlf.errors import InputError
 from mlf.features.block import FeatureSettings
 from mlf.features.inputs import Inputs
@@ -35,26 +34,28 @@ class Tokens:
     prompt: str = ""
 
     @classmethod
-    def fit(cls, rows: Dataset, settings: FeatureSettings) -> "tuple[Tokens, Matrix] | None":
+    def fit(
+        cls, rows: Dataset, settings: FeatureSettings
+    ) -> "tuple[Tokens, TokenSequences] | None":
         if settings.encoder is None:
             return None
         if rows.texts is None:
             raise InputError("an encoder needs text, and there is none", rows.source)
         own = read_tokenizer(settings.encoder)
         tokenizer = np.frombuffer(own.tokenizer.encode(), np.uint8)
-        block = cls(tokenizer, settings.max_length or own.length, own.prompt)
-        X, n_cut = block.tokenize(rows)
-        block.tell(n_cut, len(rows))
-        return block, X
+        fitted = cls(tokenizer, settings.max_length or own.length, own.prompt)
+        tokens, n_cut = fitted.tokenize(rows)
+        fitted.tell(n_cut, len(rows))
+        return fitted, tokens
 
-    def __call__(self, rows: Dataset) -> Matrix:
+    def __call__(self, rows: Dataset) -> TokenSequences:
         return self.tokenize(rows)[0]
 
     def tell(self, n_cut: int, n_texts: int) -> None:
         log.info(f"{n_cut:,} of {n_texts:,} texts were cut at the limit of {self.length} tokens")
 
-    def tokenize(self, rows: Dataset) -> tuple[Matrix, int]:
-        """Return the features, and how many of the texts were cut."""
+    def tokenize(self, rows: Dataset) -> tuple[TokenSequences, int]:
+        """Return the tokens, and how many of the texts were cut."""
         texts, tokens, n_cut = rows.texts or [], [], 0
         for first in range(0, len(texts), BATCH):
             prompted = (self.prompt + text for text in texts[first : first + BATCH])
@@ -62,7 +63,7 @@ class Tokens:
             found = self._tokenizer.encode_batch_fast(own)
             tokens += [each.ids[: self.length] for each in found]
             n_cut += sum(bool(each.overflowing) for each in found)
-        return pack(tokens, self.length), n_cut
+        return as_sequences(tokens), n_cut
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -74,12 +75,6 @@ class Tokens:
             tokenizer.no_padding()
             tokenizer.enable_truncation(self.length)
         return tokenizer
-
-    def names(self, inputs: Inputs) -> list[str]:
-        return [f"token {place + 1}" for place in range(self.length)]
-
-    def parts(self) -> dict[str, Ints]:
-        return {"tokens": np.arange(self.length)}
 
     def check(self, inputs: Inputs) -> None:
         require(inputs.has_text and 0 < self.length <= 2**20, "the tokens do not fit the data")

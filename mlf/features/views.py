@@ -18,6 +18,7 @@ from mlf.solvers.lanes import LANES, inline, kernel, load, magnitude, spread, st
 
 MOST_LANDMARKS, LEAST_LANDMARKS = 1500, 200
 MOST_CELLS = 12_000_000  # rows times landmarks
+SCATTER = 0.5  # of a landmark from its group's mean, in deviations within the groups
 KERNEL_RATE = 2.0  # at the mean distance between rows, the kernel is exp(-KERNEL_RATE)
 FARTHEST = 1e6  # in standard deviations; keeps sums of huge values finite
 
@@ -30,7 +31,6 @@ class Kind(IntEnum):
     NUMBERS = 2  # dense
     CATEGORIES = 3  # and other sparse columns, as given
     CHARACTERS = 4
-    EMBEDDINGS = 5  # they come last
 
 
 def column_kinds(X: Matrix, blocks: Mapping[str, Ints] | None) -> Ints:
@@ -85,9 +85,6 @@ class Rescaled:
 
 def linear_views(X: Matrix, kinds: Ints) -> dict[str, Rescaled]:
     """Return the rescalings that differ on these data, by name, the likeliest to win first."""
-    if kinds[-1] == Kind.EMBEDDINGS:
-        kinds = kinds[kinds != Kind.EMBEDDINGS]
-        X = X[:, : len(kinds)]
     X, dense = sparse.csr_array(X), kinds == Kind.NUMBERS
     weights = np.ones(len(kinds))
     weights[dense] = 1 / _spread(X[:, dense].toarray())
@@ -183,9 +180,14 @@ class KernelMap:
     projection: Floats
 
     @classmethod
-    def fit(cls, X: Matrix, columns: Standardised, seed: int) -> "KernelMap":
-        n_landmarks = np.clip(MOST_CELLS // X.shape[0], LEAST_LANDMARKS, MOST_LANDMARKS)
-        landmarks = columns(X[np.random.default_rng(seed).permutation(X.shape[0])[:n_landmarks]])
+    def around(
+        cls, means: Floats, spread: Floats, columns: Standardised, n_rows: int, seed: int
+    ) -> "KernelMap":
+        """No landmark is a row. Each is drawn around one of the `means` of groups of rows."""
+        n_landmarks = min(n_rows, np.clip(MOST_CELLS // n_rows, LEAST_LANDMARKS, MOST_LANDMARKS))
+        rng = np.random.default_rng(seed)
+        centres = means[np.resize(rng.permutation(len(means)), n_landmarks)]
+        landmarks = as_matrix(centres + SCATTER * spread * rng.standard_normal(centres.shape))
         distances = _distances(landmarks, landmarks).astype(np.float64)
         rate = KERNEL_RATE / (float(distances.mean()) or 1.0)
         values, vectors = np.linalg.eigh(np.exp(-rate * distances))

@@ -139,3 +139,14 @@ def estimate(
     # The bootstrap falls short by this factor, which matters with few groups.
     error = float(spread * np.sqrt(n_groups / max(n_groups - 1, 1)))
     return {"score": score(weights), "standard_error": error, "rows": n_rows}
+
+
+def design_effect(values: Floats, groups: Ints, weights: Floats, periods: Ints | None) -> float:
+    """Return how many times the variance of a mean grows if periods, and not groups, are drawn."""
+    if periods is None or periods.max() == 0:
+        return 1.0
+    residuals = weights * (values - np.average(values, weights=weights))
+    n_periods = int(periods.max()) + 1
+    by_period = np.square(np.bincount(periods, residuals)).sum() * n_periods / (n_periods - 1)
+    by_group = np.square(np.bincount(groups, residuals)).sum()
+    return max(1.0, float(by_period / max(by_group, 1e-9)))

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy import sparse
 
 from mlf.core.arrays import Floats, Labels, Matrix, Sparse, as_labels, as_matrix, dense
 from mlf.core.decisions import Decisions
+from mlf.decode.record import HeldOutRecord
 from mlf.decode.thresholds import SHRINKAGES
 from mlf.errors import InputError
 from mlf.estimator import Classifier, as_seed
@@ -21,7 +21,7 @@ from mlf.models.br import BinaryRelevance
 from mlf.models.order import label_order
 from mlf.solvers.linear import Linear
 from mlf.solvers.svmperf_oracle import Loss
-from mlf.splits.examples import Examples
+from mlf.splits.examples import Examples, Fold
 from mlf.splits.split import CV
 from mlf.tuning.penalties import candidates
 
@@ -73,7 +73,8 @@ class MicroFClassifier(Classifier):
     n_updates_: int
     trace_: dict[str, Any]
     tuned_: dict[str, Any]
-    curve_: PrecisionCurve | None
+    record_: HeldOutRecord | None
+    curve_: PrecisionCurve | None  # in place of the record, in files of formats 3 and 4
 
     def __init__(
         self,
@@ -136,7 +137,7 @@ class MicroFClassifier(Classifier):
         """Train. Micro-F is also traced on `held_out`, an X and a y that choose nothing.
 
         `label_costs` holds each label's C from an earlier training, or None for one to tune.
-        Only with `validate` do the learners that retrain make more fits, for a precision curve.
+        Only with `validate` do the learners that retrain make more fits, for the held-out record.
         """
         held_out = held_out and (as_matrix(held_out[0]), dense(as_labels(held_out[1])))
         seed = as_seed(self.random_state)
@@ -144,11 +145,10 @@ class MicroFClassifier(Classifier):
             whole = examples.whole()
         else:
             whole = examples.fold(examples.split.holdout(self.holdout, seed))
-            examples = replace(examples, given=[whole])
-        X, Y = whole.X_train, dense(whole.Y_train)
+        Y = dense(whole.Y_train)
         if absent := int((~Y.any(axis=0)).sum()):
             logger.info("labels with no positive training row, never to be predicted: %d", absent)
-        learner = self._learner(X, Y, examples, seed, label_costs)
+        learner = self._learner(whole, Y, examples, seed, label_costs)
         binaries, self.trace_ = climb(
             learner,
             learner.first_pass(),
@@ -164,7 +164,11 @@ class MicroFClassifier(Classifier):
         self.intercept_ = np.array([binary.weights[-1] for binary in binaries])
         self.n_loops_, self.n_updates_ = self.trace_["loops"], len(self.trace_["updated"])
         self.tuned_ = learner.chosen()
-        self.curve_ = learner.curve(binaries) if validate or self.learner == "thresholds" else None
+        self.record_ = self.curve_ = None
+        if (validate or self.learner == "thresholds") and (found := learner.held_out(binaries)):
+            margins, held = found
+            decided = Decisions(margins > 0, None, margins.astype(np.float32))
+            self.record_ = HeldOutRecord.of(decided, held, self.beta, are_margins=True)
 
     def settled(self) -> tuple[Self, dict[str, Any]]:
         copy = super().settled()[0]
@@ -172,24 +176,26 @@ class MicroFClassifier(Classifier):
             return copy, {"label_costs": self.tuned_["cost"]}
         return copy.set_params(**{key: float(value) for key, value in self.tuned_.items()}), {}
 
-    def _curve(self) -> PrecisionCurve | None:
-        return self.curve_
+    def _validation(self) -> tuple[HeldOutRecord | None, PrecisionCurve | None]:
+        return self.record_, self.curve_
 
     def _learner(
-        self, X: Matrix, Y: Labels, examples: Examples, seed: int, recorded: Any
+        self, whole: Fold, Y: Labels, examples: Examples, seed: int, recorded: Any
     ) -> RetrainingLearner | ThresholdLearner:
         costs = candidates("cost", self.cost)
         shrinkages = candidates("shrinkage", self.shrinkage) or SHRINKAGES
         beta = float(self.beta)
         is_settled = costs and len(costs) == 1 and not recorded
-        folds = [] if is_settled else [fold.dense() for fold in examples.folds(self.cv, seed)]
+        X, folds = whole.X_train, []
+        if not is_settled:
+            folds = examples.folds(self.cv, seed) if self.holdout is None else [whole]
+            folds = [fold.dense() for fold in folds]
         if self.learner == "thresholds":
             model = BinaryRelevance(
                 strength=self.strength, l1_ratio=self.l1_ratio, n_jobs=self.n_jobs
             )
-            metric = "macro-f1" if self.objective == "macro-f" else "micro-f1"
             return ThresholdLearner(
-                model, X, Y, folds, shrinkages, metric=metric, beta=beta, seed=seed
+                model, X, Y, folds, shrinkages, metric=self._metric(), beta=beta, seed=seed
             )
         loss = Loss(self.objective == "error-rate", beta)
         return RetrainingLearner(
@@ -203,6 +209,9 @@ class MicroFClassifier(Classifier):
             n_jobs=self.n_jobs,
             recorded=recorded,
         )
+
+    def _metric(self) -> str:
+        return "macro-f1" if self.objective == "macro-f" else "micro-f1"
 
     def rules(self) -> tuple[str, ...]:
         return ("threshold",)
@@ -226,4 +235,6 @@ class MicroFClassifier(Classifier):
         super().check()
         if self.curve_:
             self.curve_.check()
+        if self.record_:
+            self.record_.check(len(self.classes_))
         Linear(self.coef_, self.intercept_).check(self.n_features_in_, len(self.classes_))

@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mlf.core.arrays import Floats, Labels, Matrix
-from mlf.measures.precision import PrecisionCurve
 from mlf.measures.sets import counts, f_from_counts
 from mlf.microf.loop import Binary
 from mlf.solvers import expected_f, svmperf
 from mlf.solvers.rows import Rows
 from mlf.solvers.svmperf_oracle import Loss
 from mlf.splits.examples import Fold
+from mlf.splits.split import Split
 from mlf.system.parallel import thread_map
 from mlf.system.progress import progress
 from mlf.system.scikit import warn_of_no_convergence
@@ -24,7 +24,7 @@ from mlf.tuning.edges import edge, warn_of_edges
 COSTS = (0.1, 1.0, 10.0, 100.0, 1000.0)
 PLANE_BYTES = 2**29  # for the planes that all labels together keep between loops
 EDGE_SHARE = 1 / 3  # of the labels; fewer end at an edge of the grid by chance
-FOLDS_FOR_CURVE = 2
+FOLDS_FOR_RECORD = 2
 
 T = TypeVar("T")
 
@@ -81,7 +81,7 @@ class RetrainingLearner:
         # A label that validation cannot judge takes the median of the others' costs.
         places = [known[len(known) // 2] if pick is None else pick for pick in picks]
         self.costs = [self.grid[place] for place in places]
-        self.folds = self.folds[:FOLDS_FOR_CURVE]
+        self.folds = self.folds[:FOLDS_FOR_RECORD]
 
         def train(label: int) -> Binary:
             if self.solutions[label] is None and self.Y[:, label].any():
@@ -100,8 +100,8 @@ class RetrainingLearner:
             self.solutions[label] = self.solve_again(self.rows, truth, loss, cost, start)
         return replace(self._binary(label), others=(numerator, denominator))
 
-    def curve(self, binaries: Sequence[Binary]) -> PrecisionCurve | None:
-        """Return that of held-out rows, on which each label's last problem is solved again.
+    def held_out(self, binaries: Sequence[Binary]) -> tuple[Floats, Split] | None:
+        """Return the margins of held-out rows, and those rows. Each last problem is solved again.
 
         The margins of the first pass would not do: the loops change their scale.
         """
@@ -120,8 +120,7 @@ class RetrainingLearner:
         if not self.folds:
             return None
         scores = [self._each_label(partial(margins, *each), "validating") for each in self.folds]
-        Y = np.concatenate([fold.Y_valid.T.ravel() for _, fold in self.folds])
-        return PrecisionCurve.of(np.concatenate([*map(np.ravel, scores)], dtype="f"), Y, Y.sum())
+        return np.hstack(scores).T, Split.join([fold.held for _, fold in self.folds])
 
     def chosen(self) -> dict[str, Any]:
         return {"cost": self.costs, "feature_scale": self.rows.scale}

@@ -7,7 +7,6 @@ import numpy as np
 
 from mlf.core.arrays import Floats, Labels, Matrix
 from mlf.decode.thresholds import cross_validate_shrinkage, label_cuts, shrink
-from mlf.measures.precision import PrecisionCurve
 from mlf.microf.loop import Binary
 from mlf.models.br import BinaryRelevance, Regressions
 from mlf.splits.examples import Fold
@@ -36,7 +35,7 @@ class ThresholdLearner:
         seed: int,
     ) -> None:
         self.Y, self.beta = np.concatenate([fold.Y_valid for fold in folds]), beta
-        held = Split.join([fold.held for fold in folds])
+        self.held = held = Split.join([fold.held for fold in folds])
 
         def judge(models: Sequence[Regressions], goals: Sequence[str]) -> dict[str, Any]:
             logits = [each.linear(fold.X_valid) for each, fold in zip(models, folds, strict=True)]
@@ -64,11 +63,10 @@ class ThresholdLearner:
         weights = np.append(coef, np.float32(self.linear.intercept[label] - threshold))
         return Binary.counted(weights, self.scores[:, label] > threshold, self.Y[:, label])
 
-    def curve(self, binaries: Sequence[Binary]) -> PrecisionCurve | None:
-        """Return that of the held-out logits, less the thresholds of the final classifiers."""
+    def held_out(self, binaries: Sequence[Binary]) -> tuple[Floats, Split] | None:
+        """Return the held-out logits less the final classifiers' thresholds, and their rows."""
         limits = self.linear.intercept - np.array([binary.weights[-1] for binary in binaries])
-        margins = (self.scores - limits)[:, self.trained]
-        return PrecisionCurve.of(margins.ravel(), self.Y[:, self.trained].ravel(), self.Y.sum())
+        return np.where(self.trained, self.scores - limits, -1.0), self.held
 
     def chosen(self) -> dict[str, Any]:
         # JSON has no infinity.

@@ -14,7 +14,6 @@ from mlf.core.rules import RULES
 from mlf.decode.candidates import Window
 from mlf.decode.decoder import Decoder
 from mlf.decode.protocols import Conditional
-from mlf.decode.support import Support
 from mlf.estimator import Classifier, as_seed
 from mlf.splits.examples import Examples, Fold
 from mlf.splits.split import CV, N_FOLDS
@@ -143,7 +142,7 @@ class ProbabilisticModel(Classifier):
                 open_goals = [goal for goal, other in asked if other == races]
                 found = own._tune(X, used, walker, open_goals, Window.of(guessed), n_samples, seed)
                 outcomes |= {(goal, races): outcome for goal, outcome in found.items()}
-            support, models, copies = Support.of(Y), {}, []
+            models, copies = {}, []
             for goal, races in zip(goals, may_race, strict=True):
                 outcome = outcomes.get((goal, races))
                 warn_of_edges(outcome.edges if outcome else ())
@@ -156,11 +155,8 @@ class ProbabilisticModel(Classifier):
                 trained.n_features_in_, trained.classes_ = X.shape[1], np.arange(Y.shape[1])
                 trained.model_, trained.settings_ = models[repr(settings)], settings
                 trained.cv_score_ = outcome.score if outcome else None
-                calibrator, threshold, window, curve = outcome.learned if outcome else Learned()
-                window = Window.of(guessed) if goal.support == "off" else window
-                trained.decoder_ = Decoder(
-                    support, calibrator, threshold, n_samples, seed, window, curve
-                )
+                learned = outcome.learned if outcome else Learned()
+                trained.decoder_ = learned.decoder(goal, whole.trained, n_samples, seed)
                 copies.append(trained)
         return copies
 

@@ -1,8 +1,10 @@
 """A trained model of two stages: one proposes labels, and the other rescores them."""
 
 from dataclasses import dataclass, replace
+from typing import Any, Protocol, runtime_checkable
 
 from mlf.core.arrays import Floats, Matrix
+from mlf.core.named_inputs import Features
 from mlf.core.stored import require, stored
 from mlf.decode.candidates import Candidates, Window
 from mlf.decode.joints.over_support import OverSupport
@@ -10,6 +12,21 @@ from mlf.decode.marginals import Marginals
 from mlf.second_stage.evidence.base import Evidence, Sizes
 from mlf.second_stage.pairs import N_STANDING, FirstStage, Pairs
 from mlf.second_stage.rescoring import Rescored, Rescorer
+
+
+@runtime_checkable
+class StagedModel(Protocol):
+    """A model that may be given embeddings of `n_dimensions`, and decides within a window."""
+
+    @property
+    def window(self) -> Window: ...
+
+    @property
+    def width(self) -> int: ...
+
+    def given(self, X: Features) -> Any: ...
+
+    def check(self, n_features: int, n_labels: int, n_dimensions: int = 0) -> None: ...
 
 
 @stored("TwoStageModel")
@@ -27,7 +44,11 @@ class TwoStageModel:
     def width(self) -> int:
         return max(self.first.width, 64 * self.window.n_candidates)
 
-    def given(self, X: Matrix) -> "Rescored | PartlyPooled":
+    @property
+    def reads_tokens(self) -> bool:
+        return self.first.reads_tokens
+
+    def given(self, X: Features) -> "Rescored | PartlyPooled":
         proposal = self.first.propose(X, self.window.n_candidates)
         pairs = Pairs.of(X, proposal, self.evidence)
         rescored = Rescored(pairs, self.rescorer(pairs))
@@ -35,8 +56,8 @@ class TwoStageModel:
             return PartlyPooled(rescored, proposal.pool, self.pooled)
         return rescored
 
-    def check(self, n_features: int, n_labels: int) -> None:
-        sizes = Sizes(n_features, self.first.check(n_features, n_labels), n_labels)
+    def check(self, n_features: int, n_labels: int, n_dimensions: int = 0) -> None:
+        sizes = Sizes(n_features, self.first.check(n_features, n_labels, n_dimensions), n_labels)
         for each in self.evidence:
             each.check(sizes)
         self.window.check(n_labels)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from mlf.core.arrays import FARTHEST, Floats, Ints, Matrix, log_odds
+from mlf.core.named_inputs import Features, matrix_of
 from mlf.decode.candidates import Candidates
 from mlf.decode.joints.over_support import OverSupport
 from mlf.second_stage.evidence.base import Evidence, Query
@@ -33,35 +34,41 @@ class Proposal(NamedTuple):
 
     candidates: Candidates
     logits: Sequence[Matrix]
-    near: Matrix
+    near: Matrix | None
     pool: OverSupport | None = None
 
 
 class FirstStage(ABC):
-    """Trained models that propose labels: the members of `auto`, or a label tree."""
+    """Trained models that propose labels. If it `is_sparse`, they score only some of a row's."""
+
+    is_sparse: bool
 
     @property
+    @abstractmethod
     def n_models(self) -> int:
         """How many tables of logits it proposes."""
-        return 1
 
     @property
-    def is_pooled(self) -> bool:
-        return False
+    @abstractmethod
+    def is_pooled(self) -> bool: ...
 
     @property
+    @abstractmethod
+    def reads_tokens(self) -> bool: ...
+
+    @property
+    @abstractmethod
     def width(self) -> int:
         """How many numbers it holds for each row, which bounds the size of a batch."""
-        return 0
 
     @abstractmethod
-    def near(self, X: Matrix) -> Matrix: ...
+    def near(self, X: Features) -> Matrix | None: ...
 
     @abstractmethod
-    def propose(self, X: Matrix, n_places: int) -> Proposal: ...
+    def propose(self, X: Features, n_places: int) -> Proposal: ...
 
     @abstractmethod
-    def check(self, n_features: int, n_labels: int) -> int:
+    def check(self, n_features: int, n_labels: int, n_dimensions: int) -> int:
         """Test what was loaded from a model file. Return the number of columns of `near`."""
 
 
@@ -82,8 +89,8 @@ class Pairs:
     floors: Floats | None = None
 
     @classmethod
-    def of(cls, X: Matrix, proposal: Proposal, evidence: Sequence[Evidence]) -> "Pairs":
-        candidates, near = proposal.candidates, proposal.near
+    def of(cls, inputs: Features, proposal: Proposal, evidence: Sequence[Evidence]) -> "Pairs":
+        X, candidates, near = matrix_of(inputs), proposal.candidates, proposal.near
         for suggested in filter(None, (each.suggest(X) for each in evidence)):
             candidates = candidates.with_suggested(*suggested)
         assert candidates.scores is not None
@@ -91,14 +98,16 @@ class Pairs:
         own, total = log_odds(proba), np.asarray(candidates.scores.sum(axis=1))
         rival = np.repeat(own[:, :1], own.shape[1], axis=1)
         rival[:, 0] = own[:, min(1, own.shape[1] - 1)]
-        n_features = np.diff(near.indptr) if sparse.issparse(near) else np.zeros(len(own))
+        n_features = (
+            np.diff(near.indptr) if isinstance(near, sparse.csr_array) else np.zeros(len(own))
+        )
         described = [each.describe(Query(X, near, candidates, proba)) for each in evidence]
         least = (e.floors(candidates.labels, d) for e, d in zip(evidence, described, strict=True))
         floors = [each for each in least if each is not None]
 
         def logits(table: Matrix) -> Floats:
             found = np.clip(candidates.gather(table), -FARTHEST, FARTHEST)
-            return np.where(proba > 0, found, -FARTHEST) if sparse.issparse(table) else found
+            return np.where(found != 0, found, -FARTHEST) if sparse.issparse(table) else found
 
         columns = [
             *map(logits, proposal.logits),

@@ -12,12 +12,15 @@ from scipy.special import expit
 from mlf.core.arrays import Ints, row_batches
 from mlf.core.decisions import Decisions
 from mlf.core.meanings import NOTHING_KNOWN, Meanings
+from mlf.core.named_inputs import matrix_of
 from mlf.decode.calibration import UNCALIBRATED
 from mlf.decode.candidates import Window
+from mlf.decode.decoder import Decoder
 from mlf.decode.imputation import imputed
 from mlf.decode.marginals import Marginals
 from mlf.decode.policy import Policy, choose_policy
 from mlf.decode.scored_pairs import ScoredPairs
+from mlf.decode.support import Support
 from mlf.decode.validation import HeldOut
 from mlf.measures.resampling import estimate
 from mlf.second_stage import evidence
@@ -63,10 +66,10 @@ class SecondStage:
     ----------
     free, pooled
         The rows' marginals by the rescorer, and by the first stage's pool if it has one.
-    held
-        Their labels, in which unknown cells have been drawn from the rescorer's probabilities.
-    known_share
-        The share of the cells that were not drawn.
+    judged, held
+        Their labels: as they came, and with unknown cells drawn from the rescorer's probabilities.
+    fixed
+        A decision that was given, which the rows only measure.
     """
 
     kinds: Sequence[type[Evidence]]
@@ -76,9 +79,11 @@ class SecondStage:
     pairs: Pairs
     free: Marginals
     pooled: Marginals | None
+    judged: Split
     held: Split
     parts: Ints
-    known_share: float
+    is_sparse: bool
+    fixed: Decision | None
     seed: int
     n_jobs: int
 
@@ -94,6 +99,7 @@ class SecondStage:
         *,
         kinds: Sequence[type[Evidence]] | None = None,
         first_apart: bool = False,
+        fixed: Decision | None = None,
         most_pairs: int = MOST_PAIRS,
     ) -> "SecondStage":
         """Fit to what each fold's first stage, in `firsts`, proposes for its held-out rows.
@@ -119,27 +125,32 @@ class SecondStage:
         del batches
         is_first = np.arange(len(held)) < len(folds[0].held)
         parts = held.parts(N_PARTS, first=is_first if first_apart else None)
-        rescorer, logits = Rescorer.fit(pairs, held, parts, seed, n_jobs, most_pairs)
-        free, known_share = Rescored(pairs, logits).marginals(window), 1.0
-        if held.unknown is not None:
-            known_share, held = 1 - held.unknown.nnz / np.prod(held.Y.shape), imputed(free, held)
-        marginals = free, Marginals.join(pooled) if pooled else None
+        if fixed:
+            rescorer, logits = fixed.rescorer, fixed.rescorer(pairs)
+        else:
+            rescorer, logits = Rescorer.fit(pairs, held, parts, seed, n_jobs, most_pairs)
+        free = Rescored(pairs, logits).marginals(window)
         return cls(
-            kinds,
-            meanings,
-            window,
-            rescorer,
-            pairs,
-            *marginals,
-            held,
-            parts,
-            known_share,
-            seed,
-            n_jobs,
+            kinds=kinds,
+            meanings=meanings,
+            window=window,
+            rescorer=rescorer,
+            pairs=pairs,
+            free=free,
+            pooled=Marginals.join(pooled) if pooled else None,
+            judged=held,
+            held=imputed(free, held),
+            parts=parts,
+            is_sparse=firsts[0].is_sparse,
+            fixed=fixed,
+            seed=seed,
+            n_jobs=n_jobs,
         )
 
     def decision(self, aim: Aim) -> Decision:
         """Return the best mixture with its policy, unless one model under a threshold wins."""
+        if self.fixed:
+            return self.fixed
         metric, beta, support = aim
         mixtures = []
         shares = SHARES[support] if self.pooled else (0.0,)
@@ -157,9 +168,9 @@ class SecondStage:
             proba = expit(self.pairs.features[..., model])
             return ScoredPairs.of(self.pairs.candidates, proba, self.held, beta)
 
-        # A tree's one table of logits is that of its leaves. Its joint logit follows.
+        # A shortlist's logits need not be a label's own. Those of the members' mean follow them.
         n_models = self.pairs.n_models
-        models = [n_models] if n_models == 1 else range(n_models - (self.pooled is not None))
+        models = [n_models] if self.is_sparse else range(n_models - (self.pooled is not None))
         scores = thread_map(lambda m: scored(m).cross_validate(metric), models, self.n_jobs)
         if max(scores) > best.policy.score:
             best = max(mixtures, key=lambda each: each.policy.score)
@@ -170,7 +181,7 @@ class SecondStage:
             return best._replace(single_scores=scores)
         alone = int(np.argmax(scores))
         own, passing = scored(models[alone]), self.rescorer.passing(models[alone])
-        policy = Policy("threshold", UNCALIBRATED, own.thresholds(metric), max(scores), own.curve())
+        policy = Policy("threshold", UNCALIBRATED, own.thresholds(metric), max(scores))
         return Decision(passing, 0.0, policy, scores, alone)
 
     def models(
@@ -182,6 +193,15 @@ class SecondStage:
             self.window.widened(whole.Y_train),
         )
         return [TwoStageModel(first, fitted, window, d.rescorer, d.pooled) for d in decisions]
+
+    def decoder(
+        self, decision: Decision, aim: Aim, trained: Split, support: Support | None, window: Window
+    ) -> Decoder:
+        """Return the decoder of a model that is `trained` on these rows, with its record."""
+        decoder = decision.policy.decoder(support, self.seed, window, self.meanings.rules)
+        may_be_empty = decision.policy.rule == "gfm" and aim.support != "on"
+        decided = self.decide(decision, aim.beta)
+        return decoder.validated(trained, decided, self.judged, aim.beta, may_be_empty)
 
     def estimate(self, aim: Aim, rows: Ints | None = None) -> dict[str, float]:
         """Return the score of some rows, each by a decision that was chosen without its part.
@@ -201,14 +221,17 @@ class SecondStage:
             sparse.vstack([each.labels for each in found], "csr"),
         )
         result = estimate(aim.metric, held.Y, predicted, aim.beta, held.groups, held.weights)
-        return result | ({"known_share": float(self.known_share)} if self.known_share < 1 else {})
+        if (unknown := self.judged.unknown) is not None and unknown.nnz:
+            result["known_share"] = float(1 - unknown.nnz / np.prod(unknown.shape))
+        return result
 
     def decide(self, decision: Decision, beta: float) -> Decisions:
         """Return what is predicted for the held-out rows, with their candidates' scores."""
         marginals, policy = self.marginals(decision), decision.policy
         decoder = policy.decoder(None, self.seed, self.window, self.meanings.rules)
         decided = decoder.apply(marginals, policy.rule, beta)
-        scores = self.pairs.candidates.spread(policy.calibrator(marginals).by_label())
+        calibrated = policy.calibrator(marginals) if policy.calibrator else marginals
+        scores = self.pairs.candidates.spread(calibrated.by_label())
         return replace(decided, scores=scores)
 
     def marginals(self, decision: Decision) -> Marginals:
@@ -222,9 +245,10 @@ class SecondStage:
 
     def _take(self, rows: Ints) -> "SecondStage":
         pairs, free, held = self.pairs.take(rows), self.free.take(rows), self.held.take(rows)
-        pooled = self.pooled and self.pooled.take(rows)
+        pooled, judged = self.pooled and self.pooled.take(rows), self.judged.take(rows)
+        parts = self.parts[rows]
         return replace(
-            self, pairs=pairs, free=free, pooled=pooled, held=held, parts=self.parts[rows]
+            self, pairs=pairs, free=free, pooled=pooled, judged=judged, held=held, parts=parts
         )
 
 
@@ -233,7 +257,7 @@ def _fit_evidence(
 ) -> list[Evidence]:
     if not kinds:
         return []
-    rows = TrainingRows(fold.X_train, first.near(fold.X_train), fold.trained, meanings)
+    rows = TrainingRows(matrix_of(fold.X_train), first.near(fold.X_train), fold.trained, meanings)
     return [fitted for kind in kinds if (fitted := kind.fit(rows))]
 
 

@@ -29,7 +29,13 @@ class TagRequest(Message):
         None, description="The labels whose score is above it; or a threshold for some labels"
     )
     precision: float | None = Field(
-        None, gt=0, le=1, description="Take the threshold at which held-out rows reached it"
+        None, gt=0, le=1, description="The least micro precision of the labels, at 90% confidence"
+    )
+    accept: float | None = Field(
+        None, gt=0, le=1, description="Mark rows whose mean F is at least this, at 90% confidence"
+    )
+    recall: dict[str, float] | None = Field(
+        None, description="The least recall of some labels, at 90% confidence"
     )
 
     def question(self) -> Question:
@@ -41,6 +47,7 @@ class Prediction(BaseModel):
 
     id: Json = Field(None, description="The row's own, if it has one")
     labels: list[str]
+    accepted: bool | None = Field(None, description="The row may pass unread")
     expected_f: float | None = None
     scores: dict[str, float] | None = None
     explain: dict[str, list[tuple[str, float]]] | None = None

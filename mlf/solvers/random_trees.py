@@ -6,15 +6,24 @@ from mlf.core.arrays import Floats, Ints
 from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.lanes import kernel
 
+SEVERAL = -2
+
 
 @kernel
 def grow_random_tree(
-    columns: Floats, starts: Ints, labels: Ints, weights: Floats, least: int, draws: Floats
+    columns: Floats,
+    starts: Ints,
+    labels: Ints,
+    weights: Floats,
+    sources: Ints,
+    least: int,
+    draws: Floats,
 ) -> tuple[Ints, Floats, Ints]:
     """Return each node's children and feature, its threshold, and each row's leaf.
 
     A node tries the root of the number of features, each cut at a random value, and takes the cut
-    that most lowers the labels' variance. A leaf holds at least `least` rows, and is its own child.
+    that most lowers the labels' variance. A leaf is its own child. It holds at least `least`
+    rows, and rows of two `sources` at least, so that it never describes one row.
 
     Parameters
     ----------
@@ -30,6 +39,7 @@ def grow_random_tree(
     nodes, thresholds = filled((2 * n_rows, 5), 0, np.int32), filled(2 * n_rows, 0, np.float32)
     order, leaves = unfilled(n_rows, np.int32), unfilled(n_rows, np.int32)
     features, sums = unfilled(n_features, np.int32), filled((2, n_labels), 0, np.float64)
+    met = unfilled(2, np.int32)  # on each side of a cut: no source yet (-1), its one, or several
     for i in range(n_rows):
         order[i] = i
     for j in range(n_features):
@@ -37,7 +47,7 @@ def grow_random_tree(
     node, n_nodes, n_draws, nodes[0, 4] = 0, 1, 0, n_rows  # a node's last two are its span
     while node < n_nodes:
         first, end, n_tried, best = nodes[node, 3], nodes[node, 4], 0, 1e-9
-        for place in range(n_features if end - first >= 2 * least else 0):
+        for place in range(n_features if end - first >= 2 * max(least, 2) else 0):
             other = place + int(draws[n_draws % len(draws)] * (n_features - place))
             features[place], features[other] = features[other], features[place]
             values, n_draws = columns[features[place]], n_draws + 2
@@ -48,9 +58,12 @@ def grow_random_tree(
             if not cut < high:
                 continue
             n_above, above, total = 0, 0.0, 0.0
+            met[0] = met[1] = -1
             for k in range(first, end):
                 i = order[k]
                 side = int(values[i] > cut)
+                is_new = met[side] != -1 and met[side] != sources[i]
+                met[side] = SEVERAL if is_new else sources[i]
                 n_above, above, total = (
                     n_above + side,
                     above + side * weights[i],
@@ -64,7 +77,8 @@ def grow_random_tree(
                     (sums[0, label] / below - sums[1, label] / above) ** 2 * below * above / total
                 )
                 sums[0, label] = sums[1, label] = 0
-            if gain > best and least <= n_above <= end - first - least:
+            is_mixed = met[0] == SEVERAL and met[1] == SEVERAL
+            if gain > best and is_mixed and least <= n_above <= end - first - least:
                 best, nodes[node, 2], thresholds[node] = gain, features[place], cut
             n_tried += 1
             if (n_tried + 1) ** 2 > n_features:

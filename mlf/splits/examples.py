@@ -1,7 +1,8 @@
 """What a classifier trains on: features, their `Split`, and the folds that come of the two."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -14,9 +15,9 @@ from mlf.core.arrays import (
     as_labels,
     as_matrix,
     dense,
-    keep_columns,
 )
 from mlf.core.meanings import NOTHING_KNOWN, Meanings
+from mlf.core.named_inputs import Features, matrix_of, with_columns
 from mlf.splits.split import CV, N_FOLDS, Division, Role, Split
 
 
@@ -28,9 +29,9 @@ class Fold:
     `splits` tell more of the training rows and of the validation rows than their labels.
     """
 
-    X_train: Matrix
+    X_train: Features
     Y_train: LabelSets
-    X_valid: Matrix
+    X_valid: Features
     Y_valid: LabelSets
     rows: Ints | None = None
     splits: tuple[Split, Split] | None = None
@@ -63,22 +64,24 @@ class Examples:
     Attributes
     ----------
     blocks
-        The columns of each named block of features, such as "words".
+        The columns of each named block of the matrix, such as "words".
     select
         Takes training rows and their labels, and marks the columns to keep. Each fold asks it anew,
         or held-out labels would help to choose the columns.
-    given
-        Folds that the caller has made.
     meanings
         The labels' texts and rules.
     """
 
-    X: Matrix
+    X: Features
     split: Split
     blocks: Mapping[str, Ints] = field(default_factory=dict)
     select: Callable[[Matrix, LabelSets], Labels] | None = None
-    given: Sequence[Fold] = ()
     meanings: Meanings = NOTHING_KNOWN
+
+    @classmethod
+    def of(cls, X: Any, y: Any) -> "Examples":
+        """Return rows of which nothing is known but their features and labels."""
+        return cls(as_matrix(X), Split(as_labels(y)))
 
     @property
     def Y(self) -> LabelSets:
@@ -88,37 +91,25 @@ class Examples:
         """Return some rows, whose numbers rise."""
         if len(rows) == len(self.split):
             return self
-        return replace(self, X=self.X[rows], split=self.split.take(rows), given=())
+        return replace(self, X=self.X[rows], split=self.split.take(rows))
 
     def fold(self, division: Division) -> Fold:
         trained, held, rows = self.take(division.train), self.split.take(division.held), None
         X_train, X_valid = trained.X, self.X[division.held]
         if self.select:
-            kept = self.select(X_train, trained.Y)
-            X_train, X_valid = keep_columns(X_train, kept), keep_columns(X_valid, kept)
+            kept = self.select(matrix_of(X_train), trained.Y)
+            X_train, X_valid = with_columns(X_train, kept), with_columns(X_valid, kept)
         elif trained is not self:
             rows = division.train
         return Fold(X_train, trained.Y, X_valid, held.Y, rows, (trained.split, held))
 
     def folds(self, cv: CV = N_FOLDS, seed: int | None = 0, most: int | None = None) -> list[Fold]:
         """Return the folds of a cross-validation, or the `most` first."""
-        return list(self.given) or [self.fold(each) for each in self.split.folds(cv, seed)[:most]]
+        return [self.fold(each) for each in self.split.folds(cv, seed)[:most]]
 
     def whole(self) -> Fold:
         """Return the fold that the final model trains on."""
         return self.fold(self.split.whole)
-
-    def without_given(self) -> "Examples":
-        """For a model that makes its own folds. Given rows from outside become validation rows."""
-        if not self.given or self.given[0].X_train.shape[0] < len(self.split):
-            return replace(self, given=())
-        X, Y = as_matrix(self.given[0].X_valid), as_labels(self.given[0].Y_valid)
-        X = (
-            sparse.vstack([self.X, X], "csr")
-            if sparse.issparse(self.X)
-            else np.r_[self.X, dense(X)]
-        )
-        return replace(self, X=as_matrix(X), split=with_validation(self.split, Split(Y)), given=())
 
 
 def with_validation(split: Split, valid: Split) -> Split:

@@ -16,6 +16,7 @@ from mlf.splits.stratify import by_rarest_label, choose_test_rows, deal, iterati
 
 N_FOLDS = 5
 N_STEPS, STEP_SHARE = 3, 0.15  # under time: the folds, and the share of the rows in each
+N_PERIODS = 8  # spans of time, by which held-out rows show how a score drifts
 LEAST_SAMPLED = 20  # a sample takes whole groups only if it gets so many
 LEAST_NEGATIVES = 20  # with fewer known, a label's unknown cells stand in for them
 
@@ -188,7 +189,7 @@ class Split:
         if self._sizes.max() > max(1, len(self) / (10 * n_folds)):
             return self._numbered(self._fold_numbers(n_folds, seed))
         numbers = iterative_fold_numbers(self._group_labels, n_folds, seed)
-        return self._numbered(numbers[self._members])
+        return self._numbered(numbers[self.members])
 
     def parts(self, n_parts: int, seed: int | None = None, first: Labels | None = None) -> Ints:
         """Return a part for each of some held-out rows, so that each is judged by the others.
@@ -203,12 +204,12 @@ class Split:
         order = np.arange(len(self._sizes))
         if seed is not None:
             order = np.argsort(np.random.default_rng(seed).permutation(len(order)))
-        return deal(order, self._sizes, n_parts)[self._members]
+        return deal(order, self._sizes, n_parts)[self.members]
 
     def order(self, seed: int = 0) -> Ints:
         """Return the rows in a random order of their groups; under time, the latest first."""
         ranks = np.argsort(np.random.default_rng(seed).permutation(len(self._sizes)))
-        keys = [ranks[self._members]] + ([] if self.times is None else [-self.times])
+        keys = [ranks[self.members]] + ([] if self.times is None else [-self.times])
         return np.lexsort(keys)
 
     def sample(self, n_rows: int, seed: int = 0) -> Ints:
@@ -221,6 +222,13 @@ class Split:
             free = replace(free, groups=None)
         rows = self._free_rows[free.order(seed)[:n_rows]]
         return np.sort(np.r_[rows, self.having(Role.TRAINING, Role.VALIDATION)])
+
+    def periods(self) -> Ints | None:
+        """Return each row's span of time, of a few of about equal size; None without times."""
+        if self.times is None:
+            return None
+        earlier = np.searchsorted(np.sort(self.times), self.times)
+        return np.unique(N_PERIODS * earlier // len(self), return_inverse=True)[1]
 
     @property
     def n_groups(self) -> int:
@@ -269,7 +277,7 @@ class Split:
         return self.Y + drawn
 
     @cached_property
-    def _members(self) -> Ints:
+    def members(self) -> Ints:
         """Each row's group, numbered from 0 without gaps."""
         if self.groups is None:
             return np.arange(len(self))
@@ -277,13 +285,13 @@ class Split:
 
     @cached_property
     def _sizes(self) -> Ints:
-        return np.bincount(self._members)
+        return np.bincount(self.members)
 
     @property
     def _group_labels(self) -> LabelSets:
         if self.groups is None:
             return self.Y
-        cells = np.ones(len(self), bool), (self._members, np.arange(len(self)))
+        cells = np.ones(len(self), bool), (self.members, np.arange(len(self)))
         return (sparse.csr_array(cells) @ self.Y).sorted_indices()
 
     @cached_property
@@ -304,7 +312,7 @@ class Split:
             raise InputError(f"{cause}; give more rows, or finer groups")
 
     def _fold_numbers(self, n_folds: int, seed: int | None) -> Ints:
-        return deal(by_rarest_label(self._group_labels, seed), self._sizes, n_folds)[self._members]
+        return deal(by_rarest_label(self._group_labels, seed), self._sizes, n_folds)[self.members]
 
     def _filled_up(self, order: Ints, wanted: int) -> Labels:
         """Mark the rows of groups in this order, passing over those that would overshoot."""
@@ -314,7 +322,7 @@ class Split:
                 chosen[group], wanted = True, wanted - size
         if chosen.all() or not chosen.any():
             chosen[self._sizes.argmin()] ^= True
-        return chosen[self._members]
+        return chosen[self.members]
 
     def _held_out(self, marked: Labels) -> Division:
         """`marked` has an entry for each row that may be held out."""
@@ -350,7 +358,7 @@ class Split:
 
     def _kept_apart(self, pairs: Sequence[tuple[Ints, Ints]]) -> list[Division]:
         """Return divisions of the free rows, less the held-out rows whose group is trained on."""
-        rows, members, found = self._free_rows, self._free._members, []
+        rows, members, found = self._free_rows, self._free.members, []
         for train, held in pairs:
             held = held[~np.isin(members[held], members[train])]
             if len(held):

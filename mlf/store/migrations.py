@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mlf.store import format_3, format_4  # noqa: F401  (the first declares a stored class)
 from mlf.store.parts import Part, map_parts
 
 
@@ -100,20 +101,8 @@ def _from_3(part: Part) -> Part:
     return Part(part.name, state)
 
 
-def _with_every_word(part: Part) -> Part:
-    """Up to version 4, no identifier was masked and no word was hashed."""
-    added: dict[str, dict[str, Any]] = {
-        "Featurizer": {"masks": False, "min_count": 1},
-        "Words": {"n_buckets": 0},
-    }
-    return Part(part.name, part.state | added.get(part.name, {}))
-
-
-_STEPS_FROM_4: list[Callable[[Part], Part]] = [_with_every_word]
-
-
 def _from_4(part: Part) -> Part:
-    for step in _STEPS_FROM_4:
+    for step in format_4.STEPS:
         part = step(part)
     return part
 

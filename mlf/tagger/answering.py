@@ -6,16 +6,17 @@ from functools import cached_property
 from numbers import Integral
 
 import numpy as np
-from scipy import sparse
 
 from mlf.core.arrays import Matrix
 from mlf.core.decisions import Decisions
+from mlf.core.named_inputs import blank_row, stack_rows
 from mlf.data.dataset import Dataset
 from mlf.data.predictions import Answers
 from mlf.data.tables.cells import shown, suggestion
 from mlf.errors import InputError
-from mlf.estimator import Classifier
+from mlf.estimator import Classifier, check_target
 from mlf.features.featurizer import Featurizer
+from mlf.measures.precision import OperatingPoint
 from mlf.tagger.explanations import Explainer
 from mlf.tagger.known_features import KnownFeatures
 
@@ -29,10 +30,23 @@ class Question:
     top_k: int | None = None
     threshold: float | Mapping[str, float] | None = None  # for all labels, or for some by name
     precision: float | None = None
+    recall: Mapping[str, float] | None = None  # the least, for some labels by name
+    accept: float | None = None  # the least mean F of the rows that are marked as accepted
     scores: bool = False
     explain: bool = False
 
     def __post_init__(self) -> None:
+        has_cut = (self.top_k, self.threshold, self.precision) != (None, None, None)
+        if self.accept is not None:
+            check_target("accept", self.accept)
+        if self.recall is not None and not isinstance(self.recall, Mapping):
+            raise InputError("recall must give a number for each of some labels")
+        for target in (self.recall or {}).values():
+            check_target("recall", target)
+        if (self.accept or self.recall) and (has_cut or self.rule or self.beta):
+            name = "accept" if self.accept else "recall"
+            cause = f"{name} holds for the model's own decision"
+            raise InputError(f"{cause}, so it takes no rule, beta, top_k, threshold or precision")
         if self.threshold is not None and self.precision is not None:
             raise InputError("give a threshold or a precision, not both")
         if self.top_k is None:
@@ -57,27 +71,32 @@ class Answerer:
 
     def __call__(self, rows: Dataset, X: Matrix, question: Question) -> Answers:
         """Return all that is written for the `rows`, whose features are `X`."""
-        decisions, explanations = self.decide(X, question), None
-        if question.explain:
-            explanations = self.explainer(rows, X, decisions.labels)
-        return Answers(rows.ids, decisions, explanations, self._known.lacking(rows, X))
+        decisions = self.decide(X, replace(question, scores=True) if question.accept else question)
+        lacking, accepted = self._known.lacking(rows, X), None
+        if question.accept:
+            # The promise is of the model's own labels, on rows that it has something to go by.
+            own = self.decide(X, Question(scores=True)) if question.recall else decisions
+            accepted = self.classifier.record().accepted(own, question.accept) & ~lacking
+            accepted &= (own.labels != decisions.labels).sum(axis=1) == 0
+            decisions = decisions if question.scores else replace(decisions, scores=None)
+        explanations = self.explainer(rows, X, decisions.labels) if question.explain else None
+        return Answers(rows.ids, decisions, explanations, lacking, accepted=accepted)
 
     def decide(self, X: Matrix, question: Question) -> Decisions:
         """Return the labels, and their scores if those are asked for."""
         if X.shape[0] != 1:
             return self._decide(X, question)
         # NumPy sums a lone row in another order than a batch's, which would show in the last digit.
-        if sparse.issparse(X):
-            X = sparse.csr_array((X.data, X.indices, X.indptr[[0, 1, 1]]), (2, X.shape[1]))
-        else:
-            X = np.vstack([X, np.zeros_like(X)])
-        return self._decide(X, question).take(np.arange(1))
+        return self._decide(stack_rows([X, blank_row(X)]), question).take(np.arange(1))
 
     def _decide(self, X: Matrix, question: Question) -> Decisions:
         classifier, threshold = self.classifier, question.threshold
         if question.precision is not None:
             threshold = classifier.threshold_for(question.precision).threshold
-        if question.top_k:
+        if question.recall:
+            points = self.recall_points(question.recall).items()
+            cut = classifier.with_recall(X, {self.number(name): p.threshold for name, p in points})
+        elif question.top_k:
             cut = classifier.top(X, question.top_k)
         elif isinstance(threshold, Mapping):
             cut = classifier.above(X, {self.number(name): t for name, t in threshold.items()})
@@ -86,6 +105,17 @@ class Answerer:
         else:
             return classifier.decide(X, question.rule, beta=question.beta, scores=question.scores)
         return cut if question.scores else replace(cut, scores=None)
+
+    def recall_points(self, targets: Mapping[str, float]) -> dict[str, OperatingPoint]:
+        """Return for each label the threshold that keeps its recall, and what that costs."""
+        record, points = self.classifier.record(), {}
+        for name, target in targets.items():
+            number = self.number(name)
+            try:
+                points[name] = record.recall.at(number, target)
+            except InputError as error:
+                raise InputError(f"label {shown(str(name))}: {error.cause}") from None
+        return points
 
     def number(self, label: str) -> int:
         """Return the column of a label that a user names."""

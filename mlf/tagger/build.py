@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mlf.config.options import CV, DECODING, DUPLICATES, FEATURES, PARTIAL, TAXONOMY
+from mlf.config.options import CV, DECODING, DUPLICATES, EMPTY, FEATURES, PARTIAL, TAXONOMY
 from mlf.config.registry import METHODS, all_options
 from mlf.estimator import Classifier
 from mlf.models.gfm import GFMClassifier
@@ -16,7 +16,7 @@ def build_tagger(config: Any) -> Tagger:
     settings = {"model": config.model, "seed": 0, **given}
     return Tagger(
         build_classifier(config),
-        **config.given((*FEATURES, DUPLICATES, PARTIAL, TAXONOMY)),
+        **config.given((*FEATURES, DUPLICATES, PARTIAL, EMPTY, TAXONOMY)),
         settings=settings,
     )
 

@@ -7,12 +7,14 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
+from mlf.auto.planned import PlannedClassifier
 from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, as_matrix, dense
+from mlf.core.named_inputs import map_matrix, matrix_of
 from mlf.data.dataset import Dataset
 from mlf.estimator import Classifier
 from mlf.features.featurizer import Featurizer
@@ -103,13 +105,12 @@ class Explainer:
 
     def _name_in(self, parts: "_Parts", label: int) -> Ints:
         """Return the words of a row that make up a name of the label, if the model looks for it."""
-        model = getattr(self.classifier, "model_", None)
-        for each in getattr(getattr(model, "stack", model), "evidence", ()):
-            if (
-                isinstance(each, LabelText)
-                and self.words
-                and len(own := each.whole_names(parts.x, label))
-            ):
+        if not isinstance(self.classifier, PlannedClassifier) or not self.words:
+            return np.zeros(0, np.intp)
+        model: Any = self.classifier.without_encoder()
+        matchers = [getattr(member.model, "text", None) for member in model.first.members]
+        for each in (*model.evidence, *matchers):
+            if isinstance(each, LabelText) and len(own := each.whole_names(parts.matrix, label)):
                 return np.flatnonzero(self.words(text_rows(parts.text.words))[:, own].sum(axis=1))
         return np.zeros(0, np.intp)
 
@@ -122,7 +123,8 @@ class _Parts:
     ) -> None:
         self.classifier, self.features = explainer.classifier, explainer.features
         self.row, self.x, self.text, self.labels = row, x, _Text(text, explainer.masks), labels
-        shifts = np.where(explainer.is_column, explainer.usual - dense(x)[0], 0)
+        self.matrix = matrix_of(x)
+        shifts = np.where(explainer.is_column, explainer.usual - dense(self.matrix)[0], 0)
         self.columns = np.flatnonzero(shifts)
         self.shifts = shifts[self.columns]
         self.names = [*self.text.words, *(explainer.names[column] for column in self.columns)]
@@ -167,7 +169,7 @@ class _Parts:
         rows, parts = np.repeat(np.arange(len(groups)), [*map(len, groups)]), np.concatenate(groups)
         rows, at = rows[parts >= n_words], parts[parts >= n_words] - n_words
         shifts = sparse.csr_array((self.shifts[at], (rows, self.columns[at])), shape=X.shape)
-        return as_matrix(X + shifts)
+        return map_matrix(lambda matrix: as_matrix(matrix + shifts), X)
 
 
 def _narrow(n_parts: int, most: int, weigh: Callable[[Sequence[Ints]], Floats]) -> Ints:

@@ -5,7 +5,8 @@ import json
 import numpy as np
 from scipy import sparse
 
-from mlf.core.arrays import Ints, Labels, Matrix
+from mlf.core.arrays import Ints, Labels
+from mlf.core.named_inputs import Features, NamedInputs, matrix_of
 from mlf.data.dataset import Dataset
 from mlf.features.characters import Characters
 from mlf.features.featurizer import Featurizer
@@ -13,7 +14,7 @@ from mlf.features.numbers import Numbers
 from mlf.features.tokens import Tokens
 from mlf.tagger.python_rows import text_rows
 
-_PLAIN, _MARK, _TOKEN, _NUMBER, _BUCKET = range(5)  # the kinds of features
+_PLAIN, _MARK, _NUMBER, _BUCKET = range(4)  # the kinds of features
 
 
 class KnownFeatures:
@@ -39,24 +40,23 @@ class KnownFeatures:
             if isinstance(block, Characters):
                 is_mark = [not any(map(str.isalnum, gram)) for gram in block.grams]
                 self.kinds[columns["characters"][is_mark]] = _MARK
-            elif isinstance(block, Tokens):
-                self.kinds[columns["tokens"]] = _TOKEN
-                self.special_tokens = _special_tokens(block)
             elif isinstance(block, Numbers):
                 self.kinds[columns["numbers"]] = _NUMBER
                 numeric.update(block.columns.tolist())
         self.numeric = sorted(numeric)
+        if featurizer.tokenizer:
+            self.special_tokens = _special_tokens(featurizer.tokenizer)
 
-    def lacking(self, rows: Dataset, X: Matrix) -> Labels:
-        """Return which of the `rows`, whose features are `X`, hold nothing to go by."""
+    def lacking(self, rows: Dataset, inputs: Features) -> Labels:
+        """Return which of the `rows`, whose features are `inputs`, hold nothing to go by."""
         if self.featurizer is None and rows.dense:
             return np.zeros(len(rows), bool)
-        X = X if sparse.issparse(X) else sparse.csr_array(X)
+        X = sparse.csr_array(matrix_of(inputs))
         kinds = np.where(X.data != 0, self.kinds[X.indices], -1)
-        telling = kinds == _PLAIN
-        if (is_token := kinds == _TOKEN).any():
-            telling |= is_token & ~np.isin(X.data, self.special_tokens)
-        lacking = _by_row(telling, X.indptr) == 0
+        lacking = _by_row(kinds == _PLAIN, X.indptr) == 0
+        if isinstance(inputs, NamedInputs):
+            for row in np.flatnonzero(lacking):
+                lacking[row] = np.isin(inputs.tokens[row], self.special_tokens).all()
         if not lacking.any():
             return lacking
         for row in np.flatnonzero(lacking & (_by_row(kinds == _MARK, X.indptr) > 0)):
@@ -68,12 +68,12 @@ class KnownFeatures:
 
 
 def _special_tokens(block: Tokens) -> list[int]:
-    """Return, as features, the tokens that every text gets and the one for unknown words."""
+    """Return the tokens that every text gets and the one for unknown words."""
     tokenizer = json.loads(block.tokenizer.tobytes())
     model, added = tokenizer["model"], tokenizer.get("added_tokens") or ()
     unknown = model["vocab"].get(model["unk_token"]) if model.get("unk_token") else None
     numbers = [unknown, model.get("unk_id"), *(t["id"] for t in added if t["special"])]
-    return [*map(int, block(text_rows([""])).data), *(1 + n for n in numbers if n is not None)]
+    return [*map(int, block(text_rows([""]))[0]), *(n for n in numbers if n is not None)]
 
 
 def _by_row(marked: Labels, indptr: Ints) -> Ints:

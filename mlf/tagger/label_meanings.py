@@ -7,17 +7,16 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from mlf.core.arrays import Matrix
+from mlf.core.arrays import MANY_LABELS
 from mlf.core.label_rules import label_sets
 from mlf.core.meanings import GRAM, OTHER, PAIR, WORD, LabelTexts, Meanings
+from mlf.core.named_inputs import matrix_of
 from mlf.data.dataset import Dataset, Unsure, align
 from mlf.data.tables.cells import shown
 from mlf.data.taxonomy import Taxonomy, label_texts
 from mlf.errors import InputError
 from mlf.features.featurizer import Featurizer
 from mlf.splits.split import Split
-
-MANY_LABELS = 1500  # past these, label text trains only the labels that have no other row
 
 log = logging.getLogger("mlf")
 
@@ -53,7 +52,7 @@ def teaching_rows(rows: Dataset, taxonomy: Taxonomy) -> tuple[Dataset, Split] | 
     if rows.texts is None or rows.values.shape[1]:
         return None
     names, texts = rows.label_names, label_texts(rows.label_names, taxonomy)
-    if len(names) > MANY_LABELS:
+    if len(names) > MANY_LABELS:  # it then trains only the labels that have no other row
         counts = rows.labels.sum(axis=0)
         texts = [each for each in texts if not counts[each[0]]]
     if not texts and not len(rows):
@@ -88,7 +87,7 @@ def _featurized(
         return None
     owners, texts, is_name = zip(*found, strict=True)
     own = featurizer.rows(_like(rows, texts))
-    X: Matrix = featurizer(own)
+    X = featurizer(own)
     kinds, n_words = np.full(X.shape[1], OTHER, np.int8), np.zeros(len(texts), np.intp)
     for name, columns in featurizer.columns().items():
         kinds[columns] = {"words": WORD, "pairs": PAIR, "characters": GRAM}.get(name, OTHER)
@@ -97,6 +96,6 @@ def _featurized(
         found_terms = words.terms_of(own.texts or ())
         n_stems = len(found_terms.stems)
         n_words = np.diff(found_terms.counts(np.arange(n_stems), None, n_stems, 0).indptr)
-    if taxonomy is None and not (kinds[X.indices] == WORD).any():
+    if taxonomy is None and not (kinds[matrix_of(X).indices] == WORD).any():
         return None
     return LabelTexts(X, np.array(owners), np.array(is_name), n_words, kinds)

@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from mlf.core.arrays import Labels, LabelSets, Matrix, as_labels, as_matrix, keep_columns
+from mlf.core.arrays import Labels, LabelSets, as_labels
 from mlf.core.meanings import NOTHING_KNOWN
+from mlf.core.named_inputs import Features, matrix_of, stack_rows, with_columns
 from mlf.data.dataset import Dataset, align, concatenate
 from mlf.data.taxonomy import Taxonomy, label_texts
 from mlf.errors import InputError
@@ -44,6 +44,7 @@ class Prepared:
     kept: Labels | None
     seconds: float
     taxonomy: Taxonomy | None
+    counts: Labels | None = None  # marks, among the rows as they were read, those that are here
 
     @classmethod
     def of(
@@ -101,29 +102,29 @@ class Prepared:
         )
         blocks, select = featurizer.columns(), None
         is_word = np.ones(X.shape[1], bool)
-        is_word[np.r_[blocks.get("numbers", []), blocks.get("tokens", [])].astype(int)] = False
+        is_word[blocks.get("numbers", [])] = False
         if keep_words is not None and keep_words < is_word.sum():
             select = partial(select_words, is_word=is_word, n_kept=keep_words)
-        kept = select(X, split.Y) if select else None
+        kept = select(matrix_of(X), split.Y) if select else None
         if valid is not None:
             unknown = valid.unknown_as(train.label_names) if valid.unsure else None
             Y = _labels_as(valid, train.label_names)
             held_out = build_split(Y, weights=valid.weights, unknown=unknown)
             if not held_out.Y.sum():
                 raise InputError("no row has a label of the training data", valid.source)
-            origin["valid_digest"], parts = valid.digest, [X, featurizer(valid)]
-            X = as_matrix(sparse.vstack(parts, "csr") if sparse.issparse(X) else np.vstack(parts))
+            origin["valid_digest"] = valid.digest
+            X = stack_rows([X, featurizer(valid)])
             split = with_validation(split, held_out)
         examples, seconds = (
-            Examples(X, split, blocks, select, (), meanings),
+            Examples(X, split, blocks, select, meanings),
             time.monotonic() - started,
         )
         return cls(featurizer, examples, train.label_names, origin, kept, seconds, taxonomy)
 
-    def arrays(self, other: Dataset) -> tuple[Matrix, LabelSets]:
+    def arrays(self, other: Dataset) -> tuple[Features, LabelSets]:
         """Return other rows' features and labels. Labels that training lacks follow the rest."""
         names = list(dict.fromkeys([*self.label_names, *other.label_names]))
-        return keep_columns(self.featurizer(other), self.kept), _labels_as(other, names)
+        return with_columns(self.featurizer(other), self.kept), _labels_as(other, names)
 
 
 def _split_and_sources(

@@ -1,12 +1,11 @@
 """From the rows as they were read to the rows that count, and their `Split`."""
 
 import logging
-from dataclasses import replace
 
 import numpy as np
 
 from mlf.core.arrays import Ints, Labels, as_labels
-from mlf.data.dataset import Dataset, align, concatenate
+from mlf.data.dataset import Dataset, concatenate
 from mlf.errors import InputError
 from mlf.splits.building import as_times, as_weights, build_split
 from mlf.splits.repeats import count_repeated, repeats
@@ -15,24 +14,27 @@ from mlf.splits.split import Split
 log = logging.getLogger("mlf")
 
 
-def counted(rows: Dataset) -> Dataset:
-    """Return the rows without those of weight 0 or without a known label, as if never read."""
+def counting(rows: Dataset, empty: str | None = None) -> Labels:
+    """Mark the rows to train on: not those of weight 0, without a known label, or unlabelled."""
     counts = np.ones(len(rows), bool)
     if rows.weights is not None:
         counts &= as_weights(rows.weights, len(rows), rows.fault) > 0
     if rows.unsure is not None:
         counts &= rows.unknown_as(rows.label_names).sum(axis=1) < len(rows.label_names)
+    if empty == "unlabelled":
+        counts &= rows.labels.sum(axis=1) > 0
+    return counts
+
+
+def counted(rows: Dataset, empty: str | None = None) -> Dataset:
+    """Return the rows that are `counting`, as if the others had never been read."""
+    counts = counting(rows, empty)
     if counts.all():
         return rows
     if not counts.any():
         raise InputError("no row has a known label", rows.source)
     log.info("left out %s rows that have the weight 0, or no known label", f"{(~counts).sum():,}")
-    kept = rows.take(counts)
-    if not rows.lists_labels:
-        return kept
-    is_lost = (kept.labels.sum(axis=0) == 0) & (rows.labels.sum(axis=0) > 0)
-    names = tuple(name for name, lost in zip(rows.label_names, is_lost, strict=True) if not lost)
-    return replace(kept, labels=align(kept.labels, rows.label_names, names), label_names=names)
+    return rows.only(counts)
 
 
 def split_of(rows: Dataset, duplicates: str | None, found: Ints | None = None) -> Split:

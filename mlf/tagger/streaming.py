@@ -58,8 +58,8 @@ def layout_for(model: Tagger, options: ReadOptions) -> tuple[ReadOptions, str | 
 
 def _for_tagger(model: Tagger, spec: str, options: ReadOptions) -> tuple[Sequence[str], Batches]:
     batches = read_batches(spec, *layout_for(model, options))
-    for block in model.featurizer_.blocks:
-        batches = _telling_cuts(block, batches) if isinstance(block, Tokens) else batches
+    if model.featurizer_.tokenizer:
+        batches = _telling_cuts(model.featurizer_.tokenizer, batches)
     return model.label_names_, _with_features(batches, model.features)
 
 

@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.auto.classifier import AutoClassifier
-from mlf.auto.encoded import Encoded
+from mlf.auto.planned import PlannedClassifier
 from mlf.core.arrays import Floats, Ints, Matrix
 from mlf.errors import InputError
 from mlf.estimator import Classifier
 from mlf.features.characters import Characters
 from mlf.features.featurizer import Featurizer
 from mlf.features.views import Rescaled
-from mlf.models.tree.stage import TreeStage
 from mlf.tagger.python_rows import text_rows
 
 
@@ -41,12 +39,9 @@ def strongest(
 
 def _weights(classifier: Any, label: int) -> Floats:
     """Return the label's weight vectors, one a row."""
+    if isinstance(classifier, PlannedClassifier):
+        return _of_members(classifier, label)
     found = classifier.linear_weights()
-    if isinstance(classifier, AutoClassifier):
-        first = getattr(classifier.model_, "first", None)
-        if not isinstance(first, TreeStage):
-            return _of_members(classifier, label)
-        found = first.linear_weights()
     if found is None or found[0].shape[1] != classifier.n_features_in_:
         raise InputError("this model has no weights on single features")
     own = sparse.csr_array(found[0])[np.flatnonzero(found[1] == label)].toarray()
@@ -55,21 +50,17 @@ def _weights(classifier: Any, label: int) -> Floats:
 
 def _of_members(auto: Any, label: int) -> Floats:
     """Return the mean weights of the members that are linear in the features."""
-    model, columns, vectors = auto.model_, np.ones(auto.n_features_in_, bool), []
-    if isinstance(model, Encoded):  # its stack takes the other columns, and then embeddings
-        columns[model.tokens], model = False, model.stack
-    for member in getattr(model, "first", model).members:
-        view, linear = getattr(member, "view", None), getattr(member.model, "linear", None)
+    vectors = []
+    for member in auto.without_encoder().first.members:
+        view, linear = member.view, getattr(member.model, "linear", None)
         nodes: Any = getattr(member.model, "nodes", None)
         if isinstance(view, Rescaled) and (linear or nodes):
             # Where a row is scaled to a fixed length, that undoes the scale of a lone feature.
             scale = np.where(view.lengths[view.groups] > 0, view.lengths[view.groups], view.weights)
             coef = linear.coef[[label]] if linear else nodes.weights[:, nodes.shape.labels == label]
-            if (own := (coef.toarray().ravel() * scale)[: columns.sum()]).any():
+            if (own := coef.toarray().ravel() * scale).any():
                 vectors.append(own)
-    weights = np.zeros((1, len(columns)))
-    weights[0, columns] = np.mean(vectors, axis=0) if vectors else 0
-    return weights
+    return np.mean(vectors or [np.zeros(auto.n_features_in_)], axis=0, keepdims=True)
 
 
 def _by_word(weights: Floats, featurizer: Featurizer, names: Sequence[str]) -> tuple[Floats, Ints]:

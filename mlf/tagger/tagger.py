@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +12,9 @@ from scipy import sparse
 
 from mlf.config.options import FEATURES
 from mlf.config.registry import METHODS
-from mlf.core.arrays import Floats, Matrix, keep_columns
+from mlf.core.arrays import Floats
 from mlf.core.decisions import Decisions
+from mlf.core.named_inputs import Features, NamedInputs, as_sequences, with_columns
 from mlf.core.stored import require, require_shape, stored
 from mlf.data.dataset import Dataset, align
 from mlf.data.predictions import named_labels, named_scores
@@ -21,17 +23,17 @@ from mlf.errors import InputError
 from mlf.estimator import Classifier, check_parameters
 from mlf.features.featurizer import Featurizer
 from mlf.features.words import Words
-from mlf.measures import sets
 from mlf.measures.precision import OperatingPoint
 from mlf.microf.classifier import MicroFClassifier
-from mlf.splits.building import as_weights
 from mlf.system.scikit import BaseEstimator, available_if, check_is_fitted, clone
 from mlf.tagger.answering import Answerer, Question
 from mlf.tagger.explanations import N_REASONS, Explanation
+from mlf.tagger.label_matrix import LabelMatrix
 from mlf.tagger.label_meanings import under_taxonomy
 from mlf.tagger.prepared import Prepared
 from mlf.tagger.python_rows import rows_like, text_rows, training_rows, with_true_labels
-from mlf.tagger.row_choices import counted, repeating
+from mlf.tagger.row_choices import counted, counting, repeating
+from mlf.tagger.skipped_rows import refuse_skipped
 from mlf.tagger.strongest import strongest
 
 _OF_THE_SEARCH = ("budget", "valid")  # settings that a refit does not repeat
@@ -53,6 +55,9 @@ class Tagger(BaseEstimator):
     duplicates
         "together", the default, holds out rows that are the same or nearly so together; "apart"
         takes all rows for distinct.
+    empty
+        What a row without labels means: "none" applies, or it is "unlabelled" and left out. It is
+        needed only where many rows seem to have been skipped.
     partial
         Whether a label may be unknown in a row: None in a map of flags, or NaN in a matrix.
     taxonomy
@@ -75,6 +80,7 @@ class Tagger(BaseEstimator):
     label_names_: list[str]
     origin_: dict[str, Any]
     taxonomy_: Taxonomy | None
+    had_rows_: NDArray[np.bool_] | None  # for each label, if there is a taxonomy
 
     def __init__(
         self,
@@ -91,6 +97,7 @@ class Tagger(BaseEstimator):
         standardize: bool | None = None,
         duplicates: str | None = None,
         partial: bool | None = None,
+        empty: str | None = None,
         taxonomy: Any = None,
         settings: dict[str, Any] | None = None,
     ) -> None:
@@ -106,6 +113,7 @@ class Tagger(BaseEstimator):
         self.standardize = standardize
         self.duplicates = duplicates
         self.partial = partial
+        self.empty = empty
         self.taxonomy = taxonomy
         self.settings = settings
 
@@ -122,7 +130,8 @@ class Tagger(BaseEstimator):
         """Train on texts, a matrix or a DataFrame, and a list of label names for each row.
 
         `groups`, `times` and `sample_weight` hold a value for each row, as in `Classifier.fit`.
-        An `AutoClassifier` calls `out_of_fold` with each row's held-out labels and scores.
+        An `AutoClassifier` calls `out_of_fold` with each row's held-out labels and scores. Rows
+        that were never held out are marked `is_undecided`.
         """
         if out_of_fold and not isinstance(self._untrained(), METHODS["auto"].load()):
             raise InputError("only an AutoClassifier makes out-of-fold predictions")
@@ -132,10 +141,6 @@ class Tagger(BaseEstimator):
         rows = training_rows(
             X, y, partial=bool(self.partial), groups=groups, times=times, weights=sample_weight
         )
-        if out_of_fold and len(counted(rows)) < len(rows):
-            raise InputError(
-                "out-of-fold predictions are of all rows; remove those that do not count"
-            )
         return self.fit_prepared(self.prepare(rows), **more)
 
     def refit(
@@ -146,10 +151,12 @@ class Tagger(BaseEstimator):
         groups: ArrayLike | None = None,
         times: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        fewer_rows: bool = False,
     ) -> Self:
         """Return a new tagger that is trained on these rows, with the choices of this one.
 
         The columns that a command took for groups, time and weights serve again, if `X` has them.
+        Under half as many rows as it had are refused, unless `fewer_rows`.
         """
         check_is_fitted(self)
         named: dict[str, Any] = {
@@ -157,11 +164,13 @@ class Tagger(BaseEstimator):
         }
         roles = replace(self.featurizer_.inputs.layout, **named)
         told = {"groups": groups, "times": times, "weights": sample_weight}
-        return self.refit_rows(
-            training_rows(X, y, roles, partial=bool(self.partial), known=self.label_names_, **told)
-        )
+        partial = bool(self.partial)
+        rows = training_rows(X, y, roles, partial=partial, known=self.label_names_, **told)
+        return self.refit_rows(rows, None, fewer_rows)
 
-    def refit_rows(self, train: Dataset, valid: Dataset | None = None) -> Self:
+    def refit_rows(
+        self, train: Dataset, valid: Dataset | None = None, fewer_rows: bool = False
+    ) -> Self:
         """Do the work of `refit` on rows as they were read."""
         if self.featurizer_.inputs.has_text != (train.texts is not None):
             having = "with" if self.featurizer_.inputs.has_text else "without"
@@ -172,16 +181,28 @@ class Tagger(BaseEstimator):
             if getattr(train, name, None) is None:
                 log.warning("the model was trained with %s, and these rows have none", name)
         classifier, more = self.classifier_.settled()
-        train = counted(train)
+        train = counted(train, self.empty)
+        if 2 * len(train) < self.origin_["rows"] and not fewer_rows:
+            cause = f"{len(train):,} rows would replace the {self.origin_['rows']:,} of the model"
+            raise InputError(f"{cause}; give the old rows too, or --fewer-rows", train.source)
         if "label_costs" in more:
             costs = dict(zip(self.label_names_, more["label_costs"], strict=False))
             more["label_costs"] = [costs.get(name) for name in train.label_names]
         given = self.get_params(deep=False) | (self._text_choices() if self.origin_["rows"] else {})
-        given |= {"classifier": classifier, "taxonomy": self.taxonomy_}
+        given |= {"classifier": classifier, "taxonomy": self._taxonomy_for(train)}
         if self.settings:
             given["settings"] = {k: v for k, v in self.settings.items() if k not in _OF_THE_SEARCH}
         new = type(self)(**given)
         return new.fit_prepared(new.prepare(train, valid), **more)
+
+    def _taxonomy_for(self, rows: Dataset) -> Taxonomy | None:
+        """Return the taxonomy without the labels that had rows and now have none."""
+        if self.taxonomy_ is None or self.had_rows_ is None:
+            return self.taxonomy_
+        now = under_taxonomy(rows, self.taxonomy_, warns=False)
+        have_rows = compress(now.label_names, now.labels.sum(axis=0))
+        left = self.taxonomy_.without({*compress(self.label_names_, self.had_rows_)} - {*have_rows})
+        return left if left.labels else None
 
     def _text_choices(self) -> dict[str, Any]:
         characters = "characters" in self.featurizer_.columns()
@@ -203,16 +224,25 @@ class Tagger(BaseEstimator):
         top_k: int | None = None,
         threshold: float | Mapping[str, float] | None = None,
         precision: float | None = None,
+        recall: Mapping[str, float] | None = None,
     ) -> list[list[str]]:
         """Return the names of each row's labels.
 
         With `top_k` they are that many, best first. With a `threshold`, or that of
         `threshold_for(precision)`, they are those scored above it. A mapping gives some labels a
-        threshold each, and leaves the others to the model.
+        threshold each, and leaves the others to the model. `recall` gives some labels the least
+        recall that they must have, at 90% confidence.
         """
-        question = Question(top_k=top_k, threshold=threshold, precision=precision)
+        question = Question(top_k=top_k, threshold=threshold, precision=precision, recall=recall)
         decisions = self.answerer().decide(self.features(X), question)
         return named_labels(decisions.labels, self.label_names_)
+
+    def accepted(self, X: Any, f: float) -> NDArray[np.bool_]:
+        """Mark the rows whose labels may pass unread: at 90% confidence, their mean F is `f`."""
+        rows, answerer = self._rows(X), self.answerer()
+        accepted = answerer(rows, self.features(rows), Question(accept=f)).accepted
+        assert accepted is not None
+        return accepted
 
     def scores(self, X: Any) -> list[dict[str, float]]:
         """Return each row's probabilities or margins by label. The tree gives only its best."""
@@ -231,15 +261,8 @@ class Tagger(BaseEstimator):
         names = list(dict.fromkeys([*self.label_names_, *true.label_names]))
         predicted = align(self.decide(rows).labels, self.label_names_, names)
         predicted = predicted > true.unknown_as(names)
-        weights = np.ones(len(true)) if sample_weight is None else sample_weight
-        own = "micro-f1" if isinstance(self.classifier_, MicroFClassifier) else "instance-f1"
-        measure = sets.weighted_score(
-            getattr(self.classifier_, "metric", own),
-            align(true.labels, true.label_names, names),
-            predicted,
-            getattr(self.classifier_, "beta", 1.0),
-        )
-        return measure(as_weights(weights, len(true)))
+        truth = align(true.labels, true.label_names, names)
+        return self.classifier_.measure(truth, predicted, sample_weight)
 
     @property
     def classes_(self) -> NDArray[np.object_]:
@@ -253,7 +276,7 @@ class Tagger(BaseEstimator):
         return Answerer(self.classifier_, names, self.featurizer_, self.features)
 
     def threshold_for(self, precision: float) -> OperatingPoint:
-        """Return the threshold at which held-out rows reached this micro precision, and recall."""
+        """Return the threshold that keeps this micro precision, at 90% confidence."""
         check_is_fitted(self)
         return self.classifier_.threshold_for(precision)
 
@@ -280,7 +303,7 @@ class Tagger(BaseEstimator):
     def predict(self, X: Any) -> NDArray[np.int64]:
         """Return a 0/1 matrix, rows by `label_names_`."""
         features = self.features(X)
-        return self.classifier_.predict(features)
+        return LabelMatrix.of(self.classifier_.predict(features), self.label_names_)
 
     @available_if(lambda self: hasattr(self._untrained(), "predict_proba"))
     def predict_proba(self, X: Any) -> Floats:
@@ -301,12 +324,13 @@ class Tagger(BaseEstimator):
         features = self.features(X)
         return self.classifier_.decide(features, rule, **options)
 
-    def features(self, X: Any) -> Matrix:
+    def features(self, X: Any) -> Features:
         """Return the features as the classifier takes them."""
         rows = self._rows(X)
         if not len(rows):
-            return sparse.csr_array((0, self.classifier_.n_features_in_), dtype=np.float32)
-        return keep_columns(self.featurizer_(rows), self.kept_)
+            nothing = sparse.csr_array((0, self.classifier_.n_features_in_), dtype=np.float32)
+            return NamedInputs(nothing, as_sequences([])) if self.featurizer_.tokenizer else nothing
+        return with_columns(self.featurizer_(rows), self.kept_)
 
     def _rows(self, X: Any) -> Dataset:
         check_is_fitted(self)
@@ -341,7 +365,8 @@ class Tagger(BaseEstimator):
             self._untrained().n_jobs,
         )
         self._untrained().check_takes(train.weights is not None, bool(self.partial), bool(taxonomy))
-        train, valid = counted(train), valid and counted(valid)
+        counts = counting(train, self.empty)
+        train, valid = counted(train, self.empty), valid and counted(valid, self.empty)
         if taxonomy:
             train, valid = (
                 under_taxonomy(train, taxonomy),
@@ -361,7 +386,10 @@ class Tagger(BaseEstimator):
             log.warning(
                 "%s: %s, and so will favour a model that only remembers", valid.source, cause
             )
-        return Prepared.of(train, self.duplicates, valid, n_jobs, taxonomy, **settings)
+        prepared = Prepared.of(train, self.duplicates, valid, n_jobs, taxonomy, **settings)
+        if self.empty is None:
+            refuse_skipped(prepared.examples, train.source)
+        return replace(prepared, counts=counts)
 
     def fit_prepared(self, prepared: Prepared, **more: Any) -> Self:
         """Train the classifier, whose `fit` also gets `more`."""
@@ -370,9 +398,15 @@ class Tagger(BaseEstimator):
             more["validate"] = True
         if getattr(classifier, "budget", None):
             more.setdefault("spent", prepared.seconds)
+        if (report := more.get("out_of_fold")) and (counts := prepared.counts) is not None:
+            rows = np.flatnonzero(counts)
+            more["out_of_fold"] = lambda decided: report(decided.placed(rows, len(counts)))
         self.classifier_ = classifier.fit_examples(prepared.examples, **more)
         self.featurizer_, self.kept_ = prepared.featurizer, prepared.kept
-        self.taxonomy_ = prepared.taxonomy
+        if not self.classifier_.reads_tokens:  # as where a budget has left the encoder out
+            self.featurizer_ = replace(self.featurizer_, tokenizer=None)
+        rowless = prepared.examples.meanings.rowless
+        self.taxonomy_, self.had_rows_ = prepared.taxonomy, None if rowless is None else ~rowless
         self.label_names_, self.origin_ = list(prepared.label_names), prepared.origin
         return self
 
@@ -386,9 +420,13 @@ class Tagger(BaseEstimator):
         self.classifier_.check()
         width, names = len(self.featurizer_.places), self.label_names_
         require(self.classifier_.n_features_in_ == width, "the features do not fit the model")
+        has_tokens = self.featurizer_.tokenizer is not None
+        require(has_tokens or not self.classifier_.reads_tokens, "the tokenizer is missing")
         fitting = len(set(names)) == len(names) == len(self.classifier_.classes_)
         require(fitting, "the labels' names do not fit the model")
         if self.taxonomy_:
             self.taxonomy_.check()
+        if self.had_rows_ is not None:
+            require_shape("the labels with rows", self.had_rows_, len(names))
         if self.kept_ is not None:
             require_shape("the kept words", self.kept_, width)

@@ -1,19 +1,22 @@
 """Scoring trained models by the instance-F that a decision rule gets on held-out rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from mlf.decode.calibration import Calibrator
+from mlf.core.arrays import LabelSets
+from mlf.core.decisions import Decisions
 from mlf.decode.candidates import Window
 from mlf.decode.decoder import MARGINAL_RULES, Decoder
+from mlf.decode.policy import Policy, instance_policy
 from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
 from mlf.decode.validation import HeldOut
 from mlf.errors import InputError
-from mlf.measures.precision import PrecisionCurve
 from mlf.measures.sets import weighted_score
 from mlf.splits.examples import Fold
 from mlf.splits.split import Split
@@ -51,12 +54,22 @@ class Goal(NamedTuple):
 
 
 class Learned(NamedTuple):
-    """What the held-out rows taught, beside a score."""
+    """What the `held` rows taught, beside a score, and what was `decided` for them."""
 
-    calibrator: Calibrator | None = None
-    threshold: float = 0.5
+    policy: Policy = Policy("mode", None, 0.5, 0.0)
     window: Window | None = None
-    curve: PrecisionCurve | None = None
+    decided: Decisions | None = None
+    held: Split | None = None
+
+    def decoder(self, goal: Goal, trained: Split, n_samples: int, seed: int) -> Decoder:
+        """Return the decoder of a model that is `trained` on these rows."""
+        window = self.window
+        if window is None and goal.support == "off":
+            window = Window.of(trained.guessed())
+        decoder = self.policy.decoder(Support.of(trained.Y), seed, window)
+        may_be_empty = goal.rule == "gfm" and goal.support != "on"
+        decoder = decoder.validated(trained, self.decided, self.held, goal.beta, may_be_empty)
+        return replace(decoder, n_samples=n_samples)
 
 
 class Judge:
@@ -84,25 +97,32 @@ class Judge:
     def __call__(
         self, models: Sequence[Conditional], goals: Sequence[Goal]
     ) -> dict[Goal, tuple[float, Learned]]:
-        held_out: dict[float, HeldOut] = {}
+        held_out = cache(lambda beta: self.held_out(models, beta))
         results = {}
         for goal in goals:
-            rule, kind, beta, _ = goal
-            if beta not in held_out and (kind or rule in MARGINAL_RULES):
-                held_out[beta] = self.held_out(models, beta)
-            learned = Learned()
-            if kind:
-                pairs, calibrator = held_out[beta].pairs(kind), held_out[beta].calibrator(kind)
-                threshold = float(pairs.thresholds("instance-f1"))
-                learned = Learned(calibrator, threshold, self.decoders[0].window, pairs.curve())
-            if rule == "threshold":
-                score = pairs.score("instance-f1", pairs.proba > threshold) if kind else 0.0
-            elif rule in MARGINAL_RULES:
-                score = held_out[beta].score(kind if kind and rule == "gfm" else "none")
+            if goal.calibration:
+                learned = self._learn(models, goal, held_out(goal.beta))
+                results[goal] = (learned.policy.score, learned)
+            elif goal.rule in MARGINAL_RULES:
+                results[goal] = (held_out(goal.beta).score("none"), Learned())
             else:
-                score = self._plain_score(models, rule, beta)
-            results[goal] = (float(score), learned)
+                results[goal] = (self._score(self._predicted(models, goal), goal.beta), Learned())
         return results
+
+    def _learn(self, models: Sequence[Conditional], goal: Goal, held_out: HeldOut) -> Learned:
+        kind = str(goal.calibration)
+        policy = instance_policy(held_out, goal.rule, kind)
+        pairs = held_out.pairs(kind)
+        if goal.rule == "threshold":
+            labels = pairs.spread(pairs.proba > policy.threshold)
+        elif goal.rule in MARGINAL_RULES:
+            labels = held_out.predicted(kind if goal.rule == "gfm" else "none")
+        else:
+            labels = self._predicted(models, goal)
+            policy = policy._replace(score=self._score(labels, goal.beta))
+            labels = labels[held_out.order]
+        decided = Decisions(labels, None, pairs.spread(pairs.proba))
+        return Learned(policy, self.decoders[0].window, decided, held_out.judged)
 
     def held_out(self, models: Sequence[Conditional], beta: float) -> HeldOut:
         """Return the models' marginals on the held-out rows."""
@@ -114,18 +134,21 @@ class Judge:
         parts = [(each, fold.held) for each, fold in zip(marginals, self.folds, strict=True)]
         return HeldOut(parts, beta, self.n_jobs)
 
-    def _plain_score(self, models: Sequence[Conditional], rule: str, beta: float) -> float:
-        predicted = thread_map(
-            lambda k: self.decoders[k].decide(models[k], self.folds[k].X_valid, rule, beta).labels,
-            range(len(models)),
-            self.n_jobs,
-        )
-        held, labels = (
-            Split.join([fold.held for fold in self.folds]),
-            sparse.vstack(predicted, "csr"),
-        )
-        labels = labels if held.unknown is None else labels > held.unknown
-        return weighted_score("instance-f1", held.Y, labels, beta)(held.row_weights.astype(float))
+    def _predicted(self, models: Sequence[Conditional], goal: Goal) -> LabelSets:
+        def predict(k: int) -> LabelSets:
+            X = self.folds[k].X_valid
+            return self.decoders[k].decide(models[k], X, goal.rule, goal.beta).labels
+
+        return sparse.vstack(thread_map(predict, range(len(models)), self.n_jobs), "csr")
+
+    def _score(self, labels: LabelSets, beta: float) -> float:
+        return held_out_f(labels, Split.join([fold.held for fold in self.folds]), beta)
+
+
+def held_out_f(labels: LabelSets, held: Split, beta: float) -> float:
+    """Return the instance-F of predicted `labels`. Unknown cells count neither way."""
+    labels = labels if held.unknown is None else labels > held.unknown
+    return weighted_score("instance-f1", held.Y, labels, beta)(held.row_weights.astype(float))
 
 
 def known_share(fold: Fold) -> float:

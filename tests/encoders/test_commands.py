@@ -90,7 +90,7 @@ def test_auto_only_freezes_if_told_or_short_of_time(mlf_cli, notes_csv, tiny, mo
     found = chosen(mlf_cli)
     assert "br on embeddings" in found["models"] and "parts" not in found
     assert instance_f1(mlf_cli) > 0.93  # words alone cannot tell the label `early`
-    monkeypatch.setattr("mlf.auto.encoder_training.EPOCH", 1e9)
+    monkeypatch.setattr("mlf.auto.members.encoder.EPOCH", 1e9)
     assert "stays frozen" in mlf_cli(*command, "--budget", 600).err
     assert chosen(mlf_cli)["cut_short"] and instance_f1(mlf_cli) > 0.7
     assert "leaves out the encoder" in mlf_cli(*command, "--budget", 0.001).err

@@ -11,7 +11,6 @@ from scipy import sparse
 
 from mlf.encoders.network import Network
 from mlf.encoders.pretrained import ARCHITECTURES, n_positions
-from mlf.encoders.tokens import pack, unpack
 from mlf.splits.split import Split
 
 UNUSUAL = {
@@ -39,12 +38,6 @@ def test_embeddings_are_those_of_transformers(build_encoder, kind):
     np.testing.assert_allclose(network.embed(texts), expected, atol=0.01)
     np.testing.assert_allclose(padded, expected, atol=0.01)
     np.testing.assert_array_equal(replace(network).embed(texts, n_jobs=2), network.embed(texts))
-
-
-def test_tokens_come_back_from_any_rows_of_their_matrix():
-    texts = [[0, 5, 0], [249_999], [3, 2, 1, 0]]
-    found = unpack(pack(texts, 4)[[2, 0, 1]], 250_000)
-    assert [text.tolist() for text in found] == [texts[2], texts[0], texts[1]]
 
 
 def test_a_stored_setting_cannot_name_code_or_shapes_that_are_not_there(tiny):

@@ -11,7 +11,7 @@ from scipy.special import logit
 
 import mlf
 from mlf.core.rules import RULES
-from mlf.encoders.tied import misleads
+from mlf.encoders.tied import ranks_poorly
 
 NAMES = {"1": "flour", "2": "trout", "3": "storm", "4": "hook", "5": "oven", "6": "cloud"}
 TAXONOMY = pd.DataFrame({"label": [*NAMES], "name": [*NAMES.values()]})
@@ -91,12 +91,9 @@ def test_a_taxonomy_alone_makes_a_tagger(tmp_path, wordy, model, fine_tune):
 
 
 def test_the_stack_has_a_fixed_share_in_labels_that_have_rows(wordy):
-    from mlf.auto.encoded import both_logits
-
     trained = tagger("auto", wordy).fit(*rows(30, labels=[*"12345"]))
     X, model = trained.features(rows(5, seed=1)[0]), trained.classifier_.model_
-    stack = type(model)(model.stack, model.tokens, model.network).given(X).marginals(model.window)
-    both = both_logits(stack, model.encoder.logits(model.network.texts(X[:, model.tokens])))
+    both = np.hstack([member.given(X).logits for member in model.first.members])
     share = np.where(np.array(trained.label_names_) == "6", 0, 0.25)
     expected = share * both[:, :6].clip(-16, 16) + (1 - share) * both[:, 6:].clip(-16, 16)
     found = trained.predict_proba(rows(5, seed=1)[0])
@@ -138,5 +135,5 @@ def test_unknown_cells_and_weights_train_a_tied_head(wordy):
 def test_text_misleads_only_where_enough_rows_say_so():
     rng = np.random.default_rng(0)
     Y, noise = sparse.csr_array(rng.random((300, 10)) < 0.2), rng.normal(size=(300, 10))
-    assert misleads(noise, Y) and not misleads(noise + Y.toarray(), Y)
-    assert not misleads(noise[:4], Y[:4]) and not misleads(noise[:1], Y[:1])
+    assert ranks_poorly(noise, Y) and not ranks_poorly(noise + Y.toarray(), Y)
+    assert not ranks_poorly(noise[:4], Y[:4]) and not ranks_poorly(noise[:1], Y[:1])

@@ -14,7 +14,7 @@ from mlf.features.block import FeatureSettings
 from mlf.features.featurizer import Featurizer
 from mlf.measures.sets import micro_f
 from mlf.solvers import svmperf
-from mlf.splits.examples import Examples, Fold
+from mlf.splits.examples import Examples, Fold, with_validation
 from mlf.splits.split import Split
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -61,12 +61,17 @@ def test_beta_trades_precision_for_recall(learner):
     assert models[0].predict(X_TEST).sum() < Y_TEST.sum() < models[1].predict(X_TEST).sum()
 
 
+def validated(fold):
+    split = with_validation(fold.trained, fold.held)
+    return Examples(np.vstack([fold.X_train, fold.X_valid], dtype="f"), split)
+
+
 @each_learner
 def test_labels_missing_from_a_part(learner):
     train_only, valid_only = Y[:, 1] & (np.arange(200) < 150), np.arange(200) >= 190
     odd = np.c_[Y, train_only, valid_only, np.zeros(200, bool), np.ones(200, bool)]
     fold = Fold(X[:150], odd[:150], X[150:], odd[150:])
-    model = MicroFClassifier(learner=learner).fit(fold.X_train, fold.Y_train, folds=[fold])
+    model = MicroFClassifier(learner=learner).fit_examples(validated(fold))
     predicted = model.predict(X_TEST) == 1
     assert not predicted[:, 5:7].any()
     assert predicted[:, 7].mean() > 0.95
@@ -97,7 +102,7 @@ def test_holdout_trains_on_the_rest_at_each_labels_best_cost():
     settings = {"learner": "svmperf", "objective": "error-rate", "random_state": 3}
     model = MicroFClassifier(cost=costs, holdout=0.2, **settings).fit(X, Y)
     assert (len(fold.Y_train), model.n_loops_, model.n_updates_) == (160, 1, 0)
-    on_rest = MicroFClassifier(cost=costs, **settings).fit(fold.X_train, fold.Y_train, folds=[fold])
+    on_rest = MicroFClassifier(cost=costs, **settings).fit_examples(validated(fold))
     np.testing.assert_array_equal(model.coef_.toarray(), on_rest.coef_.toarray())
     singles = [MicroFClassifier(cost=c, **settings).fit(fold.X_train, fold.Y_train) for c in costs]
     for label, cost in enumerate(model.chosen()["cost"]):

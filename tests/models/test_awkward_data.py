@@ -43,7 +43,7 @@ CASES = {
 
 @pytest.fixture(params=ESTIMATORS)
 def estimator(request, monkeypatch):
-    monkeypatch.setattr("mlf.models.forest.N_TREES", 10)
+    monkeypatch.setattr("mlf.auto.members.forest.N_TREES", 10)
     return clone(ESTIMATORS[request.param])
 
 

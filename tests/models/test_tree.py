@@ -15,6 +15,7 @@ from mlf.measures import sets
 from mlf.models.tree import nodes
 from mlf.models.tree.shape import Shape
 from mlf.solvers.linear import Penalty
+from mlf.splits.examples import Examples
 from mlf.splits.split import Split
 from mlf.system import memory
 from mlf.system.workers import Workers
@@ -42,7 +43,7 @@ ROWS, PENALTY = np.arange(700), Penalty(0.01, 0.2)
 def test_with_one_level_the_tree_is_binary_relevance(monkeypatch):
     monkeypatch.setattr(nodes, "TOLERANCE", 1e-6)
     penalty = Penalty.elastic_net(1e-4, 0.2, 700)
-    tree = nodes.Nodes.fit(Shape.fit(X, Y, 60, 0, 1), X, ROWS, Split(Y), penalty, 0, Workers(1))
+    tree = nodes.Nodes.fit(Shape.fit(X, Y, 60, 0, 1), X, Split(Y), penalty, 0, Workers(1))
     best, proba, _ = tree.search(X, 1, 60)
     peer = mlf.BinaryRelevance(strength=1e-4, l1_ratio=0.2).fit(X, Y)
     assert best.spread(proba).toarray() == pytest.approx(peer.predict_proba(X), abs=0.01)
@@ -52,7 +53,7 @@ def test_a_wide_beam_scores_every_label_by_its_path():
     shape = Shape.fit(X, Y, 4, 0, 1)
     shape.check(60)
     assert np.diff(shape.firsts).max() <= 4
-    tree = nodes.Nodes.fit(shape, X, ROWS, Split(Y), PENALTY, 0.05, Workers(1))
+    tree = nodes.Nodes.fit(shape, X, Split(Y), PENALTY, 0.05, Workers(1))
     logits = (X[:40] @ tree.weights).toarray() + tree.intercepts
     reach = expit(logits * np.where(shape.labels < 0, nodes.SOFTNESS, 1))
     reach[:, 0] = 1
@@ -181,7 +182,7 @@ def test_a_cluster_that_loses_a_worker_trains_the_models_of_one_machine(monkeypa
 
 def test_one_training_serves_several_measures():
     group = [mlf.LabelTree(metric=metric) for metric in ("instance-f1", "macro-f1")]
-    group[0].fit_with(group[1:], X, Y)
+    group[0].fit_examples(Examples.of(X, Y), group[1:])
     alone = mlf.LabelTree(metric="macro-f1").fit(X, Y)
     assert group[0].model_.first is group[1].model_.first
     assert (

@@ -13,6 +13,7 @@ import mlf
 from mlf.core.rules import RULES
 from mlf.errors import InputError
 from mlf.measures.sets import instance_f
+from mlf.splits.examples import Examples
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(700, 6))
@@ -23,7 +24,7 @@ TRAIN, TEST = slice(0, 200), slice(200, None)
 def test_shared_fits_give_what_each_classifier_gets_alone():
     together = [mlf.GFMClassifier(decode=rule, n_samples=50) for rule in RULES]
     together.append(mlf.GFMClassifier(beta=3, calibration="pooled", n_samples=50))
-    together[0].fit_with(together[1:], X[TRAIN], Y[TRAIN])
+    together[0].fit_examples(Examples.of(X[TRAIN], Y[TRAIN]), together[1:])
     for shared in together:
         alone = clone(shared).fit(X[TRAIN], Y[TRAIN])
         assert alone.chosen() == shared.chosen()

@@ -178,7 +178,7 @@ def test_the_audit_takes_probabilities_by_name():
 
 
 def test_many_labels_get_out_of_fold_predictions_in_their_rows_order(monkeypatch):
-    monkeypatch.setattr("mlf.auto.classifier.MANY_LABELS", 2)
+    monkeypatch.setattr("mlf.auto.facts.MANY_LABELS", 2)
     (texts, labels), found = tickets(100, 5), []
     tagger = mlf.Tagger().fit(texts, labels, out_of_fold=found.append)
     truth = np.array([[name in own for name in tagger.label_names_] for own in labels])

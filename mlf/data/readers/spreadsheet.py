@@ -55,7 +55,7 @@ def read_csv(lines: Lines, source: str, options: ReadOptions) -> Iterator[Datase
     """Yield batches of a CSV or TSV file."""
     tabs = options.format == "tsv"
     if options.columns:
-        sheet = _open_headless(lines, source, options.columns, tabs)
+        sheet = _open_headless(lines, source, options, tabs)
     else:
         sheet = open_sheet(lines, source, options.named(), tabs=tabs, of_data=True)
     table: Table | None = None
@@ -94,8 +94,8 @@ def _head(lines: Lines, tabs: bool) -> tuple[list[tuple[int, str]], str]:
     return head, delimiters
 
 
-def _open_headless(lines: Lines, source: str, columns: Sequence[str], tabs: bool) -> Sheet:
-    given = [name.strip() for entry in columns for name in entry.split(",")]
+def _open_headless(lines: Lines, source: str, options: ReadOptions, tabs: bool) -> Sheet:
+    given = [name.strip() for entry in options.columns for name in entry.split(",")]
     names = [name or f"Unnamed: {place}" for place, name in enumerate(given)]
     if len(set(map(folded, names))) < len(names):
         raise InputError("--columns holds a name twice; leave empty the columns to skip")
@@ -107,13 +107,17 @@ def _open_headless(lines: Lines, source: str, columns: Sequence[str], tabs: bool
         return sum(fits), sum(len(row) > 1 for row in rows)
 
     delimiter = max(delimiters, key=fit) if len(names) > 1 else delimiters[0]
+    known = {*LABEL_NAMES, *TEXT_NAMES, "id", *map(folded, names)}
+    opening = {folded(cell) for _, line in head[:1] for cell in re.split('[\t,;|"]', line)}
+    if options.hints and len(known & opening) > 1:  # the columns are those of a model's own data
+        return open_sheet(chain(head, lines), source, options.named(), tabs=tabs, of_data=True)
     records = _records(chain(head, lines), delimiter, source, len(names))
     first = list(islice(records, 1))
     for number, row in [(n, row) for n, row in first if isinstance(row, list)]:
         cells = [folded(cell) for cell in row]
         if all(folded(name) in ("", cell) for name, cell in zip(given, cells, strict=False)):
             first = []
-        elif len({*LABEL_NAMES, *TEXT_NAMES, "id", *map(folded, names)} & set(cells)) > 1:
+        elif len(known & set(cells)) > 1:
             raise InputError("this row is a header, so leave out --columns", source, number)
         elif cells[1:] and not any(cells[1:]) and (cells[2:] or folded(names[-1]) in TEXT_NAMES):
             log.warning("%s: line %d looks like a title, but counts as a row", source, number)

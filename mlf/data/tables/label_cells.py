@@ -6,7 +6,7 @@ name. So the cells of a whole file are judged together, and each distinct cell i
 
 import logging
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -269,9 +269,13 @@ def _are_bit_strings(
     return True
 
 
+def in_label_order(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=lambda s: (0, len(s), s) if s.isdecimal() else (1, 0, s))
+
+
 def sort_labels(data: Dataset) -> Dataset:
     """Put labels that no header orders by name, numbers by value: the rows' order is no guide."""
-    names = sorted(data.label_names, key=lambda s: (0, len(s), s) if s.isdecimal() else (1, 0, s))
+    names = in_label_order(data.label_names)
     labels = align(data.labels, data.label_names, names)
     labels.sort_indices()
     return replace(data, labels=labels, label_names=tuple(names))

@@ -19,7 +19,7 @@ from mlf.solvers.nearest import highest
 from mlf.splits.split import Split
 from mlf.system.workers import Workers
 
-Problem = tuple[Ints, Floats, Matrix]  # rows, their weights, and their targets
+Problem = tuple[Ints, Floats, Matrix]  # rows, their weights or their cells', and their targets
 
 TOLERANCE, MAX_STEPS = 1e-2, 20
 # Labels are clustered by the very rows that then train the inner nodes, which makes those too sure.
@@ -41,14 +41,13 @@ class Nodes:
         cls,
         shape: Shape,
         X: Matrix,
-        rows: Ints,
         split: Split,
         penalty: Penalty,
         least_weight: float,
         workers: Workers,
     ) -> "Nodes":
-        """Train on the `rows` of the `split`. Weights below `least_weight` are dropped."""
-        under = shape.rows_under(split.Y)
+        """Weights below `least_weight` are dropped."""
+        under, unknown = shape.rows_under(split.Y), _unknown_shares(shape, split)
         tasks: list[tuple[list[Problem], Penalty, float]] = []
         row_size, work, weights = max(1, X.nnz / X.shape[0]), float(TASK_SIZE), split.row_weights
         for node in np.flatnonzero(np.diff(shape.firsts)):
@@ -60,7 +59,12 @@ class Nodes:
                 if work >= TASK_SIZE:
                     tasks.append(([], penalty, least_weight))
                     work = 0
-                tasks[-1][0].append((rows[own], weights[own], targets[:, start : start + step]))
+                block, counts = targets[:, start : start + step], weights[own]
+                if unknown is not None:
+                    children = slice(first + start, first + start + block.shape[1])
+                    doubts = unknown[children][:, own].T.toarray() * ~block.toarray()
+                    counts = counts[:, None] * (1 - doubts).clip(0)
+                tasks[-1][0].append((own, counts, block))
                 work += size * min(step, end - first - start) / LANES
         root = Linear.constant(np.zeros(1, np.float32), X.shape[1])
         joined = Linear.stack([root, *workers.map(_train, X, tasks, "nodes")])
@@ -85,6 +89,18 @@ class Nodes:
         require_shape("weights", self.weights, n_features, len(self.shape.labels))
         require(self.weights.has_canonical_format, "the weights are out of order")
         require_shape("intercepts", self.intercepts, len(self.shape.labels))
+
+
+def _unknown_shares(shape: Shape, split: Split) -> Sparse | None:
+    """Return nodes by rows: the share of the labels under a node that nobody has judged.
+
+    A row counts as a negative of a node only by the rest.
+    """
+    if split.unknown is None:
+        return None
+    under = shape.labels_under().astype(np.float32)
+    shares = under.multiply(1 - split.unknown_weights) / under.sum(axis=1)[:, None]
+    return sparse.csr_array(shares @ split.unknown.T, dtype=np.float32)
 
 
 def _targets(under: Sparse, own: Ints, first: int, end: int) -> Matrix:

@@ -13,6 +13,7 @@ from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import kernel
 from mlf.system.parallel import thread_map
 
+BRANCHING = 200  # the most children of a node
 PROFILE_SIZE = 96  # the features that describe a label
 MOST_FEATURES = 60_000  # that a node clusters by
 N_ROUNDS, SETTLED = 10, 0.01  # of k-means; the share of labels that may still move
@@ -62,6 +63,11 @@ class Shape:
             nodes, rows = parents[nodes[parents[nodes] > 0]], rows[parents[nodes] > 0]
         places = tuple(np.hstack(found))
         return sparse.csr_array((np.ones(len(places[0]), bool), places), (len(parents), Y.shape[0]))
+
+    def labels_under(self) -> Sparse:
+        """Return nodes by labels: which labels are under each node."""
+        n_labels = int(self.labels.max()) + 1
+        return self.rows_under(sparse.eye_array(n_labels, dtype=bool, format="csr"))
 
     def check(self, n_labels: int) -> None:
         n_nodes, firsts = len(self.labels), self.firsts

@@ -32,7 +32,9 @@ class Cooccurrence(Evidence):
         together, counts = (weighted.T @ Y).tocsr(), weighted.sum(axis=0, dtype=np.float64)
         chances = np.repeat(counts, np.diff(together.indptr))
         if split.unknown is not None:  # only the rows in which l is known could have shown it
-            chances -= (weighted.T @ split.unknown).toarray()[together.nonzero()]
+            chances -= (
+                (weighted.T @ split.unknown).tocsr()[together.nonzero()] if together.nnz else 0
+            )
         together.data /= chances.clip(0) + 1
         together.sort_indices()
         return cls((counts + 0.5) / split.n_judged.clip(1), together)

@@ -94,6 +94,7 @@ class LabelText(Evidence):
         return replace(self, weights=weights, counts=counts)
 
     def suggest(self, X: Matrix) -> tuple[Ints, Floats]:
+        """Return the labels that match each row best, and their probabilities."""
         labels, terms = self._match(X)
         return labels, expit(self._logits(labels, terms)) * (labels >= 0)
 

@@ -1,9 +1,8 @@
-"""What a row's most similar training rows say of its candidate labels."""
+"""What a row's most similar prototypes of the training rows say of its candidate labels."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from mlf.core.arrays import Floats, Ints, Sparse
 from mlf.core.stored import require, require_shape, stored
@@ -12,16 +11,18 @@ from mlf.solvers.allocation import filled
 from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import kernel, sum_of
 from mlf.solvers.nearest import check_index, index_rows, nearest
+from mlf.solvers.prototypes import Prototypes, mean_labels
 
-FEW, MANY = 10, 50  # neighbours
+FEW, MANY = 4, 20  # neighbours
 
 
 @stored("Votes")
 @dataclass(frozen=True)
 class Votes(Evidence):
-    """An `index` of the training rows, their `labels`, and any `weights` of theirs.
+    """An `index` of the prototypes, their shares of the `labels`, and any `weights` of theirs.
 
-    A row does not vote on a label that is `unknown` in it.
+    A prototype does not vote on a label as far as that is `unknown` in it. Before format 5, each
+    was one training row.
     """
 
     N_COLUMNS = 5
@@ -30,26 +31,31 @@ class Votes(Evidence):
     labels: Sparse
     weights: Floats | None = None
     unknown: Sparse | None = None
+    n_few: int = FEW
+    n_many: int = MANY
 
     @classmethod
     def fit(cls, rows: TrainingRows) -> "Votes":
         split = rows.split
-        unknown = None if split.unknown is None else sparse.csr_array(split.unknown, dtype="f")
-        labels = sparse.csr_array(split.Y, dtype=np.float32)
-        return cls(index_rows(rows.near), labels, split.weights, unknown)
+        found = Prototypes.of(rows.near, split.Y, split.members, split.weights)
+        unknown = None if split.unknown is None else mean_labels(found.shares, split.unknown)
+        return cls(index_rows(found.X), found.labels, found.weights, unknown)
 
     def describe(self, query: Query) -> list[Floats]:
         """Return five tables.
 
-        They are the roots of the shares of the `FEW` and of the `MANY` neighbours that have the
-        label, weighted by squared cosine; the cosine of the nearest that has it; that of the
+        They are the roots of the shares of the few and of the many neighbours that have the
+        label, weighted by squared cosine; the highest cosine times share; that of the
         nearest of all; and the few's mean number of labels.
         """
-        (rows, cosines), labels = nearest(self.index, query.near, MANY), query.candidates.labels
+        rows, cosines = nearest(self.index, query.near, self.n_many)
+        labels = query.candidates.labels
         weights = cosines**2 * (1 if self.weights is None else self.weights[rows].astype("f"))
 
         def vote(sets: Sparse) -> Floats:
-            return _vote(rows, cosines, weights, *csr_parts(sets)[:2], labels, sets.shape[1])
+            return _vote(
+                rows, cosines, weights, *csr_parts(sets), labels, sets.shape[1], self.n_few
+            )
 
         votes = vote(self.labels)
         if self.unknown is not None:
@@ -59,6 +65,8 @@ class Votes(Evidence):
 
     def check(self, sizes: Sizes) -> None:
         require_shape("the voters' labels", self.labels, None, sizes.n_labels)
+        require(0 < self.n_few <= self.n_many <= 1000, "a wrong number of voters")
+        require((self.labels.data >= 0).all(), "a vote is below 0")
         check_index(self.index, sizes.n_near, self.labels.shape[0])
         if self.unknown is not None:
             require_shape("the voters' unknown labels", self.unknown, *self.labels.shape)
@@ -74,26 +82,29 @@ def _vote(
     weights: Floats,
     indptr: Ints,
     indices: Ints,
+    shares: Floats,
     labels: Ints,
     n_labels: int,
+    n_few: int,
 ) -> Floats:
     votes = filled((*labels.shape, 5), 0, np.float32)
     places = filled(n_labels + 1, -1, np.int32)  # the last entry answers for label -1
     for i in range(len(labels)):
         for place, label in enumerate(labels[i]):
             places[label] = place
-        few, many, size = sum_of(weights[i, :FEW]) + 1e-9, sum_of(weights[i]) + 1e-9, 0.0
+        few, many, size = sum_of(weights[i, :n_few]) + 1e-9, sum_of(weights[i]) + 1e-9, 0.0
         for rank, voter in enumerate(nearest[i]):
             if voter < 0:
                 break
             weight = weights[i, rank]
-            size += (rank < FEW) * weight / few * (indptr[voter + 1] - indptr[voter])
-            for label in indices[indptr[voter] : indptr[voter + 1]]:
-                place = places[label]
+            among_few = weight / few if rank < n_few else 0.0
+            for entry in range(indptr[voter], indptr[voter + 1]):
+                place, share = places[indices[entry]], shares[entry]
+                size += share * among_few
                 if place >= 0:
-                    votes[i, place, 0] += (rank < FEW) * weight / few
-                    votes[i, place, 1] += weight / many
-                    votes[i, place, 2] = max(votes[i, place, 2], cosines[i, rank])
+                    votes[i, place, 0] += share * among_few
+                    votes[i, place, 1] += share * weight / many
+                    votes[i, place, 2] = max(votes[i, place, 2], share * cosines[i, rank])
         for place, label in enumerate(labels[i]):
             places[label] = -1
             votes[i, place, 3], votes[i, place, 4] = cosines[i, 0], size

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from mlf.core.named_inputs import matrix_of
 from mlf.features.views import column_kinds, linear_views
 from mlf.models.br import rough_walk
 from mlf.splits.examples import Examples
-from mlf.splits.split import Role
+from mlf.splits.split import N_FOLDS, Role
 from mlf.system.parallel import n_threads, single_threaded_blas
 from mlf.tuning.penalties import PenaltyGrid
 from mlf.tuning.racing import enough_folds, race
@@ -21,18 +22,19 @@ def with_useful_label_rows(examples: Examples, n_jobs: int | None) -> Examples:
     Those of a label without any other row always stay, as it could not be learnt at all.
     """
     split, rowless = examples.split, examples.meanings.rowless
+    if len(split.having(Role.EITHER)) < N_FOLDS:
+        return examples
     is_optional = np.zeros(len(split), bool)
     if rowless is not None and split.roles is not None:
         is_optional = (split.roles == Role.TRAINING) & ~(split.Y @ rowless)
     without = examples.take(np.flatnonzero(~is_optional))
     if is_optional.sum() <= IDLE_SHARE * len(without.split):
         return without
-    blocks = {name: own for name, own in examples.blocks.items() if name != "tokens"}
-    view = next(iter(linear_views(examples.X, column_kinds(examples.X, blocks)).values()))
-    view.weights[examples.blocks.get("tokens", slice(0))] = 0
+    X = matrix_of(examples.X)
+    view = next(iter(linear_views(X, column_kinds(X, examples.blocks)).values()))
 
     def loss(own: Examples) -> float:
-        own = replace(own, X=view(own.X))
+        own = replace(own, X=view(matrix_of(own.X)))
         folds = enough_folds([*map(own.fold, own.split.folds_with_estimate(0)[1:])])
         first = PenaltyGrid.of(folds[0].X_train, None, None, ()).first_strength(0.2)
         with single_threaded_blas():

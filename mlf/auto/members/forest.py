@@ -1,16 +1,22 @@
 """Label probabilities from extremely randomised trees, held as plain arrays."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
-from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, Sparse, dense
+from mlf.auto.facts import Facts
+from mlf.auto.members.base import Member, Task, Trial
+from mlf.auto.views import TABLE
+from mlf.core.arrays import Floats, Ints, Matrix, Sparse, dense
 from mlf.core.stored import require_indices, require_probabilities, require_shape, stored
 from mlf.decode.joints.independent import Independent, smoothed_frequencies
 from mlf.solvers.columns import csr_parts
 from mlf.solvers.random_trees import find_leaves, grow_random_tree
+from mlf.splits.split import Split
 from mlf.system.parallel import thread_map
 
 N_TREES = 200
@@ -33,17 +39,15 @@ class Forest:
     frequencies: Floats
 
     @classmethod
-    def fit(
-        cls, X: Matrix, Y: LabelSets, seed: int, n_jobs: int, weights: Floats | None = None
-    ) -> "Forest":
+    def fit(cls, X: Matrix, split: Split, seed: int, n_jobs: int) -> "Forest":
+        Y, counts, sources = split.Y, split.row_weights, split.members.astype(np.int32)
         (n_rows, n_labels), columns = Y.shape, np.ascontiguousarray(dense(X).T, np.float32)
         least = 1 + n_rows // min(MOST_LEAVES, 1 + MOST_CELLS // n_labels)
-        counts = np.ones(n_rows, np.float32) if weights is None else weights
         sets = csr_parts(sparse.csr_array(Y))[:2]
 
         def grow(number: int) -> tuple[Ints, Floats, Ints]:
             draws = np.random.default_rng([seed, number]).random(N_DRAWS)
-            return grow_random_tree(columns, *sets, counts, least, draws)
+            return grow_random_tree(columns, *sets, counts, sources, least, draws)
 
         nodes, thresholds, leaves = zip(*thread_map(grow, range(N_TREES), n_jobs), strict=True)
         sizes, table = [*map(len, nodes)], np.concatenate(nodes)
@@ -82,3 +86,14 @@ class Forest:
         require_shape("votes", self.votes, n_nodes, n_labels)
         require_probabilities("votes", self.votes.data, self.votes.nnz)
         require_probabilities("frequencies", self.frequencies, n_labels)
+
+
+class RandomForest(Member):
+    name = "forest"
+    cost = 20.0
+
+    def trials(self, facts: Facts) -> list[Trial]:
+        return [Trial(self, TABLE)] if TABLE in facts.views and not facts.trees_pay else []
+
+    def fit(self, task: Task, settings: Mapping[str, Any]) -> Forest:
+        return Forest.fit(task.X, task.split, task.seed, task.n_jobs)
