@@ -7,6 +7,7 @@ from mlf.decode.candidates import Candidates, Window
 from mlf.decode.marginals import Marginals
 from mlf.solvers.allocation import filled
 from mlf.solvers.lanes import inline, kernel
+from mlf.system.kernels import takes
 
 LEAST_SHARE = 1e-6  # a component with less is passed over
 
@@ -37,6 +38,7 @@ def by_size(
     return Marginals.of_table(table, empty * window.allows_empty, candidates)
 
 
+@takes("f4[][] f4[][][] f4[][] i8")
 @kernel
 def _by_size(shares: Floats, proba: Floats, rest: Floats, largest: int) -> tuple[Floats, Floats]:
     n_rows, n_components, n_places = proba.shape

@@ -11,6 +11,7 @@ from mlf.decode.marginals import Marginals
 from mlf.solvers.allocation import unfilled
 from mlf.solvers.lanes import bits_of, kernel
 from mlf.splits.split import Split
+from mlf.system.kernels import takes
 
 CALIBRATIONS = ("none", "pooled", "per-size")
 UNNORMALISED = "per-size, unnormalised"  # fitted to marginals not renormalised over the support
@@ -115,6 +116,7 @@ def _isotonic_curve(table: Floats) -> Floats:
     return np.interp(EDGES, np.r_[0, np.maximum(centres, 1e-30)], np.r_[0, fit.x[firsts]])
 
 
+@takes("f4[][] i8[] i8[] b1[][] i8[] f4[] f8[][][]")
 @kernel
 def _count(
     values: Floats,
@@ -134,6 +136,7 @@ def _count(
                 table[size, cell, 2] += weights[i]
 
 
+@takes("f4[][] i8[] f4[][]")
 @kernel
 def _look_up(values: Floats, sizes: Ints, curves: Floats) -> Floats:
     out = unfilled(values.shape, np.float32)

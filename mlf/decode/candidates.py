@@ -13,6 +13,7 @@ from mlf.solvers.allocation import filled
 from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import kernel
 from mlf.solvers.nearest import highest
+from mlf.system.kernels import takes
 
 
 @stored("Window")
@@ -120,6 +121,7 @@ class Candidates:
         return others
 
 
+@takes("f4[][] i8")
 @kernel
 def _best(scores: Floats, n_places: int) -> Ints:
     labels = filled((len(scores), n_places), -1, np.int32)
@@ -137,6 +139,7 @@ def _best_entries(indptr: Ints, indices: Ints, data: Floats, n_places: int) -> I
     return labels
 
 
+@takes("i8[] i4[] f4[] i4[][] i8")
 @kernel
 def _entries(indptr: Ints, indices: Ints, data: Floats, labels: Ints, n_labels: int) -> Floats:
     found = filled(labels.shape, 0, np.float32)

@@ -7,6 +7,7 @@ from mlf.core.arrays import Floats, Ints, LabelSets, Matrix
 from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import inline, kernel
+from mlf.system.kernels import takes
 
 NEGLIGIBLE = 1e-12
 
@@ -26,6 +27,7 @@ def expected_f(labels: LabelSets, proba: Matrix, beta: float, allows_empty: bool
     return _expect(*parts, sizes, float(beta) ** 2, allows_empty)
 
 
+@takes("i8[] f4[] i8[] f4[] i8[] f8 b1")
 @kernel
 def _expect(
     given_starts: Ints,

@@ -6,6 +6,7 @@ from mlf.core.arrays import Floats, Ints, Labels
 from mlf.decode.marginals import Marginals
 from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.lanes import at, inline, kernel
+from mlf.system.kernels import takes
 
 
 def gfm(marginals: Marginals, beta: float = 1.0) -> tuple[Labels, Floats]:
@@ -23,6 +24,7 @@ def gfm(marginals: Marginals, beta: float = 1.0) -> tuple[Labels, Floats]:
     return labels, np.minimum(expected, 1.0)
 
 
+@takes("f4[][] i8[] f8[] f8[] i8 f8")
 @kernel
 def _maximise(
     values: Floats, cells: Ints, sizes: Floats, empty: Floats, n_labels: int, beta2: float

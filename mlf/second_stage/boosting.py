@@ -10,6 +10,7 @@ from mlf.core.stored import require, require_indices, require_shape, stored
 from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.boosting import N_BINS, grow_trees
 from mlf.solvers.lanes import kernel
+from mlf.system.kernels import takes
 
 ROWS_AT_ONCE = 64
 
@@ -69,6 +70,7 @@ class BoostedTrees:
         require(np.abs(self.values).max() + abs(self.start) < 1e6, "a leaf's value is too large")
 
 
+@takes("f4[][] i8[] i4[] i4[] i4[] f8[] f4[]")
 @kernel
 def _add_leaves(
     X: Floats,

@@ -12,6 +12,7 @@ from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, Sparse
 from mlf.solvers.allocation import filled, unfilled
 from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import at, inline, kernel
+from mlf.system.kernels import takes
 
 N_ROWS = 5  # of a prototype
 N_COMPARED = 60  # the next rows, in the order of their labels, among which a row finds its like
@@ -103,6 +104,7 @@ def _put(spread: Floats, indptr: Ints, indices: Ints, data: Floats, row: int, sc
         spread[indices[k]] = scale * data[k]
 
 
+@takes("i8[] i4[] f4[] i8 i8[] i4[] f4[] i8 i4[] i4[] i8 i8 f8")
 @kernel
 def _group(
     indptr: Ints,
@@ -169,6 +171,7 @@ def _group(
     return groups[:n_groups]
 
 
+@takes("i4[][] i8[] i4[] f4[] i8")
 @kernel
 def _shared_means(
     groups: Ints, indptr: Ints, indices: Ints, data: Floats, n_features: int

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mlf.core.arrays import Labels, LabelSets, as_labels
+from mlf.core.arrays import Labels, LabelSets, Matrix, as_labels
 from mlf.core.meanings import NOTHING_KNOWN
 from mlf.core.named_inputs import Features, matrix_of, stack_rows, with_columns
 from mlf.data.dataset import Dataset, align, concatenate
@@ -96,7 +96,7 @@ class Prepared:
         if not len(train):  # what one label's text alone holds is then the best evidence
             settings = replace(settings, min_gram_count=1)
         featurizer, X = Featurizer.fit(rows, replace(settings, sources=sources))
-        _tell_if_most_words_are_hashed(featurizer, X)
+        _tell_if_most_words_are_hashed(featurizer, matrix_of(X))
         meanings = (
             meanings_of(train, taxonomy, featurizer) if taxonomy or reads_labels else NOTHING_KNOWN
         )

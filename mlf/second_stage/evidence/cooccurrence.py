@@ -11,6 +11,7 @@ from mlf.second_stage.evidence.base import Evidence, Query, Sizes, TrainingRows
 from mlf.solvers.allocation import filled
 from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import kernel, sum_of
+from mlf.system.kernels import takes
 
 N_COMPANIONS = 10  # a pair is set beside so many of the row's likeliest labels
 
@@ -50,6 +51,7 @@ class Cooccurrence(Evidence):
         require(self.shares.min() > 0 and self.together.min() >= 0, "a share is below 0")
 
 
+@takes("i4[][] f4[][] i8[] i4[] f4[]")
 @kernel
 def _company(labels: Ints, proba: Floats, indptr: Ints, indices: Ints, data: Floats) -> Floats:
     """Return the mean and the highest p(l | m) p(m | x) over a row's other likely labels m."""

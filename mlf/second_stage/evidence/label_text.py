@@ -21,6 +21,7 @@ from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import kernel
 from mlf.solvers.nearest import highest
 from mlf.splits.split import Role
+from mlf.system.kernels import takes
 
 # A match is: the cosines with the best name and with the description, by words and by character
 # n-grams; the share of that name's stems that the row holds; whether that is all; and the sum of
@@ -204,6 +205,7 @@ def _regression(X: Floats, truth: Floats, weights: Floats, usual: Floats) -> Flo
     return own
 
 
+@takes("i8[] i4[] f4[] i8[] i4[] f4[] i4[] i4[] i4[] i1[] f8[] i8 i4[][] b1")
 @kernel
 def _match(
     indptr: Ints,

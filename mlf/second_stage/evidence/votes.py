@@ -12,6 +12,7 @@ from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import kernel, sum_of
 from mlf.solvers.nearest import check_index, index_rows, nearest
 from mlf.solvers.prototypes import Prototypes, mean_labels
+from mlf.system.kernels import takes
 
 FEW, MANY = 4, 20  # neighbours
 
@@ -75,6 +76,7 @@ class Votes(Evidence):
             require((self.weights > 0).all(), "a voter's weight is not above 0")
 
 
+@takes("i4[][] f4[][] f4[][] i8[] i4[] f4[] i4[][] i8 i8")
 @kernel
 def _vote(
     nearest: Ints,
