@@ -1,5 +1,6 @@
 """The steps of every training by a plan: from examples and a request to results."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,7 +14,15 @@ from mlf.auto.joining import join_encoder
 from mlf.auto.label_rows import with_useful_label_rows
 from mlf.auto.members.base import Trial
 from mlf.auto.members.encoder import Encoded, Encoder
-from mlf.auto.plan import LEAST_ROWS, STAGE_SHARE, Plan, make_plan, reads_encoder, refuse
+from mlf.auto.plan import (
+    LEAST_ROWS,
+    STAGE_SHARE,
+    Plan,
+    make_plan,
+    reads_encoder,
+    refuse,
+    why_frozen,
+)
 from mlf.core.arrays import Ints
 from mlf.decode.candidates import Window
 from mlf.decode.policy import without_validation
@@ -24,6 +33,8 @@ from mlf.splits.split import Role
 from mlf.tuning.budget import Budget
 
 USUAL_F = 0.5  # what a model that no held-out row has judged is taken to reach
+
+log = logging.getLogger("mlf")
 
 
 def train(examples: Examples, request: Request, aims: Sequence[Aim]) -> list[Result]:
@@ -56,6 +67,8 @@ def train(examples: Examples, request: Request, aims: Sequence[Aim]) -> list[Res
         results = [replace(each, model=Encoded(encoder.network, each.model)) for each in results]
         if plan.tuning:
             results = join_encoder(encoder, plan, aims, results, validated, rows, budget)
+        elif request.fine_tune is not False and request.recorded is None:
+            log.info("the encoder stays frozen, as %s", why_frozen(facts))
 
     is_cut_short = plan.is_cut_short or budget.cut_short or own.cut_short
     more = {"cut_short": is_cut_short, **(encoder.network.record() if encoder else {})}

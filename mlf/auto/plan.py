@@ -178,6 +178,15 @@ def plan_tuning(facts: Facts) -> Tuning | None:
     return Tuning(n_folds if facts.has_folds else 0, on_all, seconds)
 
 
+def why_frozen(facts: Facts) -> str:
+    """Return why `plan_tuning` has planned none, though nobody has asked for that."""
+    if facts.is_sparse:
+        return f"there are over {MANY_LABELS:,} labels; --fine-tune scores them all, at a cost"
+    if facts.n_rows < LEAST_TO_TUNE:
+        return f"there are fewer than {LEAST_TO_TUNE} rows"
+    return "the budget is too short to fine-tune it"
+
+
 def plan_alone(facts: Facts, must_validate: bool) -> Tuning:
     """Return how an encoder is fine-tuned that has no other member beside it."""
     request = replace(facts.request, fine_tune=facts.request.fine_tune is not False)

@@ -37,7 +37,7 @@ def least_cosine(name, texts=TEXTS):
     untrained = mlf.EncoderClassifier(name, fine_tune=False, device="cpu", n_jobs=1)
     tagger = mlf.Tagger(untrained).fit(TEXTS[:2] * 5, [["a"], ["b"]] * 5)
     network = tagger.classifier_.model_.network
-    ours = network.embed(network.texts(tagger.features(texts)))
+    ours = network.embed(tagger.features(texts).tokens)
     theirs = SentenceTransformer(name, device="cpu")
     expected = theirs.encode(texts, batch_size=1, normalize_embeddings=True)
     print(name, least := np.einsum("nd,nd->n", ours, expected).min())

@@ -37,7 +37,7 @@ CHOICES = {
     "encoder": [None, "frozen", "tuned"],
 }
 PLANNED = ("auto", "auto of many", "tree")
-TOO_FEW_ROWS = "too few|at least 2|no row can be held out"
+TOO_FEW_ROWS = "too few|cannot be divided|at least 2|no row can be held out"
 
 
 def is_offered(run):

@@ -21,7 +21,7 @@ def stored(folder, notes, tmp_path, **settings):
 
 def embedding(tagger, text):
     network = tagger.classifier_.model_.network
-    return network.embed(network.texts(tagger.features([text])))[0]
+    return network.embed(tagger.features([text]).tokens)[0]
 
 
 def vectors_of(folder, text):
@@ -125,7 +125,7 @@ def test_a_sentencepiece_model_serves_as_the_tokenizer(build_encoder, notes, tmp
         )
     theirs = sentencepiece.SentencePieceProcessor(model_file=file.name).encode("trout oven")
     tagger = stored(folder, notes, tmp_path)
-    (tokens,) = tagger.classifier_.model_.network.texts(tagger.features(["trout oven"]))
+    (tokens,) = tagger.features(["trout oven"]).tokens
     assert tokens.tolist() == [0, *np.add(theirs, 1), 2]  # XLM-R's numbers are one higher
 
     monkeypatch.setitem(sys.modules, "sentencepiece", None)

@@ -1,6 +1,5 @@
 """A head that is tied to the labels. Even a random encoder finds a word like itself."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -53,18 +52,17 @@ def record(trained):
 
 
 @pytest.mark.parametrize("command", ["auto", "train --model encoder"])
-def test_few_rows_teach_a_label_without_any_and_promise_nothing(mlf_cli, wordy, command):
+def test_few_rows_teach_a_label_without_any_and_are_cross_validated(mlf_cli, wordy, command):
     TAXONOMY.assign(parent=["", "", "", "", "1", ""]).to_csv("t.csv", index=False)
     texts, sets = rows(20, labels=[*"1235"])
     pd.DataFrame({"text": texts, "labels": ["|".join(own) for own in sets]}).to_csv(
         "d.csv", index=False
     )
     options = "d.csv", "--taxonomy", "t.csv", "--encoder", wordy, "--jobs", 1, "-o", "m.mlf"
-    assert "estimated" not in mlf_cli(*command.split(), *options).out
+    assert ("estimated" in mlf_cli(*command.split(), *options).out) == (command == "auto")
     Path("new.csv").write_text("text\nhook\nfiller3 oven\ncloud filler4 trout\n")
     for _ in ("trained", "refitted"):
-        chosen = json.loads(mlf_cli("inspect", "m.mlf", "--json").out)["chosen"]
-        assert not chosen.get("estimate") and "held_out_instance_f" not in chosen
+        assert mlf.load("m.mlf").classifier_.record().rows.totals[-1] == 20
         found = mlf.load("m.mlf").tag(mlf.read("new.csv")[0])
         assert [sorted(own) for own in found] == [["4"], ["1", "5"], ["2", "6"]]
         mlf_cli("refit", "m.mlf", "d.csv", "--jobs", 1, "-o", "m.mlf")

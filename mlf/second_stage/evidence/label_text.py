@@ -13,6 +13,7 @@ from scipy.special import expit
 
 from mlf.core.arrays import FARTHEST, Floats, Ints, Labels, Matrix, Sparse, row_batches
 from mlf.core.meanings import GRAM, OTHER, WORD, LabelTexts
+from mlf.core.named_inputs import matrix_of
 from mlf.core.stored import require, require_indices, require_shape, stored
 from mlf.decode.candidates import Candidates
 from mlf.second_stage.evidence.base import Evidence, Query, Sizes, TrainingRows
@@ -179,7 +180,7 @@ class LabelText(Evidence):
 
 def _indexed(texts: LabelTexts, n_labels: int) -> Sparse:
     """Weight each feature by how few labels have it, so that what all texts share counts for 0."""
-    X = sparse.coo_array(texts.X)
+    X = sparse.coo_array(matrix_of(texts.X))
     is_text = texts.kinds[X.col] != OTHER
     rows, columns, values = X.row[is_text], X.col[is_text], X.data[is_text].astype(float)
     pairs = np.unique(columns.astype(np.int64) * n_labels + texts.owners[rows])
