@@ -69,7 +69,7 @@ class AutoClassifier(PlannedClassifier):
         self.random_state = random_state
 
     def predict_proba(self, X: Any) -> Floats:
-        """Return each label's probability after calibration. None is quite 0 or 1."""
+        """Return each label's probability. None is quite 0 or 1."""
         return self._label_scores(X).clip(1e-30, 1 - 1e-7)
 
     def request(self) -> Request:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from mlf.core.arrays import MANY_LABELS
-from mlf.core.meanings import OTHER
 from mlf.core.named_inputs import NamedInputs
 from mlf.decode.support import Support
 from mlf.models.tree.shape import BRANCHING, SPARE
@@ -113,7 +112,7 @@ class Facts:
             is_partial=split.unknown is not None,
             is_weighted=split.weights is not None,
             has_label_text=texts is not None,
-            has_other_columns=texts is not None and OTHER in texts.kinds,
+            has_other_columns=not set(examples.blocks) <= {"words", "pairs", "characters"},
             has_tokens=isinstance(examples.X, NamedInputs),
         )
 

@@ -36,7 +36,8 @@ class Decoder:
 
     With a `window`, the rules "gfm" and "threshold" do without the support. Every answer keeps the
     `rules`. Under "gfm", a row whose best score is below the `floor` gets no label. The `record` is
-    that of held-out rows; files of formats 3 and 4 have only their precision `curve`.
+    that of held-out rows; files of formats 3 and 4 have only their precision `curve`. If it
+    `keeps_scores`, the calibrator serves GFM alone: its steps would blur the order of good scores.
     """
 
     support: Support | None
@@ -49,6 +50,7 @@ class Decoder:
     rules: LabelRules | None = None
     record: HeldOutRecord | None = None
     floor: float = 0.0
+    keeps_scores: bool = False
 
     def validated(
         self,
@@ -97,12 +99,12 @@ class Decoder:
     def _apply(self, given: Any, rule: str, beta: float, scores: bool) -> Decisions:
         proba = None
         if scores or rule in ("gfm", "threshold"):
-            marginals = self._marginals(given, self.window)
-            marginals = self.calibrator(marginals) if self.calibrator else marginals
+            raw = self._marginals(given, self.window)
+            marginals = self.calibrator(raw) if self.calibrator else raw
+            by_label = (raw if self.keeps_scores else marginals).by_label()
             candidates = marginals.candidates
             if scores:
-                proba = marginals.by_label()
-                proba = candidates.with_others(proba) if candidates else proba
+                proba = candidates.with_others(by_label) if candidates else by_label
         if rule == "mode":
             return Decisions(given.mode(), None, proba)
         if rule == "support-mode":
@@ -112,7 +114,7 @@ class Decoder:
             limit = self.threshold
             if candidates and isinstance(limit, np.ndarray):
                 limit = limit[candidates.labels]
-            return Decisions(marginals.label_sets(marginals.by_label() > limit), None, proba)
+            return Decisions(marginals.label_sets(by_label > limit), None, proba)
         if rule == "gfm-support":
             marginals = self._marginals(given, None)
         elif rule == "gfm-samples":
@@ -125,8 +127,7 @@ class Decoder:
         is_calibrated = self.calibrator is not None and self.calibrator.kind != "none"
         if rule == "gfm" and (is_calibrated or self.floor):
             # Calibration treats each marginal alone, so that GFM's own sum is no expectation.
-            own = marginals.by_label()
-            own = candidates.spread(own) if candidates else own
+            own = candidates.spread(by_label) if candidates else by_label
             labels = _floored(labels, own, self.floor)
             expected = expected_f(labels, own, beta, self._allows_empty)
         return Decisions(labels, expected, proba)

@@ -156,9 +156,11 @@ class SecondStage:
         shares = SHARES[support] if self.pooled else (0.0,)
         for share in shares[:1] if self.pairs.floors is not None else shares:
             held_out = HeldOut([(self._mixed(share), self.held)], beta, self.n_jobs)
-            mixtures.append(
-                Decision(self.rescorer, share, choose_policy(held_out, metric, self.seed))
-            )
+            if metric == "instance-f1":  # whose threshold `decoder` finds, as GFM needs none
+                policy = Policy("gfm", held_out.calibrator("auto"), 0.5, held_out.score("auto"))
+            else:
+                policy = choose_policy(held_out, metric, self.seed)
+            mixtures.append(Decision(self.rescorer, share, policy))
         # Held-out scores are noisy, and an even mixture is seldom far from the best.
         noise = 0.1 / np.sqrt(len(self.held))
         best = max(mixtures, key=lambda each: each.policy.score + noise * (0 < each.pooled < 1))
@@ -198,9 +200,16 @@ class SecondStage:
         self, decision: Decision, aim: Aim, trained: Split, support: Support | None, window: Window
     ) -> Decoder:
         """Return the decoder of a model that is `trained` on these rows, with its record."""
-        decoder = decision.policy.decoder(support, self.seed, window, self.meanings.rules)
-        may_be_empty = decision.policy.rule == "gfm" and aim.support != "on"
-        decided = self.decide(decision, aim.beta)
+        policy, decided = decision.policy, self.decide(decision, aim.beta)
+        if policy.rule == "gfm" and not self.fixed:
+            candidates = self.pairs.candidates
+            pairs = ScoredPairs.of(
+                candidates, candidates.gather(decided.scores), self.held, aim.beta
+            )
+            policy = policy._replace(threshold=pairs.thresholds(aim.metric))
+        decoder = policy.decoder(support, self.seed, window, self.meanings.rules)
+        decoder = replace(decoder, keeps_scores=True)
+        may_be_empty = policy.rule == "gfm" and aim.support != "on"
         return decoder.validated(trained, decided, self.judged, aim.beta, may_be_empty)
 
     def estimate(self, aim: Aim, rows: Ints | None = None) -> dict[str, float]:
@@ -229,10 +238,8 @@ class SecondStage:
         """Return what is predicted for the held-out rows, with their candidates' scores."""
         marginals, policy = self.marginals(decision), decision.policy
         decoder = policy.decoder(None, self.seed, self.window, self.meanings.rules)
-        decided = decoder.apply(marginals, policy.rule, beta)
-        calibrated = policy.calibrator(marginals) if policy.calibrator else marginals
-        scores = self.pairs.candidates.spread(calibrated.by_label())
-        return replace(decided, scores=scores)
+        decided = replace(decoder, keeps_scores=True).apply(marginals, policy.rule, beta)
+        return replace(decided, scores=self.pairs.candidates.spread(marginals.by_label()))
 
     def marginals(self, decision: Decision) -> Marginals:
         """Return those of the held-out rows, before calibration."""

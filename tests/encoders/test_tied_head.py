@@ -72,7 +72,7 @@ def test_few_rows_teach_a_label_without_any_and_are_cross_validated(mlf_cli, wor
             or "support" in rule
         )
     assert (
-        "no precision curve"
+        "support a precision of 0."
         in mlf_cli("predict", "m.mlf", "new.csv", "--precision", 0.9, status=2).err
     )
 

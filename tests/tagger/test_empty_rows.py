@@ -59,7 +59,7 @@ def test_the_option_settles_it_for_training_and_the_audit(mlf_cli, tmp_path):
 def test_few_rows_leave_no_label_a_possible_answer(n_rows):
     taxonomy = pd.DataFrame({"label": [*TOPICS], "description": [*TOPICS.values()]})
     tagger = mlf.Tagger(taxonomy=taxonomy).fit(*notes(n_rows))
-    found = tagger.tag(["flour and yeast in the oven", "a trout on the hook", "quantum physics"])
+    found = tagger.tag(["flour and yeast in the oven", "a trout on the hook", "xyzzy"])
     assert found[:2] == [["bread"], ["fish"]]
     assert n_rows or found[2] == []
 

@@ -23,7 +23,7 @@ MODELS = {
     "br": mlf.GFMClassifier(mlf.BinaryRelevance(**FIXED)),
     "crf": mlf.GFMClassifier(mlf.PairwiseCRF(**FIXED), decode="support-mode"),
     "micro-f": mlf.MicroFClassifier(**FIXED),
-    "margins": mlf.MicroFClassifier(learner="expected-f", cost=1.0, cv=3),
+    "margins": mlf.MicroFClassifier(learner="expected-f", cost=[1.0, 10.0], cv=3),
 }
 
 

@@ -56,12 +56,12 @@ def test_a_label_that_lost_its_rows_goes_and_one_that_never_had_any_stays(notes)
 
 def as_written(option, notes):
     """Return a file's text and name, and the options without which it is read otherwise."""
-    flags = notes.labels.str.get_dummies()
+    flags = notes.labels.str.get_dummies()[["bread", "fish", "rain"]]
     numbers = {"bread": "0", "fish": "1", "rain": "2", r"\|": ","}
     cases = {
         "format": (notes.to_csv(index=False, sep="\t"), ["tsv"]),
         "labels": (notes.rename(columns={"labels": "topic"}).assign(tags="x"), ["topic"]),
-        "text": (notes.assign(note=notes.text[::-1].to_numpy()), ["note"]),
+        "text": (notes.assign(note=notes.text + " more"), ["note"]),
         "features": (notes.assign(a=flags.fish + 0.5, b=flags.rain + 0.5), ["a", "--text", "text"]),
         "ignore": (notes[["text"]].join(flags).assign(urgent=np.arange(80) % 2), ["urgent"]),
         "label_separator": (notes.assign(labels=notes.labels.str.replace("|", "+")), ["+"]),
