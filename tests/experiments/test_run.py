@@ -240,3 +240,15 @@ def test_the_configs_for_own_copies_load_once_the_files_are_there(name, tmp_path
     own = load_experiment(str(tmp_path / "own.yaml"))
     assert own.methods[0].settings and own.table.published == name
     assert all(data.comparable for data in own.datasets)
+
+
+def test_the_papers_methods_keep_rare_words_and_numbers(mlf_cli, tagged_csv):
+    rows = tagged_csv.read_text().replace("filler1 ", "4929881733065521 ", 1)
+    tagged_csv.write_text(rows.replace("filler2 ", "pemberton ", 1))
+    data = {"name": "notes", "train": str(tagged_csv), "test": str(tagged_csv), "characters": False}
+    methods = {"BR": {"model": "br", "strength": 0.01, "l1_ratio": 0}}
+    Path("e.yaml").write_text(json.dumps({"datasets": [data], "methods": methods, "seeds": [0]}))
+    mlf_cli("run", "e.yaml", "-o", "run", "--jobs", 1)
+    (cell,) = (json.loads(path.read_text()) for path in Path("run/cells").rglob("*.json"))
+    n_words = json.loads(mlf_cli("inspect", tagged_csv, "--json").out)["features"]
+    assert cell["size"]["features"] == n_words
