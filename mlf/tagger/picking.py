@@ -35,6 +35,7 @@ from mlf.tagger.tagger import Tagger
 SAMPLE = 10_000  # rows, whose similarities with each other take 400 MB
 ROWS_TO_A_PICK = 10  # of a sample. With fewer, a pick would cover little but itself
 BLOCK = 512  # rows whose similarities, or scores, are computed at once
+COSINE_WEIGHT = 0.75  # less favours long texts: good for intents, bad for emotions
 LONE_WEIGHT = 1e-3  # of a word that only one row has
 
 
@@ -148,7 +149,7 @@ def _compared(rows: Dataset, by_text: bool) -> Dataset:
 def _offers_and_needs(rows: Dataset) -> tuple[Matrix, Matrix]:
     """Return two matrices whose product says how well one row covers another, 1 at most.
 
-    For columns it is the cosine. For texts it is the mean of that and of the share of the other's
+    For columns it is the cosine. For texts it is a mean of that and of the share of the other's
     squared tf-idf that lies in words of this one, so that a text which says more covers more.
     """
     _, X = Featurizer.fit(rows, FeatureSettings(stop_words=False, min_count=1))
@@ -159,7 +160,9 @@ def _offers_and_needs(rows: Dataset) -> tuple[Matrix, Matrix]:
     is_lone = np.bincount(X.indices)[X.indices] == 1
     X.data[is_lone] *= LONE_WEIGHT
     X = normalize(X)
-    return sparse.hstack([X, X.sign()], "csr"), sparse.hstack([X, X.power(2)], "csr") / 2
+    offers = sparse.hstack([X, X.sign()], "csr")
+    needs = sparse.hstack([COSINE_WEIGHT * X, (1 - COSINE_WEIGHT) * X.power(2)], "csr")
+    return offers, needs
 
 
 def _doubts(tagger: Tagger, rows: Dataset) -> Floats:
