@@ -11,10 +11,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 import mlf
 from mlf.config.registry import METHODS
+from mlf.decode.candidates import Candidates
+from mlf.solvers import dense, nearest
+from mlf.solvers.columns import csr_parts, keep_rows, to_columns
+from mlf.solvers.knapsack import tree_knapsack
+from mlf.solvers.linear import Penalty
+from mlf.solvers.logistic import fit_logistic
 from mlf.system.kernels import declared
+from mlf.system.parallel import single_threaded_blas
 
 N_ROWS = 400
 LABELS = [f"{parent}/{child}" for parent in ("home", "money") for child in ("cold", "dry", "late")]
@@ -30,6 +38,7 @@ def tasks() -> list[Callable[[], None]]:
     found: list[Callable[[], None]] = [partial(rehearse, "auto", "texts")]
     found += [partial(_compile_declared, number) for number in range(len(declared()))]
     found.append(partial(rehearse, "auto", "texts with a taxonomy"))
+    found.append(partial(call_rare_kernels))
     for name, method in METHODS.items():
         is_installed = method.extra is None or find_spec(method.extra[1])
         if is_installed and name != "encoder":  # which needs a download, and has no own kernel
@@ -41,6 +50,20 @@ def tasks() -> list[Callable[[], None]]:
 def _compile_declared(number: int) -> None:
     kernel, signature = declared()[number]
     kernel.compile(signature)
+
+
+def call_rare_kernels() -> None:
+    """Call those that training reaches only on large data, or where labels break a taxonomy."""
+    random = np.random.default_rng(0)
+    X = random.random((dense.ROWS_A_COLUMN * dense.LEAST_COLUMNS, dense.LEAST_COLUMNS), np.float32)
+    with single_threaded_blas():
+        fit_logistic(dense.arrange(X), X[:, :2] > 0.5, Penalty(1.0, 1.0))
+    keep_rows(to_columns(X), X[:, 0] > 0.5)
+    Candidates.best(sparse.csr_array(X), 2)
+    indptr, _, values = csr_parts(X)
+    nearest._least_kept(indptr, values, 2)
+    root = np.zeros(1, np.int64)
+    tree_knapsack(np.zeros(1), root, np.zeros(2, np.int64), root[:0], root, 1)
 
 
 def rehearse(name: str, rows: str, settings: dict[str, Any] | None = None) -> None:
