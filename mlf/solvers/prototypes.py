@@ -15,8 +15,11 @@ from mlf.solvers.lanes import at, inline, kernel
 from mlf.system.kernels import takes
 
 N_ROWS = 5  # of a prototype
-N_COMPARED = 60  # the next rows, in the order of their labels, among which a row finds its like
-LABEL_WEIGHT = 0.5  # of the cosine of two rows' labels, beside that of their features
+N_FOR_MEANS = 3  # of a group whose mean is never stored as it is
+# A row finds its like among the next in the order of their labels: so many, or as many as hold so
+# many entries.
+LEAST_COMPARED, MOST_COMPARED, COMPARED_ENTRIES = 60, 500, 60_000
+LABEL_WEIGHT = 1.0  # of the cosine of two rows' labels, beside that of their features
 
 
 class Prototypes(NamedTuple):
@@ -35,7 +38,7 @@ class Prototypes(NamedTuple):
     def of(cls, X: Matrix, Y: LabelSets, sources: Ints, weights: Floats | None) -> "Prototypes":
         """`sources` has the same number for rows that repeat each other, or belong together."""
         X = sparse.csr_array(X)
-        groups = _like_rows(X, Y, sources, _by_rarest_labels(Y))
+        groups = _like_rows(X, Y, sources, _by_rarest_labels(Y), N_ROWS)
         means = _shared_means(groups, *csr_parts(X), X.shape[1])
         n_prototypes = max(1, len(groups))
         counts = np.ones(groups.shape, np.float32) if weights is None else weights[groups]
@@ -60,7 +63,7 @@ def group_means(X: Floats, sources: Ints, seed: int) -> tuple[Floats, Floats]:
     """
     order = np.random.default_rng(seed).permutation(len(X))
     unlabelled = sparse.csr_array((len(X), 1), dtype=bool)
-    groups = X[_like_rows(sparse.csr_array(X), unlabelled, sources, order)]
+    groups = X[_like_rows(sparse.csr_array(X), unlabelled, sources, order, N_FOR_MEANS)]
     if not len(groups):
         return X.mean(axis=0, keepdims=True), X.std(axis=0)
     return groups.mean(axis=1), np.sqrt(groups.var(axis=1, ddof=1).mean(axis=0))
@@ -75,8 +78,10 @@ def _by_rarest_labels(Y: LabelSets) -> Ints:
     return np.lexsort([np.random.default_rng(0).random(Y.shape[0]), *keys])
 
 
-def _like_rows(X: Sparse, Y: LabelSets, sources: Ints, order: Ints) -> Ints:
-    """Return groups by `N_ROWS`. A row that finds too few others is left out."""
+def _like_rows(X: Sparse, Y: LabelSets, sources: Ints, order: Ints, size: int) -> Ints:
+    """Return groups by `size`. A row that finds too few others is left out."""
+    n_compared = int(COMPARED_ENTRIES * X.shape[0] / max(X.nnz, 1))
+    n_compared = min(max(n_compared, LEAST_COMPARED), MOST_COMPARED)
     rows = sources.astype(np.int32), order.astype(np.int32)
     return _group(
         *csr_parts(X),
@@ -84,8 +89,8 @@ def _like_rows(X: Sparse, Y: LabelSets, sources: Ints, order: Ints) -> Ints:
         *csr_parts(Y),
         Y.shape[1],
         *rows,
-        N_ROWS,
-        N_COMPARED,
+        size,
+        n_compared,
         LABEL_WEIGHT,
     )
 

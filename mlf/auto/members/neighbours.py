@@ -18,7 +18,7 @@ from mlf.decode.joints.independent import Independent, smoothed_frequencies
 from mlf.solvers.nearest import EFFORT, index_rows, nearest
 from mlf.solvers.prototypes import Prototypes
 
-N_NEIGHBOURS = 12
+N_NEIGHBOURS = 24
 MOST_ROWS = 100_000
 PRIOR = 0.1  # the share of the vote that goes to the labels' overall frequencies
 

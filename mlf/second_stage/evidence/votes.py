@@ -14,7 +14,7 @@ from mlf.solvers.nearest import check_index, index_rows, nearest
 from mlf.solvers.prototypes import Prototypes, mean_labels
 from mlf.system.kernels import takes
 
-FEW, MANY = 4, 20  # neighbours
+FEW, MANY = 5, 30  # neighbours
 
 
 @stored("Votes")
