@@ -132,7 +132,8 @@ class CrossValidated:
             starts = models if is_same else [None] * len(models)
             both = progress([*zip(self.trials, starts, strict=True)], desc="training")
             models = [fitter.fit(trial, whole, n_jobs, start) for trial, start in both]
-        fitter.views.forget()
+        fitter.forget()
+        models = [Viewed(each.view, each.model, each.input) for each in models]
         first = _ensemble(self.plan, fitter, models, self.pool_weights, whole)
         staged = self.stage.models(first, whole, decisions)
         support = None if fitter.request.tree else Support.of(whole.Y_train)

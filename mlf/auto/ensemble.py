@@ -51,8 +51,9 @@ class Viewed:
         own = named(X, self.input)
         return own if self.view is None else self.view(own)
 
-    def given(self, X: Features) -> Any:
-        return self.model.given(self.seen(X))
+    def given(self, X: Features, seen: Any = None) -> Any:
+        """`seen` spares it the view, where another member has the same."""
+        return self.model.given(self.seen(X) if seen is None else seen)
 
     def check(self, n_features: int, n_labels: int, n_dimensions: int) -> None:
         usual = ("matrix", "embeddings") if n_dimensions else ("matrix",)
@@ -60,6 +61,20 @@ class Viewed:
         require(self.view is None or self.input == "matrix", "a view of what is no matrix")
         width = n_dimensions if self.input == "embeddings" else n_features
         self.model.check(width if self.view is None else self.view.check(width), n_labels)
+
+
+@dataclass(frozen=True)
+class Validated(Viewed):
+    """A fold's model. Several steps ask it about the fold's `held` rows, so it keeps its answer."""
+
+    held: Features = None
+
+    @cached_property
+    def answer(self) -> Any:
+        return super().given(self.held)
+
+    def given(self, X: Features, seen: Any = None) -> Any:
+        return self.answer if X is self.held else super().given(X, seen)
 
 
 @stored("Ensemble")
@@ -101,13 +116,16 @@ class Ensemble(FirstStage):
 
     def propose(self, X: Features, n_places: int) -> Proposal:
         """The candidates are the likeliest labels by the mean of the members and the pool."""
-        near, *seen = self._seen(X)
-        models = [member.model for member in self.members]
+        near = self.near(X)
+        shared = [
+            (m, near if has else None) for m, has in zip(self.members, self._has_view, strict=True)
+        ]
         if self.is_sparse:
-            lists = [each.shortlist(own, n_places) for each, own in zip(models, seen, strict=True)]
+            seen = ((each.model, each.seen(X) if own is None else own) for each, own in shared)
+            lists = [model.shortlist(own, n_places) for model, own in seen]
             proba = sum(each.proba for each in lists) * np.float32(1 / len(lists))
             return Proposal(Candidates.best(proba, n_places), [each.logits for each in lists], near)
-        joints = [each.given(own) for each, own in zip(models, seen, strict=True)]
+        joints = [member.given(X, seen) for member, seen in shared]
         pool = None
         if self.support and self.weights is not None:
             pool = pooled(joints, self.weights, self.support)
@@ -115,21 +133,10 @@ class Ensemble(FirstStage):
         candidates = Candidates.best(np.mean([expit(each) for each in logits], axis=0), n_places)
         return Proposal(candidates, logits, near, pool)
 
-    def _seen(self, X: Features) -> list[Any]:
-        """Return the rows as they are compared, and then as each member sees them."""
-        seen = [self.near(X)]
-        for member, earlier in zip(self.members, self._same_views, strict=True):
-            seen.append(member.seen(X) if earlier is None else seen[earlier])
-        return seen
-
     @cached_property
-    def _same_views(self) -> list[int | None]:
-        """For each member, the place in `_seen` of an earlier view that equals its own."""
-        views = [self.view, *(member.view for member in self.members)]
-        return [
-            next((k for k in range(place) if _are_equal(views[k], views[place])), None)
-            for place in range(1, len(views))
-        ]
+    def _has_view(self) -> list[bool]:
+        """Whether each member's view equals `view`. After loading they are never one object."""
+        return [_are_equal(self.view, member.view) for member in self.members]
 
     def check(self, n_features: int, n_labels: int, n_dimensions: int) -> int:
         require(self.members, "there is no model")

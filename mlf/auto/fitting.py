@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
-from mlf.auto.ensemble import Viewed
+from mlf.auto.ensemble import Validated, Viewed
 from mlf.auto.facts import Request
 from mlf.auto.members.base import Task, Trial
 from mlf.auto.views import Views
@@ -22,6 +23,7 @@ class Fitter:
     def __init__(self, examples: Examples, request: Request) -> None:
         self.examples, self.request = examples, request
         self.views = Views(examples, request.seed)
+        self._last: tuple[str, Fold, Any] | None = None
 
     def walk(
         self, trial: Trial, fold: Fold, path: SettingsPath, n_jobs: int, start: Viewed | None = None
@@ -29,7 +31,7 @@ class Fitter:
         """Yield the trial's model for each step of `path`, in place of its own settings."""
         viewed = self.views.fit(trial.view, fold)
         task = Task(
-            X=viewed.seen(fold.X_train),
+            X=self._seen(trial.view, fold),
             split=fold.trained,
             meanings=self.examples.meanings,
             seed=self.request.seed,
@@ -37,7 +39,21 @@ class Fitter:
             scheduler=self.request.scheduler,
             start=start.model if start else None,
         )
-        return (replace(viewed, model=model) for model in trial.member.walk(task, path))
+        models = trial.member.walk(task, path)
+        return (Validated(viewed.view, model, viewed.input, fold.X_valid) for model in models)
+
+    def _seen(self, view: str, fold: Fold) -> Any:
+        """Return the fold's training rows in a view. The last are kept, for the next trial."""
+        last = self._last
+        if last is None or last[0] != view or last[1] is not fold:
+            last = self._last = None  # so that both are never in memory
+            last = self._last = view, fold, self.views.fit(view, fold).seen(fold.X_train)
+        return last[2]
+
+    def forget(self) -> None:
+        """Free what is kept of the training rows."""
+        self._last = None
+        self.views.forget()
 
     def fit(self, trial: Trial, fold: Fold, n_jobs: int, start: Viewed | None = None) -> Viewed:
         return next(self.walk(trial, fold, [dict(trial.settings)], n_jobs, start))
@@ -52,7 +68,7 @@ class Fitter:
 
     def first_strength(self, trial: Trial, fold: Fold) -> float:
         """Return the penalty at which the trial's path begins."""
-        X = self.views.fit(trial.view, fold).seen(fold.X_train)
+        X = self._seen(trial.view, fold)
         l1_ratio = trial.settings.get("l1_ratio", USUAL_L1_RATIO)
         return PenaltyGrid.of(X, None, None, ()).first_strength(l1_ratio)
 

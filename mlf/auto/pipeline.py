@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from mlf.auto.cross_validation import CrossValidated, Result, unrescored
-from mlf.auto.ensemble import Ensemble
+from mlf.auto.ensemble import Ensemble, Viewed
 from mlf.auto.facts import Facts, Request
 from mlf.auto.fitting import Fitter
 from mlf.auto.joining import join_encoder
@@ -127,7 +127,8 @@ def _without_folds(plan: Plan, fitter: Fitter, aims: Sequence[Aim]) -> list[Resu
     """Join the members by the mean of their probabilities, and take those for true."""
     whole, request = fitter.examples.whole(), fitter.request
     trials = [fitter.with_penalty(trial, whole) for trial in plan.trials]
-    models = [fitter.fit(trial, whole, request.n_jobs) for trial in trials]
+    fitted = (fitter.fit(trial, whole, request.n_jobs) for trial in trials)
+    models = [Viewed(each.view, each.model, each.input) for each in fitted]
     rows = whole.trained.take(whole.trained.having(Role.EITHER))
     window = Window.usual(whole.Y_train.shape[1]).widened(rows.guessed())
     model = unrescored(Ensemble(models, is_sparse=plan.is_sparse), window, len(models))

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.core.arrays import Floats, LabelSets, Matrix, row_batches
+from mlf.core.arrays import Floats, LabelSets, Matrix, batch_of, row_batches
 from mlf.decode.joints.over_support import OverSupport
 from mlf.decode.protocols import Conditional
 from mlf.decode.support import Support
@@ -115,14 +115,14 @@ def _terms(
     members: Sequence[Conditional], X: Matrix, Y: LabelSets, support: Support, n_sets: int
 ) -> Floats:
     truth, set_terms = support.find(sparse.csr_array(Y)), _set_terms(support)
-    X, truth = X[truth >= 0], truth[truth >= 0]
     out = np.empty((len(members) + len(set_terms), len(truth), n_sets), np.float32)
     width = max(len(members) * len(support.counts), *(member.width for member in members))
     rng = np.random.default_rng(0)
     for rows in row_batches(len(truth), width):
-        scores = np.stack([_relative_scores(each.given(X[rows]), support) for each in members])
+        joints = (each.given(batch_of(X, rows)) for each in members)
+        scores = np.stack([_relative_scores(joint, support) for joint in joints])
         rank = -scores.sum(axis=0)
-        np.put_along_axis(rank, truth[rows, None], -np.inf, axis=1)
+        np.put_along_axis(rank, truth[rows, None].clip(0), -np.inf, axis=1)
         n_likeliest = min(N_LIKELIEST, n_sets)
         order = np.argpartition(rank, [0, n_likeliest - 1], axis=1)
         drawn = rng.permutation(rank.shape[1] - n_likeliest)[: n_sets - n_likeliest]
@@ -133,4 +133,4 @@ def _terms(
         rivals = np.c_[order[:, :n_likeliest], np.take_along_axis(others, places, axis=1)]
         out[: len(members), rows] = np.take_along_axis(scores, rivals[None], axis=2)
         out[len(members) :, rows] = set_terms[:, rivals]
-    return out
+    return out[:, truth >= 0]

@@ -14,7 +14,7 @@ from mlf.auto.members.base import BEST, Trial
 from mlf.auto.plan import Plan
 from mlf.auto.pool import PoolLikelihood
 from mlf.auto.views import SUPERVISED
-from mlf.core.arrays import FARTHEST, Floats, row_batches
+from mlf.core.arrays import FARTHEST, Floats, batch_of, row_batches
 from mlf.decode.candidates import Candidates, Window
 from mlf.decode.joints.independent import softplus
 from mlf.splits.examples import Fold
@@ -116,7 +116,7 @@ def vote_weights(
     for models, fold in zip(by_fold, folds, strict=True):
         width, held = max(model.width for model in models) * len(models), fold.held
         for rows in row_batches(len(held), width):
-            logits = [label_logits(model.given(fold.X_valid[rows])) for model in models]
+            logits = [label_logits(model.given(batch_of(fold.X_valid, rows))) for model in models]
             candidates = Candidates.best(np.max(logits, axis=0), window.n_candidates // 2 + 1)
             weights = held.row_weights[rows, None] * np.ones(candidates.labels.shape, np.float32)
             if held.unknown is not None:

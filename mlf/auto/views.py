@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from mlf.auto.ensemble import View, Viewed
-from mlf.core.named_inputs import matrix_of, named
+from mlf.core.named_inputs import matrix_of
 from mlf.features.selection import divergences
 from mlf.features.views import (
     KernelMap,
@@ -19,6 +20,7 @@ from mlf.features.views import (
 )
 from mlf.solvers.prototypes import group_means
 from mlf.splits.examples import Examples, Fold
+from mlf.splits.split import Split
 
 # The views beside those of `linear_views`. docs/auto.md describes them all.
 SUPERVISED, PLAIN, TABLE, KERNEL = "supervised tf-idf", "plain", "table", "kernel"
@@ -37,6 +39,7 @@ class Views:
         self.X, self.groups, self.seed = matrix_of(trained.X), trained.split.members, seed
         self.kinds = column_kinds(self.X, examples.blocks)
         self.linear = linear_views(self.X, self.kinds)
+        self._by_fold: WeakKeyDictionary[Split, Rescaled] = WeakKeyDictionary()
         self.has_embeddings = getattr(examples.X, "embeddings", None) is not None
 
     @property
@@ -55,10 +58,15 @@ class Views:
         if name == EMBEDDINGS:
             return Viewed(None, None, "embeddings")
         if name == SUPERVISED:
-            plain = self.linear["tf-idf"]
-            telling = divergences(named(fold.X_train, "matrix"), fold.Y_train)
-            return Viewed(replace(plain, weights=plain.weights * np.sqrt(telling)), None)
+            return Viewed(self._supervised(fold), None)
         return Viewed(self.shared(name), None)
+
+    def _supervised(self, fold: Fold) -> Rescaled:
+        if fold.trained not in self._by_fold:
+            plain = self.linear["tf-idf"]
+            telling = divergences(matrix_of(fold.X_train), fold.Y_train)
+            self._by_fold[fold.trained] = replace(plain, weights=plain.weights * np.sqrt(telling))
+        return self._by_fold[fold.trained]
 
     def shared(self, name: str) -> View | None:
         """Call it before threads need the view, so that it is made once."""

@@ -31,6 +31,11 @@ def row_batches(n_rows: int, width: int) -> Iterator[slice]:
         yield slice(start, min(start + step, n_rows))
 
 
+def batch_of(X: Any, rows: slice) -> Any:
+    """Return some rows of `X`; if they are all, `X` itself."""
+    return X if rows == slice(0, X.shape[0]) else X[rows]
+
+
 def dense(matrix: Any) -> Any:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 

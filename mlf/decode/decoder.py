@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, dense, log_odds, row_batches
+from mlf.core.arrays import Floats, Ints, LabelSets, Matrix, batch_of, dense, log_odds, row_batches
 from mlf.core.decisions import Decisions
 from mlf.core.label_rules import LabelRules
 from mlf.core.stored import require, stored
@@ -83,9 +83,8 @@ class Decoder:
         """Predict by `rule`. The scores are the label probabilities after calibration."""
 
         def decide(rows: slice) -> Decisions:
-            return self.apply(model.given(X[rows] if rows != whole else X), rule, beta, scores)
+            return self.apply(model.given(batch_of(X, rows)), rule, beta, scores)
 
-        whole = slice(0, X.shape[0])
         return Decisions.join(thread_map(decide, self._batches(model, X.shape[0], rule), n_jobs))
 
     def apply(self, given: Any, rule: str, beta: float, scores: bool = False) -> Decisions:

@@ -32,8 +32,10 @@ def divergences(X: Matrix, Y: LabelSets) -> Floats:
 
     Unlike the information gain, it does not grow with how common a feature is.
     """
-    held = sparse.csr_array(sparse.csr_array(X != 0, dtype=np.float32).T)
-    both, n_held = (held @ sparse.csr_array(Y, dtype=np.float32)).tocoo(), np.diff(held.indptr)
+    X = sparse.csr_array(X)
+    held = sparse.csr_array(((X.data != 0).astype(np.float32), X.indices, X.indptr), X.shape)
+    both = (sparse.csr_array(Y.T, dtype=np.float32) @ held).T.tocoo()
+    n_held = np.bincount(X.indices, held.data, X.shape[1]).astype(np.intp)
     priors = (Y.sum(axis=0) + 0.01) / (Y.shape[0] + 0.02)
 
     def divergence(n_both: Floats | int, n_rows: np.ndarray, prior: Floats) -> Floats:

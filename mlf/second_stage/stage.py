@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from mlf.core.arrays import Ints, row_batches
+from mlf.core.arrays import Ints, batch_of, row_batches
 from mlf.core.decisions import Decisions
 from mlf.core.meanings import NOTHING_KNOWN, Meanings
 from mlf.core.named_inputs import matrix_of
@@ -272,7 +272,7 @@ def _describe(
     fold: Fold, first: FirstStage, fitted: Sequence[Evidence], window: Window, n_jobs: int
 ) -> list[tuple[Pairs, Marginals | None]]:
     def describe(rows: slice) -> tuple[Pairs, Marginals | None]:
-        X = fold.X_valid[rows]
+        X = batch_of(fold.X_valid, rows)
         proposal = first.propose(X, window.n_candidates)
         pairs = Pairs.of(X, proposal, fitted).take(slice(None))  # without the scores of all labels
         pool = proposal.pool

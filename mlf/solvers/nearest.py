@@ -12,7 +12,7 @@ from mlf.system.kernels import takes
 
 MOST_ENTRIES = 4_000_000  # past this, the index keeps each row's largest values only
 LEAST_KEPT = 24
-EFFORT = 60_000  # entries of the index that one search visits, at most
+EFFORT = 20_000  # entries of the index that one search visits, at most
 
 
 def index_rows(X: Matrix) -> Sparse:
@@ -29,7 +29,7 @@ def index_rows(X: Matrix) -> Sparse:
     return index
 
 
-def nearest(index: Matrix, X: Matrix, k: int, effort: int | None = EFFORT) -> tuple[Ints, Floats]:
+def nearest(index: Matrix, X: Matrix, k: int, effort: int | None) -> tuple[Ints, Floats]:
     """Return each row's `k` neighbours and their cosines.
 
     A search passes over the commonest features once it has spent its `effort`, and gives the

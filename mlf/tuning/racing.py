@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from mlf.core.arrays import FARTHEST, Floats, Matrix, log_odds, row_batches
+from mlf.core.arrays import FARTHEST, Floats, Matrix, batch_of, log_odds, row_batches
 from mlf.decode.joints.independent import Independent, smoothed_frequencies, softplus
 from mlf.splits.examples import Fold
 from mlf.system.parallel import thread_map
@@ -95,7 +95,7 @@ def tempered_loss(models: Sequence[Any], folds: Sequence[Fold]) -> float:
     parts = []
     for model, fold in zip(models, folds, strict=True):
         for rows in row_batches(len(held := fold.held), model.width):
-            logits, truth = model.given(fold.X_valid[rows]).logits, held.Y[rows].toarray()
+            logits, truth = model.given(batch_of(fold.X_valid, rows)).logits, held.Y[rows].toarray()
             counts: Floats = np.broadcast_to(held.row_weights[rows, None], truth.shape).copy()
             if held.unknown is not None:
                 counts *= np.where(held.unknown[rows].toarray(), held.unknown_weights, 1)

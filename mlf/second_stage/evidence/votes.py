@@ -10,7 +10,7 @@ from mlf.second_stage.evidence.base import Evidence, Query, Sizes, TrainingRows
 from mlf.solvers.allocation import filled
 from mlf.solvers.columns import csr_parts
 from mlf.solvers.lanes import kernel, sum_of
-from mlf.solvers.nearest import check_index, index_rows, nearest
+from mlf.solvers.nearest import EFFORT, check_index, index_rows, nearest
 from mlf.solvers.prototypes import Prototypes, mean_labels
 from mlf.system.kernels import takes
 
@@ -34,6 +34,7 @@ class Votes(Evidence):
     unknown: Sparse | None = None
     n_few: int = FEW
     n_many: int = MANY
+    effort: int = EFFORT
 
     @classmethod
     def fit(cls, rows: TrainingRows) -> "Votes":
@@ -49,7 +50,7 @@ class Votes(Evidence):
         label, weighted by squared cosine; the highest cosine times share; that of the
         nearest of all; and the few's mean number of labels.
         """
-        rows, cosines = nearest(self.index, query.near, self.n_many)
+        rows, cosines = nearest(self.index, query.near, self.n_many, self.effort)
         labels = query.candidates.labels
         weights = cosines**2 * (1 if self.weights is None else self.weights[rows].astype("f"))
 
@@ -67,6 +68,7 @@ class Votes(Evidence):
     def check(self, sizes: Sizes) -> None:
         require_shape("the voters' labels", self.labels, None, sizes.n_labels)
         require(0 < self.n_few <= self.n_many <= 1000, "a wrong number of voters")
+        require(0 < self.effort < 2**31, "a wrong effort of the search")
         require((self.labels.data >= 0).all(), "a vote is below 0")
         check_index(self.index, sizes.n_near, self.labels.shape[0])
         if self.unknown is not None:
