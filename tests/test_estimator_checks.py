@@ -51,6 +51,8 @@ def test_it_passes_the_checks_that_apply(estimator, monkeypatch):
     monkeypatch.setattr("mlf.solvers.boosting.N_TREES", 3)
     monkeypatch.setattr("mlf.auto.members.crf.N_STEPS", 2)
     expected = NOT_MULTI_LABEL | (SPARSE if isinstance(estimator, mlf.LabelTree) else {})
+    if isinstance(estimator, mlf.AutoClassifier):
+        expected |= {"check_classifier_multioutput": "the best F is not at a probability of 0.5"}
     results = check_estimator(
         estimator, expected_failed_checks=expected, on_fail=None, on_skip=None
     )

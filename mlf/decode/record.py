@@ -130,8 +130,8 @@ class HeldOutRecord:
         The truth of (row, label) pairs by their score, whose mean is the micro precision.
     n_true
         The summed weight of the true pairs, also of those that had no score.
-    are_margins
-        Whether the scores are margins, and no probabilities.
+    scaling
+        If the scores are margins: the slope and the shift that make log-odds of them.
     """
 
     rows: BoundCurve | None
@@ -139,7 +139,7 @@ class HeldOutRecord:
     recall: RecallCurves
     n_true: float
     beta: float
-    are_margins: bool = False
+    scaling: Floats | None = None
 
     @classmethod
     def of(
@@ -154,16 +154,17 @@ class HeldOutRecord:
         whole = np.arange(len(held))
         if held.unknown is not None:
             whole = np.flatnonzero(held.unknown.sum(axis=1) == 0)
-        sure = confidence(decided, beta, are_margins)[whole]
+        known = _known_pairs(decided, held)
+        scaling = _platt_scaling(known) if are_margins else None
+        sure = confidence(decided, beta, scaling)[whole]
         rows = BoundCurve.of(sure, sure, f[whole], groups[whole], weights[whole], effect)
 
-        known = _known_pairs(decided, held)
-        proba = expit(known.scores) if are_margins else known.scores
+        proba = _probabilities(known.scores, scaling)
         cases = known.is_true.astype(float), groups[known.rows], weights[known.rows]
         pairs = BoundCurve.of(known.scores, proba, *cases, effect)
         n_true = float((weights.astype(float) @ held.Y).sum())
         recall = RecallCurves.of(known, held, effect)
-        return cls(rows, pairs, recall, n_true, float(beta), are_margins)
+        return cls(rows, pairs, recall, n_true, float(beta), scaling)
 
     def for_accept(self, target: float) -> Acceptance:
         """Return the lowest confidence above which the rows' mean F is at least `target`."""
@@ -184,21 +185,37 @@ class HeldOutRecord:
 
     def accepted(self, decided: Decisions, target: float) -> Labels:
         """Mark the rows whose labels may pass unread. `decided` has their scores too."""
-        return confidence(decided, self.beta, self.are_margins) > self.for_accept(target).threshold
+        return confidence(decided, self.beta, self.scaling) > self.for_accept(target).threshold
 
     def check(self, n_labels: int) -> None:
         for curve in filter(None, (self.rows, self.pairs)):
             curve.check()
         self.recall.check(n_labels)
+        if self.scaling is not None:
+            require_shape("the margins' scaling", self.scaling, 2)
         require(self.beta > 0 and self.n_true >= 0, "a wrong beta or count in the record")
 
 
-def confidence(decided: Decisions, beta: float, are_margins: bool = False) -> Floats:
+def confidence(decided: Decisions, beta: float, scaling: Floats | None = None) -> Floats:
     """Return what rows are ranked by: the expected F of their labels, if those are independent."""
     scores: Matrix = decided.scores
-    proba = sparse.csr_array(expit(scores) if are_margins else scores, copy=True)
+    proba = sparse.csr_array(_probabilities(scores, scaling), copy=True)
     proba.data[proba.data < LEAST_PROBA] = 0
     return expected_f(decided.labels, proba, beta)
+
+
+def _probabilities(scores: Matrix, scaling: Floats | None) -> Matrix:
+    return scores if scaling is None else expit(scaling[0] * scores + scaling[1])
+
+
+def _platt_scaling(pairs: _Pairs) -> Floats:
+    from sklearn.linear_model import LogisticRegression  # slow to import
+
+    if pairs.is_true.all() or not pairs.is_true.any():
+        return np.array([1.0, 0.0])
+    spread = float(pairs.scores.std()) or 1.0
+    fitted = LogisticRegression().fit(pairs.scores[:, None] / spread, pairs.is_true)
+    return np.array([fitted.coef_[0, 0] / spread, fitted.intercept_[0]], float)
 
 
 def _cut(curve: BoundCurve, target: float, what: str) -> int:

@@ -4,6 +4,7 @@ If some were skipped at random, that share of even the rows that are surest to h
 blank (Elkan and Noto, 2008). Where blank means "none", those rows are almost never blank.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,16 +16,17 @@ from mlf.core.named_inputs import NamedInputs, matrix_of
 from mlf.errors import InputError
 from mlf.features.views import column_kinds, linear_views
 from mlf.measures.bounds import binomial_bound
-from mlf.models.br import rough_walk
-from mlf.splits.examples import Examples
+from mlf.models.br import Regressions, rough_walk
+from mlf.splits.examples import Examples, Fold
 from mlf.splits.split import Role
 from mlf.system.parallel import single_threaded_blas
 from mlf.tuning.penalties import PenaltyGrid
+from mlf.tuning.racing import IDLE, Frequencies, tempered_loss
 
 MOST_SKIPPED = 0.25  # from this share on, training is refused
 LEAST_BOUND = 0.15  # the share's lower bound must pass this too, so that chance refuses no data
 SUREST = 0.2  # of the number of rows with labels
-LEAST_SUREST, MOST_ROWS, N_FOLDS = 8, 6000, 4
+LEAST_SUREST, MOST_ROWS, MOST_LABELS, N_FOLDS = 8, 6000, 32, 4
 
 
 def refuse_skipped(examples: Examples, source: str) -> None:
@@ -35,10 +37,15 @@ def refuse_skipped(examples: Examples, source: str) -> None:
     n_rows = len(split.having(Role.EITHER))
     if split.unknown is not None or n_blank < 0.8 * MOST_SKIPPED * n_rows:
         return
-    share, n_surest = 0.0, 1
-    with suppress(InputError):  # too few rows or groups to cross-validate
-        share, n_surest = _blank_among_surest(examples.take(rows))
-    if share >= MOST_SKIPPED and binomial_bound(np.array(share), n_surest) > LEAST_BOUND:
+    share, is_doubtful = 0.0, False
+    with suppress(InputError), single_threaded_blas():  # too few rows or groups to cross-validate
+        own = _in_one_view(examples.take(rows))
+        share, n_surest = _blank_among_surest(own)
+        is_many = share >= MOST_SKIPPED and binomial_bound(np.array(share), n_surest) > LEAST_BOUND
+        # Where nothing can be predicted, blanks among the surest rows show nothing. Mostly blank
+        # rows would then still make a model that answers nothing, with a fine estimate.
+        is_doubtful = is_many and (2 * n_blank > n_rows or _are_predictable(own))
+    if is_doubtful:
         raise InputError(
             f"{n_blank:,} of {n_rows:,} rows have no label, and so have {share:.0%} of those that "
             "look surest to have one: they were skipped, or the labels are hard to predict; give "
@@ -47,19 +54,36 @@ def refuse_skipped(examples: Examples, source: str) -> None:
         )
 
 
+def _in_one_view(examples: Examples) -> Examples:
+    X = matrix_of(examples.X) if examples.X.shape[1] else _token_counts(examples.X)
+    view = next(iter(linear_views(X, column_kinds(X, examples.blocks)).values()))
+    return Examples(view(X), replace(examples.split, times=None, weights=None))
+
+
+def _regressions(folds: Sequence[Fold]) -> list[Regressions]:
+    strength = PenaltyGrid.of(folds[0].X_train, None, None, ()).first_strength(0.1) / 4
+    return [next(rough_walk(fold, [{"strength": strength, "l1_ratio": 0.1}], 1)) for fold in folds]
+
+
+def _are_predictable(examples: Examples) -> bool:
+    """Whether, among the rows that have labels, BR does better than the labels' frequencies."""
+    labelled = examples.take(np.flatnonzero(examples.Y.sum(axis=1)))
+    common = np.argsort(-labelled.Y.sum(axis=0), kind="stable")[:MOST_LABELS]
+    if len(common) == 1:  # all those rows have it, so they cannot tell
+        return True
+    folds = Examples(labelled.X, replace(labelled.split, Y=labelled.Y[:, common])).folds(N_FOLDS)
+    idle = tempered_loss([Frequencies(fold) for fold in folds], folds)
+    return tempered_loss(_regressions(folds), folds) < idle - IDLE
+
+
 def _blank_among_surest(examples: Examples) -> tuple[float, int]:
     """Cross-validate one regression for "has any label". Return the share, and of how many."""
     has_label = examples.Y.sum(axis=1) > 0
-    X = matrix_of(examples.X) if examples.X.shape[1] else _token_counts(examples.X)
-    view = next(iter(linear_views(X, column_kinds(X, examples.blocks)).values()))
-    split = replace(examples.split, Y=as_labels(has_label), times=None, weights=None)
-    own, logits = Examples(view(X), split), np.zeros(len(split))
-    strength = PenaltyGrid.of(own.X, None, None, ()).first_strength(0.1) / 4
-    with single_threaded_blas():
-        for division in split.folds(N_FOLDS):
-            fold = own.fold(division)
-            model = next(rough_walk(fold, [{"strength": strength, "l1_ratio": 0.1}], 1))
-            logits[division.held] = model.given(fold.X_valid).logits[:, 0]
+    own = Examples(examples.X, replace(examples.split, Y=as_labels(has_label)))
+    divisions, logits = own.split.folds(N_FOLDS), np.zeros(len(has_label))
+    folds = [own.fold(division) for division in divisions]
+    for division, fold, model in zip(divisions, folds, _regressions(folds), strict=True):
+        logits[division.held] = model.given(fold.X_valid).logits[:, 0]
     n_surest = min(int(has_label.sum()), max(LEAST_SUREST, round(SUREST * has_label.sum())))
     shuffled = np.random.default_rng(0).permutation(len(logits))  # a file's order breaks no tie
     surest = shuffled[np.argsort(-logits[shuffled], kind="stable")[:n_surest]]

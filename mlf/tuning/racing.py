@@ -38,7 +38,7 @@ class Raced(NamedTuple):
     models: Sequence[Any]
 
 
-class _Frequencies:
+class Frequencies:
     """The model that knows only how common each label is."""
 
     def __init__(self, fold: Fold) -> None:
@@ -81,7 +81,7 @@ def race(
         assert best
         return best
 
-    idle = tempered_loss([_Frequencies(fold) for fold in folds], folds) if most_steps > 1 else 0.0
+    idle = tempered_loss([Frequencies(fold) for fold in folds], folds) if most_steps > 1 else 0.0
     best = follow(range(0, -most_steps, -1), None)
     is_first = best.settings["strength"] > start["strength"] / 2
     return follow(range(1, most_steps), best) if is_first and most_steps > 1 and go_on() else best

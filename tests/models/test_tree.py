@@ -112,7 +112,7 @@ def test_no_command_holds_rows_by_labels(mlf_cli, monkeypatch):
     finally:
         tracemalloc.stop()
     assert peak < 2 * n * len(np.unique(Y_all[:n].indices))  # a dense float32 table is twice this
-    assert "label tree" in mlf_cli("inspect", "m.mlf").out
+    assert "tree on plain" in mlf_cli("inspect", "m.mlf").out
     assert scores["precision_at_1"] > 0.45 and decoded["instance_f1"] > scores["instance_f1"] - 0.02
 
 
@@ -177,7 +177,7 @@ def test_a_cluster_that_loses_a_worker_trains_the_models_of_one_machine(monkeypa
             model.set_params(scheduler=cluster.scheduler_address)
             assert (sparse.csr_array(model.fit(X, Y).predict_proba(X)) != here).nnz == 0
             monkeypatch.setattr("mlf.solvers.logistic.MANY_ROWS", 90)  # BR starts from samples
-    assert len(sent) == 2 and len(n_tasks) > 20
+    assert len(sent) == 6 + 1 and len(n_tasks) > 20
 
 
 def test_one_training_serves_several_measures():

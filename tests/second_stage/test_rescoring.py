@@ -18,6 +18,7 @@ from mlf.second_stage.evidence.cooccurrence import Cooccurrence
 from mlf.second_stage.pairs import Pairs
 from mlf.second_stage.rescoring import N_PARTS, Rescorer
 from mlf.solvers import boosting
+from mlf.solvers.nearest import index_rows
 from mlf.splits.split import Split
 
 
@@ -51,7 +52,8 @@ def test_votes_are_those_of_the_nearest_rows_by_cosine():
     X = sparse.csr_array(X.astype("f"))
     Y = rng.random((200, 6)) < 0.3
     candidates = Candidates(np.tile(np.int32([4, 0, 2]), (30, 1)), 6)
-    fitted = votes.Votes.fit(TrainingRows(None, X[:200], Split(sparse.csr_array(Y))))
+    Y = Y * rng.integers(1, 6, Y.shape) / 5  # the shares of a prototype's rows
+    fitted = votes.Votes(index_rows(X[:200]), sparse.csr_array(Y, dtype="f"))
     found = fitted.describe(Query(None, X[200:], candidates, None))
     peer = NearestNeighbors(metric="cosine").fit(X[:200])
     for column, k in enumerate((votes.FEW, votes.MANY)):

@@ -74,7 +74,7 @@ def test_scikit_learns_and_unfitted_estimators_are_refused(tmp_path):
     [
         (b'"format_version": ', b'"format_version": 9', "newer version"),
         (b'"GFMClassifier"', b'"os.system"', "no class 'os.system'"),
-        (b'"beta"', b'"predict"', "argument 'predict'"),
+        (b'"decode"', b'"predict"', "argument 'predict'"),
         (b"(3,), }" + b" " * 12, b"(3000000000000,), }", "not of the size that it declares"),
     ],
 )

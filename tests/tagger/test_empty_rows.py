@@ -36,6 +36,11 @@ def test_skipped_rows_are_told_from_empty_ones(share_empty, share_skipped):
             mlf.Tagger(BR).fit(*rows)
 
 
+def test_labels_that_cannot_be_predicted_are_no_sign_of_skipping():
+    texts, labels = notes(600)[0], notes(600, share_empty=0.35, seed=1)[1]
+    assert mlf.Tagger(BR).fit(texts, labels).origin_["rows"] == 600
+
+
 def test_the_option_settles_it_for_training_and_the_audit(mlf_cli, tmp_path):
     texts, labels = notes(300, share_skipped=0.7)
     cells = pd.DataFrame({"text": texts, "labels": map("|".join, labels)})
@@ -59,7 +64,7 @@ def test_the_option_settles_it_for_training_and_the_audit(mlf_cli, tmp_path):
 def test_few_rows_leave_no_label_a_possible_answer(n_rows):
     taxonomy = pd.DataFrame({"label": [*TOPICS], "description": [*TOPICS.values()]})
     tagger = mlf.Tagger(taxonomy=taxonomy).fit(*notes(n_rows))
-    found = tagger.tag(["flour and yeast in the oven", "a trout on the hook", "xyzzy"])
+    found = tagger.tag(["flour and yeast in the oven", "a trout on the hook", "quux"])
     assert found[:2] == [["bread"], ["fish"]]
     assert n_rows or found[2] == []
 

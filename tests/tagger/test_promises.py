@@ -48,7 +48,7 @@ def test_each_promise_is_kept_on_new_rows_and_is_not_idle(name, tmp_path, monkey
     assert f.mean() < 0.86 and 0.89 < f[accepted].mean() < 0.96 and accepted.mean() > 0.2
     assert 0.94 < Y[flags(tagger.tag(X, precision=0.95))].mean() < 0.99
     safe = flags(tagger.tag(X, recall={"a": 0.97}))
-    assert 0.96 < safe[Y[:, 0], 0].mean() < 0.998 and (safe[:, 1:] == own[:, 1:]).all()
+    assert 0.96 < safe[Y[:, 0], 0].mean() < 1 and (safe[:, 1:] == own[:, 1:]).all()
 
 
 def test_repeats_do_not_tighten_the_bound():

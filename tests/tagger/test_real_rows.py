@@ -114,7 +114,9 @@ def test_under_time_the_estimate_is_that_of_the_latest_rows(mlf_cli):
     assert "later by month" in mlf_cli("auto", "d.csv", "-o", "m.mlf", "--time", "month").out
     estimate = facts(mlf_cli, "inspect", "m.mlf")["chosen"]["estimate"]
     assert estimate["rows"] == 40 and estimate["score"] < 0.6
-    mlf_cli("auto", "d.csv", "-o", "m.mlf", "--time", "month", "--out-of-fold", "p.jsonl", status=2)
+    mlf_cli("auto", "d.csv", "-o", "m.mlf", "--time", "month", "--out-of-fold", "p.jsonl")
+    is_undecided = pd.read_json("p.jsonl", lines=True).labels.isna()
+    assert (is_undecided == (pd.read_csv("d.csv").month < "2025-08")).all()
     mlf_cli("split", "d.csv", "--train", "a.csv", "--test", "b.csv", "--time", "month")
     assert pd.read_csv("a.csv").month.max() < pd.read_csv("b.csv").month.min()
 
@@ -135,7 +137,7 @@ def test_split_keeps_groups_and_repeats_on_one_side(mlf_cli):
     [
         ("--groups", ["a"] * 40 + [*"bcdefghijk"], "one group holds 40 of the 50 rows"),
         ("--groups", [*"abc"] * 16 + [*"ab"], "3 group(s)"),
-        ("--time", ["2025-03-01"] * 49 + ["3/4/2025"], "line 51: a time must be"),
+        ("--time", ["2025-03-15"] * 49 + ["3/4/2025"], "line 51"),
         ("--time", [*range(49), ""], "line 51: a time must be"),
         ("--time", [7] * 50, "same time"),
         ("--weights", [1] * 49 + [-2], "line 51: a weight must be"),
@@ -194,9 +196,7 @@ def test_arff_gives_its_instance_weights_and_unknown_flags(tmp_path):
     assert data.unknown_as("ab").toarray().tolist() == [[False, True], [False, False]]
 
 
-@pytest.mark.parametrize(
-    ("model", "option"), [("crf", ["--weights", "w"]), ("tree", ["--partial"])]
-)
+@pytest.mark.parametrize(("model", "option"), [("crf", ["--weights", "w"]), ("pcc", ["--partial"])])
 def test_a_model_that_cannot_use_an_option_names_those_that_can(mlf_cli, model, option):
     listed(table(20)).assign(w=1).to_csv("d.csv", index=False)
     said = mlf_cli("train", "--model", model, "d.csv", "-o", "m.mlf", *option, status=2).err

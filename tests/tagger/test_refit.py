@@ -63,7 +63,10 @@ def as_written(option, notes):
         "labels": (notes.rename(columns={"labels": "topic"}).assign(tags="x"), ["topic"]),
         "text": (notes.assign(note=notes.text + " more"), ["note"]),
         "features": (notes.assign(a=flags.fish + 0.5, b=flags.rain + 0.5), ["a", "--text", "text"]),
-        "ignore": (notes[["text"]].join(flags).assign(urgent=np.arange(80) % 2), ["urgent"]),
+        "ignore": (
+            notes[["text"]].join(flags).assign(urgent=np.arange(80) % 2),
+            ["urgent", "--labels", "bread,fish,rain"],
+        ),
         "label_separator": (notes.assign(labels=notes.labels.str.replace("|", "+")), ["+"]),
         "columns": (notes.to_csv(index=False, header=False), ["id,text,labels"]),
         "label_names": (

@@ -65,7 +65,7 @@ def test_a_text_model_takes_strings(mlf_cli, tagged_csv):
 @pytest.mark.parametrize("columns", [["a", "b"], ["a", "b", "text"]])
 def test_python_and_the_command_agree_on_tables(mlf_cli, tagged_csv, columns):
     frame = pd.read_csv(tagged_csv)
-    frame["a"], frame["b"] = 1000 + frame.text.str.count("flour"), np.arange(80.0)
+    frame["a"], frame["b"] = 1000 + frame.text.str.count("flour"), np.arange(80.0) * 37 % 80
     frame.loc[3, "b"] = np.nan
     frame[[*columns, "labels"]].to_csv("t.csv")
     mlf_cli("train-br", "t.csv", "-o", "m.mlf", *FIXED)
