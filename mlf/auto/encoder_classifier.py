@@ -190,7 +190,7 @@ def _fine_tune(encoder: Encoder, goals: Sequence[Goal], n_samples: int) -> list[
         else:
             score, learned = _judged(folds, goal, whole, n_samples, request)
         decoder = learned.decoder(goal, whole, n_samples, request.seed)
-        fitted.append((FineTuned(tuned.merged()), decoder, record, score))
+        fitted.append((FineTuned(tuned), decoder, record, score))
     return fitted
 
 

@@ -50,7 +50,7 @@ def train(examples: Examples, request: Request, aims: Sequence[Aim]) -> list[Res
     fitter = Fitter(examples, request)
     facts = replace(facts, views=fitter.views.names)
     if encoder and embedded:
-        facts = replace(facts, encoder=encoder.facts(facts.is_sparse))
+        facts = replace(facts, encoder=encoder.facts(facts.is_sparse, budget))
     if budget.is_limited and facts.has_folds:
         facts = replace(
             facts, fit_seconds=_time_one_fit(make_plan(facts).trials[0], fitter, budget)

@@ -100,7 +100,7 @@ ENCODING = (
     Option("encoder", str, "A text encoder: its name on the Hub, or a folder.", metavar="NAME"),
     Option("fine_tune", bool, "Train the encoder's own weights; default on."),
     Option("epochs", float, "The most passes of fine-tuning. Default: by the data.", above=0),
-    Option("max_length", int, "Tokens that it reads of a text. Default: its own, or 256.", least=4),
+    Option("max_length", int, "Tokens read of a text. Default: 32,768.", least=4, most=10**6),
     Option("device", str, "Where the encoder runs. Default: a GPU, if any.", metavar="NAME"),
 )
 PENALTY = (STRENGTH, L1_RATIO, CV)

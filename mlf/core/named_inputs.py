@@ -42,6 +42,10 @@ def named(X: Features, name: str) -> Any:
     return getattr(X, name) if isinstance(X, NamedInputs) and name != "all" else X
 
 
+def has_input(X: Features, name: str) -> bool:
+    return name == "matrix" or getattr(X, name, None) is not None
+
+
 def matrix_of(X: Features) -> Matrix:
     return named(X, "matrix")
 

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 import torch
@@ -11,8 +12,10 @@ from torch.nn.utils.parametrize import register_parametrization
 
 from mlf.core.arrays import Floats, Ints, Labels, LabelSets
 from mlf.core.named_inputs import Tokenized
-from mlf.encoders.modules import Tagging, halved, torch_threads, within_memory
-from mlf.encoders.network import Network, Tuned
+from mlf.encoders.devices import can_compile, torch_threads, within_memory
+from mlf.encoders.modules import halved
+from mlf.encoders.network import BEST_SHARE, Network, Tuned, blended
+from mlf.encoders.steps import Steps
 from mlf.encoders.tied import FEW_ROWS, OF_MEAN, OF_TOKEN, Tie
 from mlf.splits.examples import appended
 from mlf.splits.split import Role, Split
@@ -25,6 +28,9 @@ MANY_ROWS, SHORT = 10_000, 64  # so many texts of so few tokens come in batches 
 MOST_TOKENS = 6e6  # in all epochs, unless that leaves fewer than 2
 N_CHECKS, PATIENCE, MOST_TO_STOP = 6, 2, 1000  # the last is the rows that one check reads
 CATCH_UP, CATCH_UP_RATE = 0.4, 0.5  # as shares of the first training's epochs and rate
+SHARES = 0.0, 0.25, 0.5, 0.75, 1.0  # of a text's best window, for held-out rows to choose from
+N_TIMED = 4  # steps
+LEAST_COMPILED = 3000  # fewer steps would not win back the time that compiling takes
 
 
 def default_epochs(texts: Tokenized, Y: LabelSets, is_tied: bool) -> float:
@@ -58,6 +64,8 @@ class FineTuning:
         The passes over the training rows that the present weights have had.
     stopped_early, cut_short
         Whether the held-out rows, or the clock, ended the training.
+    best_share
+        How much a text's best window counts.
     """
 
     def __init__(
@@ -70,12 +78,13 @@ class FineTuning:
         n_jobs: int,
         tie: Tie | None = None,
     ) -> None:
-        rows, self.is_tied, self.unknown_weights = split.having(Role.EITHER), bool(tie), None
+        self.is_tied = bool(tie)
+        rows, unknown_weights = split.having(Role.EITHER), None
         rows, self.held = rows[~is_held[rows]], rows[is_held[rows]]
         self.rate = RATE * (FEW_ROWS_RATE if tie and len(rows) < FEW_ROWS else 1)
         if split.unknown is not None:  # label text would pass for known negatives
             real = split.take(split.having(Role.EITHER, Role.VALIDATION))
-            self.unknown_weights = real.unknown_weights
+            unknown_weights = real.unknown_weights
         if tie:
             rows = np.r_[rows, len(split) + np.arange(len(tie.names))]
             texts, split = [*texts, *tie.names], appended(split, Split(tie.Y), Role.TRAINING)
@@ -84,7 +93,14 @@ class FineTuning:
         self.rng, self.lengths = np.random.default_rng(seed), np.array([*map(len, texts)])
         self.rows, own = rows, split.take(rows)
         self.prior = logit((own.row_weights @ own.Y + 0.5) / (own.n_judged + 1))
-        self._start(tie.start if tie else self._untied())
+        self.module = (tie.start if tie else self._untied()).module()
+        self.module.body.get_input_embeddings().requires_grad_(False)
+        if tie:
+            register_parametrization(self.module, "head", Tying())
+        self.learned = [each for each in self.module.parameters() if each.requires_grad]
+        with within_memory():
+            self.steps = Steps(self.module, texts, split, unknown_weights)
+        self.best_share = BEST_SHARE
         is_many = len(rows) > MANY_ROWS and self.lengths.mean() < SHORT
         self.batch_size = 32 if is_many else 16
         self.epochs, self.stopped_early, self.cut_short = 0.0, False, False
@@ -98,23 +114,39 @@ class FineTuning:
         epochs = epochs or default_epochs(own, self.split.Y[self.rows], self.is_tied)
         stop = stop[self.split.take(stop).order()[:MOST_TO_STOP]]
         n_checks = int(np.clip(epochs, 1, N_CHECKS)) if len(stop) > 1 else 1
-        best, kept, worse, checked = None, (self.tuned(), 0.0), 0, 1
-        for share, n_rows in self._steps(lambda: self.rows, epochs, 1.0, seconds, "fine-tuning"):
-            self.epochs += n_rows / len(self.rows)
+        best, kept = None, None
+        worse, checked = 0, 1
+        for share, batch in self._steps(lambda: self.rows, epochs, 1.0, seconds, "fine-tuning"):
+            self.epochs += len(batch) / len(self.rows)
             if n_checks == 1 or share < checked / n_checks:
                 continue
             checked = math.floor(share * n_checks) + 1
-            losses = self._losses(stop)
+            losses = self._losses(blended(self._read(stop), BEST_SHARE), stop)
             worse = worse + 1 if best is not None and _is_worse(losses, best) else 0
             if not worse:
-                kept = self.tuned(), self.epochs
+                kept = self._checkpoint(), self.epochs
                 best = losses if best is None or losses.mean() < best.mean() else best
             if worse == PATIENCE:
                 break
-        if worse:
-            self._start(kept[0])
+        if worse and kept:
+            self._move_toward(kept[0], 1.0)
             self.epochs, self.stopped_early = kept[1], True
+        if len(stop) > 1 and self.steps.windowed.counts[stop].max() > 1:
+            self._choose_share(stop)
         return stop
+
+    def time_epoch(self, most_seconds: float) -> float:
+        """Return the seconds that an epoch would take, by the fastest of a few real steps."""
+        paces = []
+        started = before = time.monotonic()
+        for _, batch in islice(self._steps(lambda: self.rows, N_TIMED, 1.0, math.inf, ""), N_TIMED):
+            self.learned[0].sum().item()  # which waits for the device
+            now = time.monotonic()
+            paces.append((now - before) / self.steps.cost(batch))
+            before = now
+            if now - started > most_seconds:
+                break
+        return min(paces) * self.steps.cost(self.rows)
 
     def calibrated(self) -> Tuned:
         """Return the present weights of a tied network, for use without held-out rows."""
@@ -133,23 +165,22 @@ class FineTuning:
         if not len(self.held):
             return
         passes = max(1.0, CATCH_UP * self.epochs)
-        learned = [each for each in self.module.parameters() if each.requires_grad]
-        with within_memory():
-            before = [(each, each.detach().clone()) for each in learned]
+        before = self._checkpoint()
         for _ in self._steps(mixed, passes, CATCH_UP_RATE, seconds, "adding held-out rows"):
             pass
-        for weight, old in before:
-            weight.detach().lerp_(old, 0.5)
+        self._move_toward(before, 0.5)
 
     def tuned(self) -> Tuned:
         """Return a copy of the present weights."""
         learned = {n: each for n, each in self.module.body.named_parameters() if each.requires_grad}
         assert self.module.head is not None
         head = self.module.head.detach().cpu().numpy().copy()
-        return Tuned(self.network, halved(learned), head, self.is_tied)
+        return Tuned(self.network, halved(learned), head, self.is_tied, self.best_share)
 
     def record(self) -> dict[str, float | bool]:
         record = {"epochs": round(self.epochs, 1), "stopped_early": self.stopped_early}
+        if self.steps.windowed.counts.max() > 1:
+            record["best_window_share"] = self.best_share
         return record | ({"tied": True} if self.is_tied else {})
 
     def _untied(self) -> Tuned:
@@ -157,17 +188,26 @@ class FineTuning:
         head[0, :, -1], head[1] = self.prior, self.rng.normal(0, 0.01, head[1].shape)
         return Tuned(self.network, {}, head.reshape(2 * len(self.prior), -1))
 
-    def _start(self, tuned: Tuned) -> None:
-        own = tuned.merged().network
-        self.module = Tagging.of(own.settings, own.weights, tuned.head, own.device, self.is_tied)
-        self.module.body.get_input_embeddings().requires_grad_(False)
-        if self.is_tied:
-            register_parametrization(self.module, "head", Tying())
+    def _checkpoint(self) -> list[torch.Tensor]:
+        with within_memory():
+            return [each.detach().clone() for each in self.learned]
+
+    def _move_toward(self, checkpoint: list[torch.Tensor], share: float) -> None:
+        for weight, old in zip(self.learned, checkpoint, strict=True):
+            weight.detach().lerp_(old, share)
+
+    def _choose_share(self, rows: Ints) -> None:
+        """Leave the share of training only if held-out `rows` fare clearly worse with it."""
+        joined = self._read(rows)
+        losses = {share: self._losses(blended(joined, share), rows) for share in SHARES}
+        best = min(SHARES, key=lambda share: losses[share].mean())
+        if _is_worse(losses[BEST_SHARE], losses[best]):
+            self.best_share = best
 
     def _steps(
         self, rows: Callable[[], Ints], passes: float, rate: float, seconds: float, desc: str
-    ) -> Iterator[tuple[float, int]]:
-        """Yield after each step the share that is done, and the step's number of rows.
+    ) -> Iterator[tuple[float, Ints]]:
+        """Yield after each step the share that is done, and the step's rows.
 
         Where the clock runs ahead of the steps, the learning rate follows the clock.
         """
@@ -180,6 +220,10 @@ class FineTuning:
         optimiser = torch.optim.Adam([{"params": each} for each in groups], fused=True)
         batches = self._batches(rows())
         n_steps, started, share = math.ceil(passes * len(batches)), time.monotonic(), 0.0
+        is_compiled = (
+            n_steps >= LEAST_COMPILED and math.isinf(seconds) and can_compile(module.device)
+        )
+        forward = torch.compile(module) if is_compiled else module
         with progress(total=n_steps, desc=desc) as bar:
             for step in range(1, n_steps + 1):
                 batches = batches or self._batches(rows())
@@ -188,13 +232,13 @@ class FineTuning:
                 for group, peak in zip(optimiser.param_groups, peaks, strict=True):
                     group["lr"] = factor * peak
                 with torch_threads(self.n_jobs), within_memory():
-                    self._loss(batch).backward()
+                    self.steps.backward(forward, batch, self.rng)
                     optimiser.step()
                     optimiser.zero_grad()
                 share = max(step / n_steps, (time.monotonic() - started) / max(seconds, 1e-9))
                 bar.update(min(n_steps, round(share * n_steps)) - bar.n)
                 self.cut_short |= share >= 1 and step < n_steps
-                yield share, len(batch)
+                yield share, batch
                 if share >= 1:
                     return
 
@@ -204,23 +248,12 @@ class FineTuning:
         batches = np.array_split(rows[np.argsort(blurred)], -(-len(rows) // self.batch_size))
         return [batches[at] for at in self.rng.permutation(len(batches))]
 
-    def _loss(self, rows: Ints) -> torch.Tensor:
-        logits = self.module([self.texts[row] for row in rows])
-        truth, weights = (torch.from_numpy(each).to(logits) for each in self._targets(rows))
-        loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, truth, weights)
-        return loss * logits.shape[1]
+    def _read(self, rows: Ints) -> Floats:
+        return self.module.read([self.texts[row] for row in rows], self.n_jobs)
 
-    def _targets(self, rows: Ints) -> tuple[Labels, Floats]:
-        """Return the rows' labels, and how much each of their cells counts."""
-        split, weights = self.split, self.split.row_weights[rows, None]
-        if split.unknown is not None and self.unknown_weights is not None:
-            weights = weights * np.where(split.unknown[rows].toarray(), self.unknown_weights, 1)
-        return split.Y[rows].toarray(), weights
-
-    def _losses(self, rows: Ints) -> Floats:
+    def _losses(self, logits: Floats, rows: Ints) -> Floats:
         """Return each row's log-loss at the best temperature: calibration mends overconfidence."""
-        logits = self.module.read([self.texts[row] for row in rows], self.n_jobs)
-        truth, weights = self._targets(rows)
+        truth, weights = (each.cpu().numpy() for each in self.steps.targets(rows))
         tempered = (slope * logits + shift for slope, shift in self._temperatures())
         losses = (weights * np.logaddexp(0, np.where(truth, -each, each)) for each in tempered)
         return min((each.sum(axis=1) for each in losses), key=np.mean)

@@ -1,6 +1,7 @@
 """An encoder's weights as arrays, frozen or fine-tuned, and what they make of texts."""
 
 import json
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,17 +13,15 @@ from mlf.core.arrays import Floats
 from mlf.core.named_inputs import Tokenized
 from mlf.core.stored import require, require_shape, stored
 from mlf.encoders.pooling import Pooling
-from mlf.encoders.pretrained import (
-    ARCHITECTURES,
-    n_positions,
-    read_pooling,
-    require_extra,
-    revision_of,
-)
+from mlf.encoders.pretrained import ARCHITECTURES, n_positions, require_extra
+from mlf.encoders.windows import Windows
 from mlf.errors import InputError
 
 if TYPE_CHECKING:
-    from mlf.encoders.modules import Reader
+    from mlf.encoders.reader import Reader
+    from mlf.encoders.tagging import Tagging
+
+BEST_SHARE = 0.5  # in training, and afterwards unless held-out rows speak against it
 
 # Half precision halves the model file, and is finer than the bfloat16 that products are taken in.
 Weights = dict[str, NDArray[np.float16]]
@@ -33,7 +32,8 @@ Weights = dict[str, NDArray[np.float16]]
 class Network:
     """`config` is JSON, for transformers. It runs on `device` if the machine has that.
 
-    `revision` is the commit on the Hub that the pretrained weights came from.
+    `revision` is the commit on the Hub that the pretrained weights came from. Before format 5
+    there were no `windows`, and the tokenizer cut every text to one.
     """
 
     config: str
@@ -41,15 +41,7 @@ class Network:
     device: str | None
     pooling: Pooling = field(default_factory=Pooling)
     revision: str | None = None
-
-    @classmethod
-    def pretrained(cls, name: str, device: str | None) -> "Network":
-        require_extra()
-        from mlf.encoders.modules import read_pretrained
-
-        config, weights = read_pretrained(name)
-        bare = cls(json.dumps(config), weights, device, revision=revision_of(name))
-        return replace(bare, pooling=read_pooling(name, bare.n_hidden))
+    windows: Windows | None = None
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -65,8 +57,14 @@ class Network:
         """The size of an embedding."""
         return self.pooling.n_outputs(self.n_hidden)
 
-    def record(self) -> dict[str, str]:
-        return {"encoder_revision": self.revision} if self.revision else {}
+    def record(self) -> dict[str, str | int]:
+        found = {"encoder_revision": self.revision, "max_length": self.n_read}
+        return {key: value for key, value in found.items() if value}
+
+    @property
+    def n_read(self) -> int | None:
+        """The most tokens that it reads of a text, if a budget has lowered that."""
+        return self.windows.n_read if self.windows else None
 
     @property
     def n_learned(self) -> int:
@@ -77,26 +75,28 @@ class Network:
 
     @property
     def has_gpu(self) -> bool:
-        from mlf.encoders.modules import device_of
+        from mlf.encoders.devices import device_of
 
         return device_of(self.device).type != "cpu"
 
     def checked(self, texts: Tokenized) -> Tokenized:
         """Refuse tokens that another encoder's tokenizer has made."""
-        longest, n_tokens = n_positions(self.settings), self.settings["vocab_size"]
+        longest = math.inf if self.windows else n_positions(self.settings)
+        n_tokens = self.settings["vocab_size"]
         if any(len(text) > longest or text.max() >= n_tokens for text in texts):
             raise InputError("the model's tokenizer does not fit its encoder")
         return texts
 
     def embed(self, texts: Tokenized, n_jobs: int = 1, desc: str = "") -> Floats:
-        """Return each text's pooled token vectors, at length 1."""
-        return self._reader(self.checked(texts), n_jobs, desc)
+        """Return each text's pooled token vectors, as the mean of its windows', at length 1."""
+        return self.pooling.embeddings(self._reader(self.checked(texts), n_jobs, desc))
 
     @cached_property
     def _reader(self) -> "Reader":
-        from mlf.encoders.modules import Reader, Tagging
+        from mlf.encoders.reader import Reader
+        from mlf.encoders.tagging import Tagging
 
-        return Reader(Tagging.of(self.settings, self.weights, self.pooling, self.device))
+        return Reader(Tagging(self))
 
     def check(self) -> None:
         require(self.settings["model_type"] in ARCHITECTURES, "an unknown type of encoder")
@@ -106,35 +106,48 @@ class Network:
         shapes = {name: weight.shape for name, weight in self.weights.items()}
         require(shapes == weight_shapes(self.settings, len(shapes)), "the encoder does not fit")
         self.pooling.check(self.n_hidden)
+        if self.windows:
+            self.windows.check(n_positions(self.settings))
 
 
 @stored("Tuned")
 @dataclass(frozen=True)
 class Tuned:
-    """A `network` with the `changes` of fine-tuning, under the `head` that `Tagging` describes."""
+    """A `network` with the `changes` of fine-tuning, under the `head` that `Tagging` describes.
+
+    A text's best window has the `best_share` of a label's logit, and the whole text the rest.
+    """
 
     network: Network
     changes: Weights
     head: Floats
     is_tied: bool = False
+    best_share: float = BEST_SHARE
 
     def logits(self, texts: Tokenized, n_jobs: int = 1, desc: str = "") -> Floats:
-        return self._reader(self.network.checked(texts), n_jobs, desc)
+        return blended(self._reader(self.network.checked(texts), n_jobs, desc), self.best_share)
 
-    def merged(self) -> "Tuned":
-        """Return the same without the pretrained weights that were changed."""
-        weights = self.network.weights | self.changes
-        return replace(self, network=replace(self.network, weights=weights), changes={})
+    def module(self) -> "Tagging":
+        from mlf.encoders.tagging import Tagging
+
+        changed = replace(self.network, weights=self.network.weights | self.changes)
+        return Tagging(changed, self.head, self.is_tied)
 
     @cached_property
     def _reader(self) -> "Reader":
-        from mlf.encoders.modules import Reader, Tagging
+        from mlf.encoders.reader import Reader
 
-        own = self.merged().network
-        return Reader(Tagging.of(own.settings, own.weights, self.head, own.device, self.is_tied))
+        return Reader(self.module())
 
     def check(self, n_labels: int) -> None:
         self.network.check()
         for name, weight in self.changes.items():
             require_shape(name, weight, *self.network.weights[name].shape)
         require_shape("the encoder's head", self.head, 2 * n_labels, self.network.n_hidden + 1)
+        require(0 <= self.best_share <= 1, "a wrong share of the best window")
+
+
+def blended(joined: Any, best_share: float) -> Any:
+    """Return the logits, from the array or tensor that `Tagging.join` gives for a head."""
+    n_labels = joined.shape[1] // 2
+    return joined[:, :n_labels] + best_share * joined[:, n_labels:]

@@ -9,16 +9,8 @@ from scipy.special import expit, ndtr
 from mlf.core.arrays import Floats
 from mlf.core.stored import require, require_shape, stored
 
-# By their names in sentence-transformers. Each takes texts of one length, by tokens, by dimensions,
-# and the tokens' places, which count from 1.
-MODES: dict[str, Callable[[Floats, Floats], Floats]] = {
-    "cls": lambda vectors, _: vectors[:, 0],
-    "max": lambda vectors, _: vectors.max(axis=1),
-    "mean": lambda vectors, _: vectors.mean(axis=1),
-    "mean_sqrt_len_tokens": lambda vectors, places: vectors.sum(axis=1) / len(places) ** 0.5,
-    "weightedmean": lambda vectors, places: np.average(vectors, axis=1, weights=places),
-    "lasttoken": lambda vectors, _: vectors[:, -1],
-}
+# By their names in sentence-transformers.
+MODES = "cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"
 # By their names in torch.
 ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
     "Identity": lambda x: x,
@@ -64,11 +56,8 @@ class Pooling:
     n_skipped: int = 0
     n_kept: int | None = None
 
-    def __call__(self, vectors: Floats) -> Floats:
-        """`vectors` are texts of one length, by tokens, by dimensions."""
-        first = min(self.n_skipped, vectors.shape[1] - 1)
-        places = np.arange(first, vectors.shape[1], dtype=np.float32) + 1
-        X = np.hstack([MODES[mode](vectors[:, first:], places) for mode in self.modes])
+    def embeddings(self, X: Floats) -> Floats:
+        """`X` holds the modes side by side, as `Tagging` pools them on its device."""
         for layer in self.layers:
             X = layer(X)
         return unit(X[:, : self.n_kept])
@@ -78,7 +67,7 @@ class Pooling:
         return min(width, self.n_kept or width)
 
     def check(self, n_hidden: int) -> None:
-        require(self.modes and MODES.keys() >= {*self.modes}, "an unknown kind of pooling")
+        require(self.modes and {*MODES} >= {*self.modes}, "an unknown kind of pooling")
         require(self.n_skipped >= 0, "a wrong length of the prompt")
         require(self.n_kept is None or self.n_kept > 0, "a wrong size of the embedding")
         width = len(self.modes) * n_hidden

@@ -1,16 +1,15 @@
 """Finding a pretrained encoder, in a folder or on the Hugging Face Hub, and reading its files."""
 
 import json
-import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from mlf.encoders.hub import download, first_line, require_settled
 from mlf.encoders.pooling import Pooling
 from mlf.encoders.sentence_model import (
     SentenceModel,
@@ -18,8 +17,8 @@ from mlf.encoders.sentence_model import (
     read_sentence_model,
     unfaithful,
 )
+from mlf.encoders.windows import Windows
 from mlf.errors import InputError
-from mlf.system.progress import bar_settings
 
 # Text encoders whose code is part of transformers. Nothing else is built from a file's word.
 ARCHITECTURES = (
@@ -27,22 +26,20 @@ ARCHITECTURES = (
     *("modernbert", "mpnet", "roberta", "xlm-roberta"),
 )
 FILES = ["*.json", "*.txt", "*.model", "model.safetensors", "model-*.safetensors"]
-LENGTH, LONGEST = 256, 512  # tokens read by default: of a bare encoder, and at most
+LENGTH, LONGEST = 256, 512  # tokens in a window: of a bare encoder, and at most
+# Files that a model may lack, but whose absence changes how it is run.
+OF_ANY = "tokenizer_config.json", "modules.json"
+OF_SENTENCE_MODELS = "sentence_bert_config.json", "config_sentence_transformers.json"
 NEEDS_EXTRA = "needs the encoders extra: pip install 'mlf[encoders]'"
 
 
 @dataclass(frozen=True)
 class Tokenizing:
-    """`tokenizer` is JSON. Texts are cut at `length` by default, and can be no longer than `limit`.
+    """`tokenizer` is JSON, in UTF-8. The `prompt` stands before each text."""
 
-    `n_prompt` counts the tokens that stand before a text's own, if there is a `prompt`.
-    """
-
-    tokenizer: str
+    tokenizer: bytes
     prompt: str
-    n_prompt: int
-    length: int
-    limit: int
+    windows: Windows
 
 
 def require_extra() -> None:
@@ -55,10 +52,16 @@ def locate(name: str) -> Path:
     require_extra()
     is_folder = os.path.isdir(name)
     if not is_folder:  # its kind is known before its weights are fetched
-        read_config(_download(name, ("config.json",)), name)
-    folder = Path(name) if is_folder else _download(name, tuple(FILES))
+        read_config(download(name, ("config.json",)), name)
+    folder = Path(name) if is_folder else download(name, tuple(FILES))
     read_config(folder, name)
+    if not is_folder:
+        require_settled(name, folder, OF_ANY)
+        if (folder / "modules.json").exists():
+            require_settled(name, folder, OF_SENTENCE_MODELS)
     if not any(folder.glob("model*.safetensors")):
+        if not is_folder:
+            require_settled(name, folder, ("model.safetensors",))
         raise InputError("has no model.safetensors; other weights could run code", name)
     if not is_folder:
         with reading(name):
@@ -66,7 +69,7 @@ def locate(name: str) -> Path:
         files = [
             f"{path}/{file}" for path in paths for file in ("config.json", "model.safetensors")
         ]
-        folder = _download(name, tuple(files)) if files else folder
+        folder = download(name, tuple(files)) if files else folder
     return folder
 
 
@@ -116,20 +119,22 @@ def read_tokenizer(name: str) -> Tokenizing:
             others = [] if backend.normalizer is None else [backend.normalizer]
             backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *others])
         limit = min(max(most, (declared and declared.length) or 0), n_positions(config))
-        length = min(own.length or most, limit, LONGEST)
-        as_json, prompt = backend.to_str(), tokenizer(own.prompt)["input_ids"] if own.prompt else []
-        n_prompt = len(prompt) - bool({*prompt[-1:]} & {*tokenizer.all_special_ids})
-        return Tokenizing(as_json, own.prompt, n_prompt, length, limit)
+        as_json = backend.to_str().encode()
+        backend.no_padding()
+        backend.no_truncation()
+        windows = Windows.framed(min(own.length or most, limit, LONGEST), backend, own.prompt)
+        windows.check(limit)
+        return Tokenizing(as_json, own.prompt, windows)
 
 
-def read_pooling(name: str, n_hidden: int) -> Pooling:
+def read_pooling(name: str, n_hidden: int, windows: Windows) -> Pooling:
     folder = locate(name)
     with reading(name):
         own = read_sentence_model(folder, name) or SentenceModel()
         own.pooling.check(n_hidden)
-    if own.pools_prompt:
+    if own.pools_prompt or not own.prompt:
         return own.pooling
-    return replace(own.pooling, n_skipped=read_tokenizer(name).n_prompt)
+    return replace(own.pooling, n_skipped=windows.n_first)
 
 
 def n_positions(config: dict[str, Any]) -> int:
@@ -156,47 +161,3 @@ def reading(name: str) -> Iterator[None]:
         their_log.set_verbosity(level)
         if has_bars:
             their_log.enable_progress_bar()
-
-
-def first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0][:160]
-
-
-@cache
-def _download(name: str, files: tuple[str, ...]) -> Path:
-    from huggingface_hub import errors, snapshot_download
-    from huggingface_hub.utils import tqdm
-
-    class Bar(tqdm):
-        def __init__(self, *arguments: Any, **given: Any) -> None:
-            super().__init__(*arguments, **given | bar_settings())
-
-    # A star matches slashes too, so it must be kept from the folders of other formats.
-    ignored = None if "/" in files[0] else "*/*"
-    patterns = {"allow_patterns": list(files), "ignore_patterns": ignored}
-    repository, _, revision = name.partition("@")
-    their_log = logging.getLogger("huggingface_hub")
-    level = their_log.level
-    their_log.setLevel(logging.ERROR)
-    try:
-        return Path(
-            snapshot_download(repository, revision=revision or None, **patterns, tqdm_class=Bar)
-        )
-    except errors.HFValidationError:
-        raise InputError("no such folder, nor a name on the Hugging Face Hub", name) from None
-    except errors.GatedRepoError:
-        cause = "is gated: ask for access on its page of the Hugging Face Hub, and set HF_TOKEN"
-        raise InputError(cause, name) from None
-    except errors.RevisionNotFoundError:
-        raise InputError("the Hugging Face Hub has no such revision of it", name) from None
-    except errors.RepositoryNotFoundError:
-        cause = "no such folder, and the Hugging Face Hub offers no model of this name"
-        raise InputError(cause, name) from None
-    except errors.LocalEntryNotFoundError as error:
-        status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
-        answer = f"refuses it (HTTP {status})" if status else "cannot be reached"
-        raise InputError(f"no such folder, and the Hugging Face Hub {answer}", name) from None
-    except Exception as error:  # the HTTP client's errors share no base with the Hub's
-        raise InputError(f"the download failed ({first_line(error)})", name) from None
-    finally:
-        their_log.setLevel(level)

@@ -1,12 +1,12 @@
 """The parameters that every classifier with an encoder has."""
 
-from functools import cache
 from typing import Any
 
 from mlf.config.options import ENCODING
-from mlf.encoders.network import Network
-from mlf.encoders.pretrained import locate, read_tokenizer
+from mlf.encoders.source import pretrained
 from mlf.errors import InputError
+
+MAX_LENGTH = 32_768  # tokens read of a text by default: some fifty pages
 
 
 def check_encoding(classifier: Any) -> None:
@@ -23,21 +23,15 @@ def token_settings(classifier: Any) -> dict[str, Any]:
     classifier.check_settings()
     if classifier.encoder is None:
         return {}
-    name, files = classifier.encoder, sorted(locate(classifier.encoder).glob("*.*"))
-    version = tuple((file.resolve(), file.stat().st_mtime_ns) for file in files)
-    length, limit = _lengths(name, version)
-    if (classifier.max_length or 0) > limit:
-        raise InputError(f"reads at most {limit} tokens of a text", name)
+    windows = pretrained(classifier.encoder).network.windows  # so that its faults show early
+    assert windows
+    length = classifier.max_length or MAX_LENGTH
+    if length <= windows.n_first + windows.n_last:
+        raise InputError(
+            f"its prompt leaves no room for a text in {length} tokens", classifier.encoder
+        )
     if classifier.device:
-        from mlf.encoders.modules import device_of
+        from mlf.encoders.devices import device_of
 
         device_of(classifier.device)
-    return {"encoder": name, "max_length": classifier.max_length or length}
-
-
-@cache
-def _lengths(name: str, version: Any) -> tuple[int, int]:
-    """Read the whole encoder, once for each `version` of its files, so that faults show early."""
-    Network.pretrained(name, None)
-    tokenizing = read_tokenizer(name)
-    return tokenizing.length, tokenizing.limit
+    return {"encoder": classifier.encoder, "max_length": length}

@@ -57,7 +57,8 @@ class TwoStageModel:
         return rescored
 
     def check(self, n_features: int, n_labels: int, n_dimensions: int = 0) -> None:
-        sizes = Sizes(n_features, self.first.check(n_features, n_labels, n_dimensions), n_labels)
+        n_near = self.first.check(n_features, n_labels, n_dimensions)
+        sizes = Sizes(n_features, n_near, n_labels, n_dimensions)
         for each in self.evidence:
             each.check(sizes)
         self.window.check(n_labels)

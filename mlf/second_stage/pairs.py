@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from mlf.core.arrays import FARTHEST, Floats, Ints, Matrix, log_odds
-from mlf.core.named_inputs import Features, matrix_of
+from mlf.core.named_inputs import Features, named
 from mlf.decode.candidates import Candidates
 from mlf.decode.joints.over_support import OverSupport
 from mlf.second_stage.evidence.base import Evidence, Query
@@ -90,8 +90,10 @@ class Pairs:
 
     @classmethod
     def of(cls, inputs: Features, proposal: Proposal, evidence: Sequence[Evidence]) -> "Pairs":
-        X, candidates, near = matrix_of(inputs), proposal.candidates, proposal.near
-        for suggested in filter(None, (each.suggest(X) for each in evidence)):
+        candidates, near = proposal.candidates, proposal.near
+        for suggested in filter(
+            None, (each.suggest(named(inputs, each.INPUT)) for each in evidence)
+        ):
             candidates = candidates.with_suggested(*suggested)
         assert candidates.scores is not None
         proba = candidates.gather(candidates.scores)
@@ -101,7 +103,10 @@ class Pairs:
         n_features = (
             np.diff(near.indptr) if isinstance(near, sparse.csr_array) else np.zeros(len(own))
         )
-        described = [each.describe(Query(X, near, candidates, proba)) for each in evidence]
+        described = [
+            each.describe(Query(named(inputs, each.INPUT), near, candidates, proba))
+            for each in evidence
+        ]
         least = (e.floors(candidates.labels, d) for e, d in zip(evidence, described, strict=True))
         floors = [each for each in least if each is not None]
 

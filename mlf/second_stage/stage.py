@@ -12,7 +12,7 @@ from scipy.special import expit
 from mlf.core.arrays import Ints, batch_of, row_batches
 from mlf.core.decisions import Decisions
 from mlf.core.meanings import NOTHING_KNOWN, Meanings
-from mlf.core.named_inputs import matrix_of
+from mlf.core.named_inputs import has_input, named
 from mlf.decode.calibration import UNCALIBRATED
 from mlf.decode.candidates import Window
 from mlf.decode.decoder import Decoder
@@ -264,8 +264,13 @@ def _fit_evidence(
 ) -> list[Evidence]:
     if not kinds:
         return []
-    rows = TrainingRows(matrix_of(fold.X_train), first.near(fold.X_train), fold.trained, meanings)
-    return [fitted for kind in kinds if (fitted := kind.fit(rows))]
+    X, near = fold.X_train, first.near(fold.X_train)
+    fitted = (
+        kind.fit(TrainingRows(named(X, kind.INPUT), near, fold.trained, meanings))
+        for kind in kinds
+        if has_input(X, kind.INPUT)
+    )
+    return [each for each in fitted if each]
 
 
 def _describe(

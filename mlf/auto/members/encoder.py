@@ -11,12 +11,15 @@ import numpy as np
 
 from mlf.auto.facts import EncoderFacts, Request
 from mlf.core.arrays import BATCH_CELLS, Floats, Ints
+from mlf.core.meanings import LabelTexts
 from mlf.core.named_inputs import NamedInputs, TokenSequences
 from mlf.core.stored import require, stored
 from mlf.decode.candidates import Window
 from mlf.decode.joints.independent import Independent
 from mlf.encoders.network import Network, Tuned
+from mlf.encoders.source import pretrained
 from mlf.encoders.tied import FEW_ROWS, Tie
+from mlf.second_stage.evidence.label_embeddings import are_many
 from mlf.second_stage.model import StagedModel
 from mlf.splits.examples import Examples
 from mlf.splits.split import Division, Role
@@ -25,10 +28,12 @@ from mlf.tuning.budget import Budget, timed
 FINE_TUNED = "fine-tuned encoder"
 WIDTH = BATCH_CELLS // 512  # so that threads share the texts in batches of 512
 MOST_CELLS = 2**21  # held-out rows times labels
-# In readings of all texts: an epoch over them; and all else that fine-tuning needs.
-EPOCH, OVERHEAD = 3.3, 0.4
+OVERHEAD = 0.4  # all that fine-tuning needs beside its epochs, in readings of all texts
 LEAST_EPOCHS, CATCH_UP_SHARE = 0.4, 0.22
-EMBEDDING_SHARE = 0.7  # of a budget, at most
+# Of a budget: the most that embedding may take; what long texts are cut to fit, if fine-tuning
+# follows and if not; and the most for timing steps of fine-tuning.
+EMBEDDING_SHARE, BEFORE_TUNING, IF_FROZEN, TIMING_SHARE = 0.7, 0.15, 0.5, 0.03
+N_TIMED = 100  # texts
 
 log = logging.getLogger("mlf")
 
@@ -113,41 +118,73 @@ class Encoder:
     """The encoder of one training."""
 
     def __init__(self, examples: Examples, request: Request) -> None:
+        assert request.encoder
         self.examples, self.request = examples, request
         self.texts: TokenSequences = examples.X.tokens
-        self.network = Network.pretrained(str(request.encoder), request.device)
+        self.network = pretrained(request.encoder).on(request.device)
         self.reading = 0.0  # the seconds that all texts take to embed, if a budget asks
 
     def embed(self, budget: Budget) -> Examples | None:
         """Return the examples with their embeddings; None if the budget has no time for that."""
-        network, texts, n_jobs = self.network, self.texts, self.request.n_jobs
-        order = self.examples.split.order()
-        network.embed(texts[:1])  # which builds the module
-
-        def embed_some(n_rows: int) -> None:
-            network.embed(texts[order[:n_rows]], n_jobs)
-
-        tried, seconds = timed(lambda: budget.seconds_for(embed_some, len(texts), 100, False))
-        if not budget.allows((seconds - tried) / EMBEDDING_SHARE):
-            log.warning("the budget leaves out the encoder, which needs %.0f s to read", seconds)
+        if budget.is_limited and not self._fit_into(budget):
             return None
-        seconds, embeddings = timed(lambda: network.embed(texts, n_jobs, "embedding"))
-        if budget.is_limited:
-            self.reading = tried + seconds + 1e-3
-        return replace(self.examples, X=replace(self.examples.X, embeddings=embeddings))
+        examples, n_jobs = self.examples, self.request.n_jobs
+        X = replace(examples.X, embeddings=self.network.embed(self.texts, n_jobs, "embedding"))
+        meanings = examples.meanings
+        if told := self._compared_texts():
+            embeddings = self.network.embed(told.X.tokens, n_jobs, "embedding labels")
+            told = told._replace(X=replace(told.X, embeddings=embeddings))
+            meanings = meanings._replace(texts=told)
+        return replace(examples, X=X, meanings=meanings)
 
-    def facts(self, is_frozen: bool = False) -> EncoderFacts:
+    def _compared_texts(self) -> LabelTexts | None:
+        """Return the labels' texts, if the second stage will compare rows with them."""
+        return self.examples.meanings.texts if are_many(self.examples.Y.shape[1]) else None
+
+    def _fit_into(self, budget: Budget) -> bool:
+        """Time the reading, and cut long texts if need be. Return whether that is enough."""
+        network, request, windows = self.network, self.request, self.network.windows
+        assert windows
+        sample = [windows(text)[0] for text in self.texts[self.examples.split.order()[:N_TIMED]]]
+        network.embed(sample[:1])  # which builds the module
+        seconds = timed(lambda: network.embed(sample, request.n_jobs))[0]
+        pace = seconds / sum(map(len, sample))
+        told = self._compared_texts()
+        of_labels = pace * sum(map(len, told.X.tokens)) if told else 0.0
+        is_frozen = request.fine_tune is False or request.is_sparse(self.examples.Y.shape[1])
+        allowed = (IF_FROZEN if is_frozen else BEFORE_TUNING) * budget.left - of_labels
+        lengths = np.array([*map(len, self.texts)])
+        n_read = int(lengths.max())
+        while n_read > windows.size and pace * lengths.clip(max=n_read).sum() > allowed:
+            n_read = max(windows.size, int(0.8 * n_read))
+        self.reading = pace * lengths.clip(max=n_read).sum()
+        needed = self.reading + of_labels
+        if not budget.allows((needed - seconds) / EMBEDDING_SHARE):
+            log.warning("the budget leaves out the encoder, which needs %.0f s to read", needed)
+            return False
+        if n_cut := (lengths > n_read).sum():
+            log.warning(f"the budget lowers --max-length to {n_read:,}, which cuts {n_cut:,} texts")
+            budget.cut_short = True
+            self.network = replace(network, windows=replace(windows, n_read=n_read))
+        return True
+
+    def facts(self, is_frozen: bool = False, budget: Budget | None = None) -> EncoderFacts:
         """Return what the plan needs to know. If it `is_frozen` anyway, that is nothing."""
         from mlf.encoders.fine_tuning import default_epochs
 
         if is_frozen:
             return EncoderFacts()
         epochs = self.request.epochs or default_epochs(self.texts, self.examples.Y, self.is_tied)
-        n_tokens = sum(map(len, self.texts))
+        n_tokens = sum(len(text[: self.network.n_read]) for text in self.texts)
+        epoch = 0.0
+        can_learn = self.is_tied or len(self.examples.split.having(Role.EITHER))
+        if budget and budget.is_limited and can_learn and self.request.fine_tune is not False:
+            trial = self._training(self.examples.split.whole.train)
+            epoch = trial.time_epoch(TIMING_SHARE * budget.left)
         return EncoderFacts(
             operations=6.0 * self.network.n_learned * n_tokens * epochs,
-            seconds=self.reading * (OVERHEAD + EPOCH * epochs),
-            least_seconds=self.reading * (OVERHEAD + EPOCH * min(epochs, LEAST_EPOCHS)),
+            seconds=OVERHEAD * self.reading + epoch * epochs,
+            least_seconds=OVERHEAD * self.reading + epoch * min(epochs, LEAST_EPOCHS),
             has_gpu=self.network.has_gpu,
             is_tied=self.is_tied,
         )

@@ -9,7 +9,7 @@ from mlf.splits.split import Split
 
 
 class TrainingRows(NamedTuple):
-    """`X` holds the features as they were made, and `near` the form in which rows are compared."""
+    """`X` is the evidence's `INPUT`, and `near` the form in which rows are compared."""
 
     X: Matrix
     near: Matrix
@@ -27,17 +27,19 @@ class Query(NamedTuple):
 
 
 class Sizes(NamedTuple):
-    """The numbers of columns of `X`, of `near`, and of labels."""
+    """The numbers of columns of `X`, of `near`, of labels, and of any embeddings."""
 
     n_features: int
     n_near: int
     n_labels: int
+    n_dimensions: int = 0
 
 
 class Evidence:
     """A subclass is a `@stored` dataclass. It is fitted anew to the training rows of each fold."""
 
     N_COLUMNS: ClassVar[int]
+    INPUT: ClassVar[str] = "matrix"  # the named input that it is given as `X`
 
     @classmethod
     def fit(cls, rows: TrainingRows) -> Self | None:
