@@ -12,7 +12,7 @@ RESULTS ?= results
 # Options of mlf run, such as RUN="--dataset bibtex" or RUN="--scheduler ADDRESS".
 RUN ?=
 
-.PHONY: demo wheel wheel-newest wheel-lowest test test-compile test-browser test-proxy test-label-studio test-sentence-models lint clean quick tables report $(TABLES)
+.PHONY: demo wheel wheel-newest wheel-lowest test test-compile test-browser test-proxy test-label-studio test-sentence-models test-encoders-lowest lint clean quick tables report $(TABLES)
 
 # Train and predict on a small synthetic corpus, and print the ablation table.
 demo: $(VENV)/.base
@@ -48,6 +48,15 @@ test-label-studio: $(VENV)/.full
 test-sentence-models: $(VENV)/.full
 	$(INSTALL) -e '.[encoders]' sentence-transformers
 	MLF_TEST_HUB=1 $(BIN)/pytest -s tests/encoders/test_against_library.py
+
+# The encoders' tests with the lowest versions that their extra admits. It downloads gigabytes.
+LOWEST = $(VENV)/encoders-lowest
+test-encoders-lowest:
+	$(PYTHON) -m venv $(LOWEST)
+	sed -n 's/^encoders = //p' pyproject.toml | tr -d '[]" ' | tr , '\n' | sed 's/>=/==/' >$(LOWEST)/bounds.txt
+	grep -E '^(llvmlite|numba|numpy|scipy)==' constraints.txt >>$(LOWEST)/bounds.txt
+	$(LOWEST)/bin/python -m pip install --quiet --no-compile -c $(LOWEST)/bounds.txt -e '.[encoders]' pytest hypothesis
+	$(LOWEST)/bin/python -m pytest tests/encoders
 
 # Build the wheel, and use it outside the checkout with no pins.
 wheel:

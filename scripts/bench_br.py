@@ -25,6 +25,7 @@ from bench_common import (
     run_mlf,
     timed,
     training_arrays,
+    words_given,
 )
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
@@ -235,12 +236,13 @@ def release(folder, repeats=4):
 
 
 def main():
-    if sys.argv[1:2] == ["release"]:
-        release(sys.argv[2])
+    words = words_given(__doc__)
+    if words[:1] == ["release"]:
+        release(words[1])
         return
     parts = {part.__name__: part for part in (fit, path, saga, threads, commands, rows)}
     GFMClassifier().fit(*problem("emotions")).predict(problem("emotions")[0])  # compiles
-    for part in sys.argv[1:] or parts:
+    for part in words or parts:
         parts[part]()
 
 

@@ -1,5 +1,6 @@
 """What the benchmark scripts share: data, clocks, LIBLINEAR and tables."""
 
+import argparse
 import json
 import subprocess
 import sys
@@ -31,6 +32,16 @@ class Kept:
             with atomic_write(self.path) as file:
                 json.dump(self.read() | {key: found}, file, indent=1)
         return self.read()[key]
+
+
+def words_given(usage, count="*"):
+    """Return the words of the command line, or answer --help with the script's `usage`."""
+    parser = argparse.ArgumentParser(
+        description=usage, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    if count:
+        parser.add_argument("words", nargs=count, default=[])
+    return getattr(parser.parse_args(), "words", [])
 
 
 def training_arrays(name):

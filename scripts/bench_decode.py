@@ -5,9 +5,7 @@ python scripts/bench_decode.py
 
 import numpy as np
 from bench_br import COSTS, strength
-from bench_common import print_table
-from xcolumns.frank_wolfe import find_classifier_using_fw
-from xcolumns.metrics import macro_f1_score_on_conf_matrix, micro_f1_score_on_conf_matrix
+from bench_common import print_table, words_given
 
 from mlf import BinaryRelevance
 from mlf.data.load import load_data, load_like
@@ -16,8 +14,8 @@ from mlf.measures import sets as metrics
 from mlf.tagger.decoding import Decoding
 
 PEERS = {
-    "micro-f1": micro_f1_score_on_conf_matrix,
-    "macro-f1": macro_f1_score_on_conf_matrix,
+    "micro-f1": "micro_f1_score_on_conf_matrix",
+    "macro-f1": "macro_f1_score_on_conf_matrix",
 }
 
 
@@ -38,11 +36,16 @@ def ours(metric, valid, Y, test):
 
 
 def theirs(metric, valid, Y, test):
-    classifier = find_classifier_using_fw(Y.astype(np.float64), valid, PEERS[metric], k=0, seed=0)
+    import xcolumns.metrics
+    from xcolumns.frank_wolfe import find_classifier_using_fw
+
+    goal = getattr(xcolumns.metrics, PEERS[metric])
+    classifier = find_classifier_using_fw(Y.astype(np.float64), valid, goal, k=0, seed=0)
     return classifier.predict(test, seed=0) > 0
 
 
 if __name__ == "__main__":
+    words_given(__doc__, 0)
     rows = []
     for name in ("bibtex", "ohsumed", "rcv1-1"):
         *given, truth = probabilities(name)

@@ -16,12 +16,13 @@ from bench_common import print_table
 from scipy import sparse
 from sklearn.base import clone
 
-from mlf import AutoClassifier, Tagger, progress
+from mlf import AutoClassifier, Tagger
+from mlf.auto.members.encoder import FineTuned
 from mlf.config.options import METRICS
 from mlf.core.plain import plain
 from mlf.data.load import load_data, load_like
-from mlf.encoders.network import Tuned
 from mlf.measures.sets import score
+from mlf.system import progress
 from mlf.system.files import atomic_write
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
@@ -48,8 +49,11 @@ def run(name, **settings):
     X, truth = prepared.arrays(load_like(f"{name}:test", train))
     result["auto"] = {each.metric: scored(each.metric, truth, each.predict(X)) for each in group}
     result["chosen"] = {each.metric: plain(each.chosen()) for each in group}
-    for model in [each.model_ for each in group if isinstance(each.model_.encoder, Tuned)][:1]:
-        on = model.encoder.logits(model.network.texts(X[:, model.tokens])) > 0
+    firsts = [each.model_.first for each in group if hasattr(each.model_, "first")]
+    if tuned := [
+        m.model for first in firsts for m in first.members if isinstance(m.model, FineTuned)
+    ]:
+        on = tuned[0].given(X).logits > 0
         result["alone"] = {metric: scored(metric, truth, on) for metric in METRICS}
     return result
 

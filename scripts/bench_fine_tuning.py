@@ -1,9 +1,10 @@
-"""Rows a second in one epoch of fine-tuning: mlf, and transformers' Trainer with its defaults.
+"""Rows a second in one epoch of fine-tuning: mlf, and transformers' Trainer.
 
     pip install accelerate    # which Trainer needs
-    python scripts/bench_fine_tuning.py [--dataset NAME] [--rows N] [--jobs N]
+    python scripts/bench_fine_tuning.py [--dataset NAME] [--rows N] [--jobs N] [--device NAME]
 
-Trainer pads each batch to its longest text. Neither clock counts loading, tokenizing or saving.
+Both take 16 rows a step, in bfloat16 if the device has it. Trainer pads each batch to its longest
+text. Neither clock counts loading, tokenizing or saving.
 """
 
 import argparse
@@ -11,13 +12,10 @@ import tempfile
 import time
 
 import numpy as np
-import torch
-import transformers
 from bench_common import print_table
 
 from mlf.data.load import load_data
-from mlf.encoders.fine_tuning import FineTuning
-from mlf.encoders.network import Network
+from mlf.encoders.source import pretrained
 from mlf.splits.split import Split
 
 
@@ -34,19 +32,27 @@ def main():
     parser.add_argument("--dataset", default="goemotions")
     parser.add_argument("--rows", type=int, default=800)
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     given = parser.parse_args()
+    import torch
+    import transformers
+
+    from mlf.encoders.fine_tuning import FineTuning
+
     torch.set_num_threads(given.jobs)
     data = load_data(f"{given.dataset}:train").take(slice(given.rows))
     tokenizer = transformers.AutoTokenizer.from_pretrained(given.encoder)
     texts, rows = tokenizer(data.texts, truncation=True, max_length=256)["input_ids"], []
 
-    for name in ("mlf", "mlf, float32"):
-        network, own = Network.pretrained(given.encoder, "cpu"), [*map(np.array, texts)]
-        ours = FineTuning(
-            network, own, Split(data.labels), np.zeros(len(data), bool), 0, given.jobs
-        )
-        ours.module.is_bfloat16 &= name == "mlf"
-        rows.append([name, *rates(len(data), lambda: ours.train(1, np.arange(0)))])  # noqa: B023
+    network, own = pretrained(given.encoder).on(given.device), [*map(np.array, texts)]
+    ours = FineTuning(network, own, Split(data.labels), np.zeros(len(data), bool), 0, given.jobs)
+    ours.batch_size = 16
+
+    def train():
+        ours.train(1, np.arange(0))
+        ours.module.head.sum().item()  # which waits for the device
+
+    rows.append(["mlf", *rates(len(data), train)])
 
     model = transformers.AutoModelForSequenceClassification.from_pretrained(
         given.encoder, num_labels=data.Y.shape[1], problem_type="multi_label_classification"
@@ -55,7 +61,13 @@ def main():
     examples = [{"input_ids": x, "labels": y} for x, y in zip(texts, labels, strict=True)]
     with tempfile.TemporaryDirectory() as folder:
         arguments = transformers.TrainingArguments(
-            folder, num_train_epochs=1, save_strategy="no", use_cpu=True, disable_tqdm=True
+            folder,
+            num_train_epochs=1,
+            save_strategy="no",
+            use_cpu=given.device == "cpu",
+            bf16=ours.module.is_bfloat16,
+            per_device_train_batch_size=16,
+            disable_tqdm=True,
         )
         trainer = transformers.Trainer(
             model, arguments, train_dataset=examples, processing_class=tokenizer

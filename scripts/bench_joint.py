@@ -4,11 +4,10 @@ python scripts/bench_joint.py [fits] [chain] [files]
 """
 
 import os
-import sys
 import tempfile
 
 from bench_br import COSTS, problem, strength
-from bench_common import geometric_mean, print_table, run_mlf, timed
+from bench_common import geometric_mean, print_table, run_mlf, timed, words_given
 from sklearn.linear_model import LogisticRegression
 from sklearn.multioutput import ClassifierChain
 
@@ -70,8 +69,9 @@ def files():
 
 
 if __name__ == "__main__":
+    words = words_given(__doc__)
     parts = {part.__name__: part for part in (fits, chain, files)}
     for model in models("bibtex"):
         model.fit(*problem("emotions"))  # compiles
-    for part in sys.argv[1:] or parts:
+    for part in words or parts:
         parts[part]()

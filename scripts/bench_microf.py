@@ -7,7 +7,7 @@ import tempfile
 import time
 
 import numpy as np
-from bench_common import liblinear_fit, print_table, run_mlf, timed, training_arrays
+from bench_common import liblinear_fit, print_table, run_mlf, timed, training_arrays, words_given
 from scipy import sparse
 
 from mlf import MicroFClassifier
@@ -88,4 +88,5 @@ def main():
 
 
 if __name__ == "__main__":
+    words_given(__doc__, 0)
     main()

@@ -6,19 +6,20 @@ Split i is read from FOLDER/i-{X,Y,new}.npz. Its scores for each cost go to FOLD
 Prints JSON: the package's version, and the CPU seconds of each cost.
 """
 
+import argparse
 import json
-import sys
 import tempfile
 import time
 from importlib.metadata import version
 
 import numpy as np
-from libmultilabel import linear
-from napkinxc.models import PLT
 from scipy import sparse
 
 
 def scores_of(peer, X, Y, new, cost):
+    from libmultilabel import linear
+    from napkinxc.models import PLT
+
     if peer != "napkinxc":
         np.random.seed(0)  # for its inner folds
         model = getattr(linear, peer)(Y, X, options=f"-c {cost} -B 1 -m 1", verbose=False)
@@ -50,4 +51,6 @@ def main(peer, folder, n_splits, *costs):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="+")
+    main(*parser.parse_args().words)

@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from bench_common import run_mlf
+from bench_common import run_mlf, words_given
 
 import mlf
 from mlf.data.load import load_data
@@ -75,7 +75,7 @@ def scale(sizes):
 
 
 if __name__ == "__main__":
-    match sys.argv[1:]:
+    match words_given(__doc__):
         case ["once", *names]:
             scores(names, 1)
         case ["twice", *names]:

@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench_common import print_table
+from bench_common import print_table, words_given
 
 from mlf.data.load import load_data
 from mlf.data.predictions import named_labels
@@ -65,12 +65,13 @@ def first(release, rows):
 
 
 if __name__ == "__main__":
+    release, *words = words_given(__doc__, "+")
     parts = {part.__name__: part for part in (predict, first)}
     with tempfile.TemporaryDirectory() as folder:
         write_rows(path := Path(folder, "rows.jsonl"))
         table = [
             (work, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}×")
-            for part in sys.argv[2:] or parts
-            for work, ours, theirs in parts[part](Path(sys.argv[1]).resolve(), path)
+            for part in words or parts
+            for work, ours, theirs in parts[part](Path(release).resolve(), path)
         ]
     print_table(("Seconds", "mlf", "the release", "faster by"), table)

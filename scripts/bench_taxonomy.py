@@ -17,7 +17,7 @@ from bench_common import Kept, print_table
 
 import mlf
 
-MIRROR, KEPT = Path(os.environ["MLF_MIRROR"]), Kept("taxonomy")
+MIRROR, KEPT = Path(os.environ.get("MLF_MIRROR", ".")), Kept("taxonomy")
 SIZES = (0, 50, 100, 300)
 
 

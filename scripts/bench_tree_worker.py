@@ -5,15 +5,13 @@ python bench_tree_worker.py PEER FOLDER
 It reads FOLDER/{X,Y,new}.npz, writes FOLDER/scores.npz, and prints its costs as JSON.
 """
 
+import argparse
 import json
-import sys
 import time
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-import omikuji
-from napkinxc.models import PLT
 from scipy import sparse
 
 N_BEST = 30
@@ -25,6 +23,8 @@ def pairs_of(X):
 
 
 def omikuji_steps(shallow, X, Y, new, folder):
+    import omikuji
+
     with open(folder / "train.txt", "w") as file:
         print(*X.shape, Y.shape[1], file=file)
         for row, labels in zip(pairs_of(X), pairs_of(Y), strict=True):
@@ -42,6 +42,8 @@ def omikuji_steps(shallow, X, Y, new, folder):
 
 
 def napkinxc_steps(X, Y, new, folder):
+    from napkinxc.models import PLT
+
     labels, model = [row.indices.tolist() for row in Y], PLT(str(folder / "plt"), threads=1, seed=0)
     yield
     model.fit(X, labels)
@@ -65,4 +67,7 @@ def main(peer, folder):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peer")
+    parser.add_argument("folder", type=Path)
+    main(**vars(parser.parse_args()))

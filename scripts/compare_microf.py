@@ -3,11 +3,10 @@
 python scripts/compare_microf.py [LEARNER...]
 """
 
-import sys
 import time
 
 import numpy as np
-from bench_common import print_table
+from bench_common import print_table, words_given
 
 from mlf import MicroFClassifier
 from mlf.config.registry import all_options
@@ -46,4 +45,4 @@ def compare_learners(learners):
 
 
 if __name__ == "__main__":
-    compare_learners(sys.argv[1:] or all_options()["learner"].kind)
+    compare_learners(words_given(__doc__) or all_options()["learner"].kind)

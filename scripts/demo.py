@@ -3,6 +3,7 @@
 Usage: python scripts/demo.py FOLDER
 """
 
+import argparse
 import csv
 import sys
 from pathlib import Path
@@ -106,4 +107,6 @@ def main(folder: Path, n_rows: int = 1500) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "demo"))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default=Path("demo"))
+    main(parser.parse_args().folder)

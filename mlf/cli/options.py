@@ -60,3 +60,8 @@ skip_option = click.option(
     "--skip-unknown", is_flag=True, help="Leave out rows whose true labels are unknown."
 )
 read_options = flags(READING)
+
+
+device_option = click.option(
+    "--device", metavar="NAME", help="Where the model's encoder runs. Default: as in training."
+)

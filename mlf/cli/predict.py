@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from mlf.cli.options import beta_option, choice, read_options, together
+from mlf.cli.options import beta_option, choice, device_option, read_options, together
 from mlf.config.options import reading
 from mlf.core.rules import RULES
 from mlf.errors import InputError
@@ -31,6 +31,7 @@ _options = together(
     click.option("--with-input", is_flag=True, help="Add each row's own columns."),
     click.option("--keep-going", is_flag=True, help="Answer a malformed row with its error."),
     click.option("--jobs", type=click.IntRange(1), help="Threads. Default: every allocated core."),
+    device_option,
     read_options,
 )
 
@@ -96,6 +97,7 @@ def _predict(
     with_input: bool,
     keep_going: bool,
     jobs: int | None,
+    device: str | None,
     top_k: int | None = None,
     threshold: float | None = None,
     precision: float | None = None,
@@ -129,7 +131,7 @@ def _predict(
 
     if table_format(output) and keep_going:
         raise InputError("--keep-going writes JSON Lines only; name a .jsonl file", output)
-    loaded = load(model)
+    loaded = load(model, device=device)
     classifier = loaded.classifier_ if isinstance(loaded, Tagger) else loaded
     if rule not in (None, "threshold") and classifier.rules() == ("threshold",):
         cause = f"this model gives scores, not the probabilities that {rule} needs"

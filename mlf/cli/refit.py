@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mlf.cli.options import flags, read_options
+from mlf.cli.options import device_option, flags, read_options
 from mlf.cli.output import in_words
 from mlf.cli.training import data_argument, log, model_option, save_model
 from mlf.config.options import ROWS, TAXONOMY, TRAINING, reading
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 @data_argument
 @model_option
 @flags(option for option in TRAINING if option.name != "seed")
+@device_option
 @read_options
 @flags((*ROWS, TAXONOMY))
 @click.option("--fewer-rows", is_flag=True, help="Allow under half as many rows as the model had.")
@@ -32,6 +33,7 @@ def refit(
     output: str,
     valid: str | None,
     jobs: int | None,
+    device: str | None,
     fewer_rows: bool,
     **options: Any,
 ) -> None:
@@ -48,7 +50,7 @@ def refit(
     from mlf.store.model_file import load
     from mlf.tagger.tagger import Tagger
 
-    old = load(model)
+    old = load(model, device=device)
     if not isinstance(old, Tagger):
         raise InputError("this is a bare estimator, which knows nothing of data files", model)
     recorded = (old.settings or {}) | old.get_params(deep=False)

@@ -4,7 +4,7 @@ import os
 
 import click
 
-from mlf.cli.options import Decorator
+from mlf.cli.options import Decorator, device_option
 from mlf.errors import InputError
 from mlf.serving.limits import Limits
 from mlf.system.files import STANDARD
@@ -26,7 +26,10 @@ def _limit(name: str, help: str) -> Decorator:
 @_limit("max_rows", "The most rows in a request.")
 @_limit("max_queue", "The most requests that wait.")
 @click.option("--jobs", type=click.IntRange(1), help="Threads. Default: every allocated core.")
-def serve(model: str, host: str, port: int, jobs: int | None, **limits: int) -> None:
+@device_option
+def serve(
+    model: str, host: str, port: int, jobs: int | None, device: str | None, **limits: int
+) -> None:
     """Answer requests for labels over HTTP.
 
     POST /tag gives what predict writes, and GET / is a page to try a text on. It also speaks
@@ -37,4 +40,5 @@ def serve(model: str, host: str, port: int, jobs: int | None, **limits: int) -> 
         raise InputError("a server follows its model file, so it cannot read one from stdin")
     from mlf.serving import server
 
-    server.serve(model, host, port, Limits(**limits), jobs or -1, os.environ.get("MLF_TOKEN"))
+    token = os.environ.get("MLF_TOKEN")
+    server.serve(model, host, port, Limits(**limits), jobs or -1, token, device)

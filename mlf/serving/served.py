@@ -15,10 +15,10 @@ from mlf.tagger.tagger import Tagger
 class Served:
     """Answers rows. `digest` is the file's SHA-256."""
 
-    def __init__(self, path: str, n_jobs: int) -> None:
+    def __init__(self, path: str, n_jobs: int, device: str | None = None) -> None:
         with reading(path), open(path, "rb") as file:
             self.digest = hashlib.file_digest(file, "sha256").hexdigest()
-        model = load(path)
+        model = load(path, device=device)
         if isinstance(model, Tagger):
             self.answerer = model.answerer()
         else:

@@ -32,11 +32,19 @@ TURN_SECONDS = 0.0002
 log = logging.getLogger("mlf")
 
 
-def serve(path: str, host: str, port: int, limits: Limits, n_jobs: int, token: str | None) -> None:
+def serve(
+    path: str,
+    host: str,
+    port: int,
+    limits: Limits,
+    n_jobs: int,
+    token: str | None,
+    device: str | None = None,
+) -> None:
     """Take no connection until the model is warm, and return once the last request is answered."""
     # The limit on BLAS is the process's, so two threads that each set and lift it would race.
     with _bound(host, port) as listener, single_threaded_blas():
-        file = ModelFile(path, n_jobs)
+        file = ModelFile(path, n_jobs, device)
         config = configuration(file, limits, token)
         server = uvicorn.Server(config)
         # uvicorn raises the signal again when it has finished, which is then no failure.

@@ -15,10 +15,11 @@ log = logging.getLogger("mlf")
 class ModelFile:
     """`current` is the last version that was whole. A request keeps the one it started with."""
 
-    def __init__(self, path: str, n_jobs: int) -> None:
+    def __init__(self, path: str, n_jobs: int, device: str | None = None) -> None:
         self.path, self.n_jobs = path, n_jobs
+        self.device = device
         self._tried = self._version()
-        self.current = Served(path, n_jobs)
+        self.current = Served(path, n_jobs, device)
 
     async def follow(self) -> None:
         """Reload until cancelled, beside the requests. A file must first stand still for a poll."""
@@ -33,7 +34,7 @@ class ModelFile:
         """Move to the file as it is now, or say why not."""
         version = self._tried = self._version()
         try:
-            new: Served | str = Served(self.path, self.n_jobs)
+            new: Served | str = Served(self.path, self.n_jobs, self.device)
         except InputError as error:
             new = str(error)
         except Exception as error:  # whatever the new model does, the old one still works

@@ -20,12 +20,14 @@ from numpy.lib import format as npy
 
 from mlf import __version__
 from mlf.core.stored import DamageError, require
+from mlf.encoders.pretrained import require_extra
 from mlf.errors import InputError, located
 from mlf.estimator import Classifier
 from mlf.store.encoding import MOST_USES, NUMERIC_KINDS, Encoder, decode
 from mlf.store.migrations import MIGRATIONS, migrate
 from mlf.store.parts import Part, build, map_parts
 from mlf.system.files import STANDARD, PathLike, atomic_write, reading
+from mlf.tagger.kept_encoder import encoder_name, without_encoder_folder
 from mlf.tagger.tagger import Tagger
 
 FORMAT_VERSION = len(MIGRATIONS) + 1
@@ -46,6 +48,8 @@ def save(model: Any, path: PathLike) -> None:
     if isinstance(model, Tagger):  # its trained classifier and taxonomy stand for these
         model = copy.copy(model).set_params(classifier=None, taxonomy=None)
         _forget_folders(model)
+    elif isinstance(model, Classifier):
+        model = without_encoder_folder(model)
     encoder = Encoder()
     encoded = encoder.encode(model)
     fitted = isinstance(model, Tagger | Classifier) and any(k.endswith("_") for k in vars(model))
@@ -70,6 +74,11 @@ def _forget_folders(tagger: Tagger) -> None:
     if tagger.settings:
         files = tagger.settings.keys() & {"valid", "label_names", "taxonomy"}
         tagger.settings = tagger.settings | {key: names(tagger.settings[key]) for key in files}
+    if hasattr(tagger, "classifier_"):
+        tagger.classifier_ = without_encoder_folder(tagger.classifier_)
+        if tagger.settings and "encoder" in tagger.settings:
+            name = encoder_name(tagger.classifier_) or names(tagger.settings["encoder"])
+            tagger.settings = tagger.settings | {"encoder": name}
     if "data" in getattr(tagger, "origin_", {}):
         tagger.origin_ = tagger.origin_ | {"data": names(tagger.origin_["data"])}
 
@@ -81,12 +90,17 @@ def _add(archive: zipfile.ZipFile, name: str, data: bytes, packs: bool = True) -
     archive.writestr(zipfile.ZipInfo(name), data, method, compresslevel=2)
 
 
-def load(path: PathLike) -> Any:
-    """Return the estimator in a model file. Loading runs no code from the file."""
-    return load_with_header(path)[0]
+def load(path: PathLike, *, device: str | None = None) -> Any:
+    """Return the estimator in a model file. Loading runs no code from the file.
+
+    Its encoder runs on `device`, if that is given.
+    """
+    return load_with_header(path, device)[0]
 
 
-def load_with_header(path: PathLike) -> tuple[Tagger | Classifier, dict[str, Any]]:
+def load_with_header(
+    path: PathLike, device: str | None = None
+) -> tuple[Tagger | Classifier, dict[str, Any]]:
     """Return the estimator, and the versions of the format and of mlf that wrote it."""
     with reading(path):
         content = sys.stdin.buffer.read() if path == STANDARD else None
@@ -97,6 +111,8 @@ def load_with_header(path: PathLike) -> tuple[Tagger | Classifier, dict[str, Any
     size = os.path.getsize(path) if content is None else len(content)
     try:
         parts, header = _unpack(path if content is None else io.BytesIO(content), size)
+        if device is not None:
+            parts = _on_device(parts, device)
         return _restore(parts, header["format_version"]), header
     except InputError as error:
         raise InputError(error.cause, path) from error.__cause__
@@ -114,6 +130,26 @@ def _unpack(file: PathLike | io.BytesIO, size: int) -> tuple[Part, dict[str, Any
         raise
     except _UNREADABLE as error:
         raise DamageError(str(error)) from None
+
+
+def _on_device(model: Part, device: str) -> Part:
+    networks = []
+
+    def moved(part: Part) -> Part:
+        if part.name == "Network":
+            networks.append(part)
+        if part.name in ("Network", "AutoClassifier", "EncoderClassifier"):
+            return Part(part.name, part.state | {"device": device})
+        return part
+
+    model = map_parts(moved, model)
+    if not networks:
+        raise InputError("device has no effect, as the model has no encoder")
+    require_extra()
+    from mlf.encoders.devices import device_of
+
+    device_of(device)
+    return model
 
 
 def _restore(parts: Part, version: int) -> Tagger | Classifier:

@@ -12,6 +12,7 @@ from mlf.estimator import Classifier
 from mlf.features.sources import LEAST_SOURCES
 from mlf.store.model_file import load_with_header
 from mlf.system.files import PathLike
+from mlf.tagger.kept_encoder import encoder_name
 from mlf.tagger.strongest import strongest
 from mlf.tagger.tagger import Tagger
 
@@ -65,7 +66,7 @@ def what_it_reveals(model: Tagger | Classifier) -> str:
     named = f"labels, columns, and words and categories that {min_count} or more rows hold"
     if model.featurizer_.words and model.featurizer_.words.n_buckets:
         named += ", with short hashes of the other words"
-    if getattr(model.classifier_, "encoder", None):
+    if encoder_name(model.classifier_):
         named += ", and what a fine-tuned encoder may have memorised"
     return f"{named}; no identifiers and no rows"
 

@@ -28,6 +28,7 @@ from mlf.microf.classifier import MicroFClassifier
 from mlf.system.scikit import BaseEstimator, available_if, check_is_fitted, clone
 from mlf.tagger.answering import Answerer, Question
 from mlf.tagger.explanations import N_REASONS, Explanation
+from mlf.tagger.kept_encoder import as_read, keep_encoder
 from mlf.tagger.label_matrix import LabelMatrix
 from mlf.tagger.label_meanings import under_taxonomy
 from mlf.tagger.prepared import Prepared
@@ -181,6 +182,7 @@ class Tagger(BaseEstimator):
             if getattr(train, name, None) is None:
                 log.warning("the model was trained with %s, and these rows have none", name)
         classifier, more = self.classifier_.settled()
+        keep_encoder(classifier, self.classifier_, self.featurizer_.tokenizer)
         train = counted(train, self.empty)
         if 2 * len(train) < self.origin_["rows"] and not fewer_rows:
             cause = f"{len(train):,} rows would replace the {self.origin_['rows']:,} of the model"
@@ -403,8 +405,10 @@ class Tagger(BaseEstimator):
             more["out_of_fold"] = lambda decided: report(decided.placed(rows, len(counts)))
         self.classifier_ = classifier.fit_examples(prepared.examples, **more)
         self.featurizer_, self.kept_ = prepared.featurizer, prepared.kept
-        if not self.classifier_.reads_tokens:  # as where a budget has left the encoder out
-            self.featurizer_ = replace(self.featurizer_, tokenizer=None)
+        if tokens := self.featurizer_.tokenizer:
+            self.featurizer_ = replace(
+                self.featurizer_, tokenizer=as_read(tokens, self.classifier_)
+            )
         rowless = prepared.examples.meanings.rowless
         self.taxonomy_, self.had_rows_ = prepared.taxonomy, None if rowless is None else ~rowless
         self.label_names_, self.origin_ = list(prepared.label_names), prepared.origin

@@ -1,6 +1,8 @@
 import csv
 import json
 import shutil
+from contextlib import contextmanager
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -45,6 +47,33 @@ def build_encoder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny(build_encoder):
     return str(build_encoder())
+
+
+@pytest.fixture(scope="session")
+def wordy(build_encoder):
+    """An encoder whose vectors depend on the word, and not on its place."""
+    from safetensors.numpy import load_file, save_file
+
+    file = build_encoder() / "model.safetensors"
+    weights = load_file(file)
+    for name in ("position", "token_type"):
+        weights[f"embeddings.{name}_embeddings.weight"] *= 0
+    save_file(weights, file, {"format": "pt"})
+    return str(file.parent)
+
+
+@pytest.fixture
+def like_a_gpu(monkeypatch):
+    """Return a context in which the CPU pads, batches and attends as a GPU does."""
+    from mlf.encoders import devices
+
+    @contextmanager
+    def context():
+        with monkeypatch.context() as patch:
+            patch.setattr(devices, "ON_CPU", replace(devices.ON_GPU, lengths=(12, 16)))
+            yield
+
+    return context
 
 
 @pytest.fixture(scope="session")

@@ -24,7 +24,7 @@ TEXTS = [
     "  Überweisung nach 東京, naïve café 🙂 ",
     "trout flour then storm",
     "",
-    # Longer than any of the models reads, with another subject in each stretch.
+    # Longer than the one window that the library reads, with another subject in each stretch.
     " ".join(word for word in ("loan", "oven", "trout", "storm", "violin") for _ in range(130)),
 ]
 PROMPTED = {"prompts": {"query": "oven then "}, "default_prompt_name": "query"}
@@ -37,7 +37,7 @@ def least_cosine(name, texts=TEXTS):
     untrained = mlf.EncoderClassifier(name, fine_tune=False, device="cpu", n_jobs=1)
     tagger = mlf.Tagger(untrained).fit(TEXTS[:2] * 5, [["a"], ["b"]] * 5)
     network = tagger.classifier_.model_.network
-    ours = network.embed(tagger.features(texts).tokens)
+    ours = network.embed([network.windows(text)[0] for text in tagger.features(texts).tokens])
     theirs = SentenceTransformer(name, device="cpu")
     expected = theirs.encode(texts, batch_size=1, normalize_embeddings=True)
     print(name, least := np.einsum("nd,nd->n", ours, expected).min())

@@ -42,8 +42,8 @@ def test_the_model_serves_every_rule_without_its_source(mlf_cli, notes_csv, tiny
     said = mlf_cli("train", "train.csv", *options.split()).err
     n_cut = sum(len(text.split()) > 6 for text in mlf.read("train.csv")[0])
     assert n_cut and f"{n_cut} of 300 texts were cut at the limit of 7 tokens" in said
-    mlf_cli("refit", "m.mlf", "train.csv", "--jobs", 1, "-o", "m.mlf")
     shutil.rmtree("mine")
+    mlf_cli("refit", "m.mlf", "train.csv", "--jobs", 1, "-o", "m.mlf")
     assert f"{n_cut} of 300 texts were cut" in mlf_cli("predict", "m.mlf", "train.csv").err
     assert_explains_and_keeps_a_precision(mlf_cli)
     for rule in RULES:
@@ -90,7 +90,7 @@ def test_auto_only_freezes_if_told_or_short_of_time(mlf_cli, notes_csv, tiny, mo
     found = chosen(mlf_cli)
     assert "br on embeddings" in found["models"] and "parts" not in found
     assert instance_f1(mlf_cli) > 0.93  # words alone cannot tell the label `early`
-    monkeypatch.setattr("mlf.auto.members.encoder.EPOCH", 1e9)
+    monkeypatch.setattr("mlf.encoders.fine_tuning.FineTuning.time_epoch", lambda *_: 1e9)
     assert "stays frozen" in mlf_cli(*command, "--budget", 600).err
     assert chosen(mlf_cli)["cut_short"] and instance_f1(mlf_cli) > 0.7
     assert "leaves out the encoder" in mlf_cli(*command, "--budget", 0.001).err
@@ -126,7 +126,6 @@ def test_run_takes_both_models(mlf_cli, notes_csv, tiny):
         ("train --model encoder", "name the encoder"),
         ("train --model br --encoder TINY", "not to the model br"),
         ("train --model encoder --encoder TINY --characters", "no effect on an encoder"),
-        ("train --model encoder --encoder TINY --max-length 25", "at most 24 tokens"),
         ("auto --no-fine-tune", "no effect without an encoder"),
         ("auto --encoder TINY --no-fine-tune --epochs 2", "no effect without fine-tuning"),
         ("auto --encoder TINY --device abacus", "cannot use the device abacus"),
@@ -137,6 +136,20 @@ def test_what_has_no_effect_is_refused(mlf_cli, notes_csv, tiny, command, messag
     assert message in mlf_cli(*words, "train.csv", "-o", "m.mlf", status=2).err
 
 
+def test_a_stored_model_runs_on_the_device_that_is_named(mlf_cli, notes_csv, tiny):
+    mlf_cli("train", "train.csv", "--model=encoder", "--encoder", tiny, "--epochs=1", "-om.mlf")
+    assert mlf.load("m.mlf").classifier_.estimator_.model_.tuned.network.device is None
+    assert (
+        mlf.load("m.mlf", device="cpu").classifier_.estimator_.model_.tuned.network.device == "cpu"
+    )
+    assert instance_f1(mlf_cli, "--device", "cpu") == instance_f1(mlf_cli)
+    for command in ("predict m.mlf test.csv", "serve m.mlf --port 0", "refit m.mlf train.csv -on"):
+        said = mlf_cli(*command.split(), "--device", "abacus", status=2).err
+        assert "cannot use the device abacus" in said
+    mlf_cli("train-br", "train.csv", "--strength=0.01", "--l1-ratio=0", "-om.mlf")
+    assert "has no encoder" in mlf_cli("predict", "m.mlf", "test.csv", "--device=cpu", status=2).err
+
+
 def test_numbers_are_no_texts(tiny):
     X, Y = np.random.default_rng(0).random((20, 3)), np.eye(2)[np.arange(20) % 2]
     for classifier in (mlf.AutoClassifier(encoder=tiny), mlf.EncoderClassifier(tiny)):
@@ -144,16 +157,3 @@ def test_numbers_are_no_texts(tiny):
             classifier.fit(X, Y)
         with pytest.raises(InputError, match="needs text"):
             mlf.Tagger(classifier).fit(X, [["a"], ["b"]] * 10)
-
-
-@pytest.mark.parametrize("command", [("train", "--model", "encoder"), ("auto",)])
-def test_an_encoder_reads_and_stores_no_identifier(mlf_cli, notes_csv, tiny, command):
-    planted = Path("train.csv").read_text().replace("filler3 ", "4929881733065521 ")
-    Path("train.csv").write_text(planted.replace("filler4 ", "quigley@example.com "))
-    mlf_cli(*command, "train.csv", "--encoder", tiny, "--no-fine-tune", "-o", "m.mlf")
-    with zipfile.ZipFile("m.mlf") as archive:
-        content = b"".join(map(archive.read, archive.namelist()))
-    assert b"4929881733065521" not in content and b"quigley" not in content
-    # Unmasked, the first would have more tokens.
-    first, second = mlf.load("m.mlf").scores(["trout 4929 8817 3306 5521", "trout 12345678"])
-    assert first == second

@@ -7,8 +7,14 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
 
 import mlf
+from mlf.encoders import hub
+from mlf.encoders.source import pretrained
+from mlf.errors import InputError
 
 COMMIT = "c0ffee" * 6 + "abcd"
 SCRIPT = """
@@ -44,6 +50,8 @@ def hub_of(files):
             if "gated" in path:  # the Hub describes such a model, and keeps its files
                 return self.answer(401, {"X-Error-Code": "GatedRepo"})
             name = path.partition(f"{COMMIT}/")[2]
+            if name not in files:
+                return self.answer(404, {"X-Repo-Commit": COMMIT, "X-Error-Code": "EntryNotFound"})
             return self.answer(200, {"X-Repo-Commit": COMMIT, "ETag": tags[name]}, files[name])
 
         def do_HEAD(self):
@@ -68,13 +76,13 @@ def test_a_model_comes_whole_and_what_cannot_be_had_gets_one_line(
     folder = sentence_model({"pooling_mode": "cls"}, "Tanh")
     files = {f.relative_to(folder).as_posix(): f.read_bytes() for f in folder.rglob("*.*")}
     names = "some/typo", "some/silent", "../no/folder", "some/gated", "some/x@lost", "some/model"
-    with hub_of(files | {"onnx/config.json": b"{}"}) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        own = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "NO_PROXY": "127.0.0.1"}
+    with hub_of(files | {"onnx/config.json": b"{}"}) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        own = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "NO_PROXY": "127.0.0.1"}
         own |= {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "0", "no_proxy": "127.0.0.1"}
         command, env = [sys.executable, "-c", SCRIPT, *names], os.environ | own
         done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
-        hub.shutdown()
+        server.shutdown()
     assert done.stdout.split() == [*"222220"], done.stderr
     typo, silent, folder, gated, lost = done.stderr.splitlines()[:5]  # before any data are read
     assert "no model of this name" in typo and "cannot be reached" in silent
@@ -82,3 +90,39 @@ def test_a_model_comes_whole_and_what_cannot_be_had_gets_one_line(
     assert "is gated" in gated and "HF_TOKEN" in gated
     assert mlf.load(tmp_path / "m.mlf").classifier_.chosen()["encoder_revision"] == COMMIT
     assert not any(tmp_path.rglob("onnx")) and any(tmp_path.rglob("2_Dense/model.safetensors"))
+
+
+@pytest.mark.parametrize("lost", ["notes.txt", "modules.json", "sentence_bert_config.json"])
+@pytest.mark.parametrize("is_sentence_model", [True, False])
+def test_offline_only_a_missing_file_that_matters_is_refused(
+    tmp_path, tiny, sentence_model, monkeypatch, lost, is_sentence_model
+):
+    from huggingface_hub import constants
+
+    folder = sentence_model({"pooling_mode": "cls"}) if is_sentence_model else Path(tiny)
+    files = {f.relative_to(folder).as_posix(): f.read_bytes() for f in folder.rglob("*.*")}
+
+    def read(is_offline):
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", is_offline)
+        hub.download.cache_clear()
+        hub.require_settled.cache_clear()
+        return pretrained("some/model").network.pooling.modes
+
+    with hub_of(files | {"notes.txt": b"unneeded"}) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        template = address + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(constants, "ENDPOINT", address)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+        modes = read(is_offline=False)
+        server.shutdown()
+    assert modes == ["cls" if is_sentence_model else "mean"]
+    for file in tmp_path.glob(f"*/snapshots/*/{lost}"):
+        file.unlink()
+    if lost not in files:
+        assert read(is_offline=True) == modes
+        return
+    with pytest.raises(InputError, match=f"the cache lacks its {lost}"):
+        read(is_offline=True)

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from mlf.encoders.network import Network
 from mlf.encoders.pretrained import ARCHITECTURES, n_positions
+from mlf.encoders.source import pretrained
 from mlf.splits.split import Split
 
 UNUSUAL = {
@@ -21,27 +21,27 @@ UNUSUAL = {
 
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)
-def test_embeddings_are_those_of_transformers(build_encoder, kind):
+def test_embeddings_are_those_of_transformers(build_encoder, kind, like_a_gpu):
     import torch
     from transformers import AutoModel
 
     folder = build_encoder(kind, **UNUSUAL.get(kind, {}))
-    network, theirs = Network.pretrained(str(folder), "cpu"), AutoModel.from_pretrained(folder)
+    network, theirs = pretrained(str(folder)).on("cpu"), AutoModel.from_pretrained(folder)
     longest, rng = n_positions(network.settings), np.random.default_rng(0)
     texts = [rng.integers(3, 30, size) for size in (1, 5, longest, 5, 9)]
-    network.check(longest)
+    network.check()
     with torch.no_grad():
         means = [theirs(torch.tensor(text[None])).last_hidden_state[0].mean(0) for text in texts]
         expected = torch.nn.functional.normalize(torch.stack(means)).numpy()
-        vectors = zip(network._reader.module(texts).numpy(), texts, strict=True)
-        padded = np.vstack([network.pooling(own[None, : len(text)]) for own, text in vectors])
+    with like_a_gpu():
+        padded = replace(network).embed(texts)
     np.testing.assert_allclose(network.embed(texts), expected, atol=0.01)
     np.testing.assert_allclose(padded, expected, atol=0.01)
     np.testing.assert_array_equal(replace(network).embed(texts, n_jobs=2), network.embed(texts))
 
 
 def test_a_stored_setting_cannot_name_code_or_shapes_that_are_not_there(tiny):
-    network = Network.pretrained(tiny, None)
+    network = pretrained(tiny).on("cpu")
 
     def edited(**settings):
         return replace(network, config=json.dumps(network.settings | settings))
@@ -50,7 +50,7 @@ def test_a_stored_setting_cannot_name_code_or_shapes_that_are_not_there(tiny):
     assert module.body.config._attn_implementation == "eager"
     for wrong in ({"model_type": "gpt2"}, {"vocab_size": 10**9}, {"num_hidden_layers": 10**6}):
         with pytest.raises(ValueError, match="encoder"):
-            edited(**wrong).check(8)
+            edited(**wrong).check()
 
 
 def test_training_goes_back_to_before_held_out_rows_fared_worse(tiny):
@@ -58,7 +58,7 @@ def test_training_goes_back_to_before_held_out_rows_fared_worse(tiny):
 
     texts = list(np.random.default_rng(0).integers(3, 9, (160, 2)))
     Y = sparse.csr_array(np.array([[3 in text] for text in texts]))
-    network, opposite = Network.pretrained(tiny, "cpu"), sparse.csr_array(~Y.toarray())
+    network, opposite = pretrained(tiny).on("cpu"), sparse.csr_array(~Y.toarray())
     is_held, held = np.arange(320) >= 160, np.arange(160, 320)
 
     def training(Y_held):

@@ -71,9 +71,9 @@ def test_the_prompt_the_case_and_the_length_hold(sentence_model, notes, tmp_path
     folder = sentence_model({"include_prompt": is_pooled}, first=first, general=PROMPTED)
     text, skipped = "TROUT flour storm", 0 if is_pooled else 3
     expected = vectors_of(folder, "oven then trout flour")[skipped:].mean(axis=0)
+    assert_parallel(embedding(stored(folder, notes, tmp_path, max_length=5), text), expected)
+    expected = 5 * expected + 4 * vectors_of(folder, "oven then storm")[skipped:].mean(axis=0)
     assert_parallel(embedding(stored(folder, notes, tmp_path), text), expected)
-    expected = vectors_of(folder, "oven then trout flour storm")[skipped:].mean(axis=0)
-    assert_parallel(embedding(stored(folder, notes, tmp_path, max_length=20), text), expected)
 
 
 def test_auto_takes_embeddings_of_another_size_than_the_tokens(sentence_model, notes, tmp_path):

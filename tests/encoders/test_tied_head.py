@@ -16,19 +16,6 @@ NAMES = {"1": "flour", "2": "trout", "3": "storm", "4": "hook", "5": "oven", "6"
 TAXONOMY = pd.DataFrame({"label": [*NAMES], "name": [*NAMES.values()]})
 
 
-@pytest.fixture(scope="module")
-def wordy(build_encoder):
-    """An encoder whose vectors depend on the word, and not on its place."""
-    from safetensors.numpy import load_file, save_file
-
-    file = build_encoder() / "model.safetensors"
-    weights = load_file(file)
-    for name in ("position", "token_type"):
-        weights[f"embeddings.{name}_embeddings.weight"] *= 0
-    save_file(weights, file, {"format": "pt"})
-    return str(file.parent)
-
-
 def rows(n_rows, seed=0, labels=tuple(NAMES)):
     rng = np.random.default_rng(seed)
     sets = [[*map(str, rng.choice(labels, rng.integers(1, 3), False))] for _ in range(n_rows)]
