@@ -1,87 +1,148 @@
-"""Score `mlf auto --encoder` on test rows, with one training for all three measures.
+"""Score models with a pretrained encoder on test rows.
 
-    python scripts/bench_encoders.py FOLDER [DATASET...] [--budget SECONDS] [--jobs N]
+    python scripts/bench_encoders.py [CASE...] [--rows N]
 
-Each data set's result goes to a file in FOLDER, and a set that has one is not run again. The
-table also gives the search's own fine-tuned network alone, at a threshold of 0.5.
+MLF_MIRROR must hold taxonomies/, cooking/ and tib-sid/. Each finished training is kept in
+results/encoders/CASE.json, and is not redone. figures_encoders.py makes tables of those files.
 """
 
 import argparse
-import json
 import logging
+import os
 import time
 from pathlib import Path
 
-from bench_common import print_table
-from scipy import sparse
-from sklearn.base import clone
+import numpy as np
+import pandas as pd
+from bench_common import Kept
 
-from mlf import AutoClassifier, Tagger
-from mlf.auto.members.encoder import FineTuned
-from mlf.config.options import METRICS
-from mlf.core.plain import plain
-from mlf.data.load import load_data, load_like
-from mlf.measures.sets import score
-from mlf.system import progress
-from mlf.system.files import atomic_write
+import mlf
 
+MIRROR = Path(os.environ.get("MLF_MIRROR", "."))
+BANKING_TAXONOMY = MIRROR / "taxonomies/nlupp-banking.csv"
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-ENCODERS = dict.fromkeys(("nlupp-banking", "goemotions", "ohsumed", "reuters"), ENGLISH)
-ENCODERS |= dict.fromkeys(("brighter-deu", "brighter-chn"), MULTILINGUAL)
+N_DRAWS = 3  # of few rows
+N_FOREIGN = 300  # test rows of cooking
+N_BEFORE = 300  # tokens of hoc
 
 
-def scored(metric, truth, predicted):
-    predicted = sparse.csr_array(predicted)
-    predicted.resize(truth.shape)  # the test rows may have labels that training lacks
-    return 100 * score(metric, truth, predicted, 1.0)
+def measured(classifier, taxonomy, train, test):
+    started = time.process_time()
+    tagger = mlf.Tagger(classifier, taxonomy=taxonomy).fit(*train)
+    seconds = time.process_time() - started
+    found = {"rows": len(train[0]), "test_rows": len(test[0]), "cpu_seconds": round(seconds)}
+    found["labels"] = len(tagger.label_names_)
+    if estimate := tagger.classifier_.chosen().get("estimate"):
+        found["estimate"] = estimate["score"]
+    scores = mlf.evaluate(tagger, *test)
+    return found | {key: scores[key] for key in ("instance_f1", "micro_f1", "macro_f1")}
 
 
-def run(name, **settings):
-    train = load_data(f"{name}:train")
-    auto = AutoClassifier(encoder=ENCODERS[name], **settings)
-    started, started_cpu = time.monotonic(), time.process_time()
-    prepared = Tagger(auto).prepare(train)
-    first, *others = group = [clone(auto).set_params(metric=metric) for metric in METRICS]
-    first.fit_examples(prepared.examples, others)
-    result = {"settings": settings, "seconds": time.monotonic() - started}
-    result["cpu_seconds"] = time.process_time() - started_cpu
-    X, truth = prepared.arrays(load_like(f"{name}:test", train))
-    result["auto"] = {each.metric: scored(each.metric, truth, each.predict(X)) for each in group}
-    result["chosen"] = {each.metric: plain(each.chosen()) for each in group}
-    firsts = [each.model_.first for each in group if hasattr(each.model_, "first")]
-    if tuned := [
-        m.model for first in firsts for m in first.members if isinstance(m.model, FineTuned)
-    ]:
-        on = tuned[0].given(X).logits > 0
-        result["alone"] = {metric: scored(metric, truth, on) for metric in METRICS}
-    return result
+def auto(**settings):
+    return mlf.AutoClassifier(n_jobs=1, **settings)
+
+
+def banking():
+    return mlf.read("nlupp-banking:train"), mlf.read("nlupp-banking:test")
+
+
+def part(rows, places):
+    return tuple([column[place] for place in places] for column in rows)
+
+
+def all_rows(kept, n_rows):
+    kept.get("auto", measured, auto(encoder=ENGLISH), None, *banking())
+
+
+def few_rows(kept, n_rows):
+    """Each draw takes the next rows of the training file."""
+    n_rows = n_rows or 100
+    train, test = banking()
+    for draw in range(N_DRAWS):
+        own = part(train, range(draw * n_rows, (draw + 1) * n_rows))
+        key = f"{n_rows} rows, draw {draw}"
+        kept.get(key, measured, auto(encoder=ENGLISH), BANKING_TAXONOMY, own, test)
+
+
+def no_rows(kept, n_rows):
+    kept.get("auto", taxonomy_alone)
+
+
+def taxonomy_alone():
+    """Score banking's test rows, and then those with rows of cooking, to which no label applies."""
+    texts, labels = banking()[1]
+    foreign = mlf.read(MIRROR / "cooking/cooking.stackexchange.txt")[0][-3000:][:N_FOREIGN]
+    tagger = mlf.Tagger(auto(encoder=ENGLISH), taxonomy=BANKING_TAXONOMY).fit([], [])
+    return {
+        "instance_f1": tagger.score(texts, labels),
+        "with_foreign_rows": tagger.score([*texts, *foreign], [*labels, *[[]] * N_FOREIGN]),
+        "foreign_rows_left_empty": sum(not own for own in tagger.tag(foreign)),
+    }
+
+
+def after_hoc(rows, name):
+    """Put before each row the first tokens of an abstract of its own."""
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(ENGLISH)
+    abstracts, texts = mlf.read(name)[0], []
+    for place, text in enumerate(rows[0]):
+        long = " ".join(abstracts[(place + more) % len(abstracts)] for more in range(5))
+        limits = {"truncation": True, "max_length": N_BEFORE, "add_special_tokens": False}
+        end = tokenizer(long, return_offsets_mapping=True, **limits)["offset_mapping"][-1][1]
+        texts.append(f"{long[:end]} {text}")
+    return texts, rows[1]
+
+
+def long_texts(kept, n_rows):
+    """The encoder alone, on the first training rows and every third test row."""
+    n_rows = n_rows or 200
+    train, test = banking()
+    plain = part(train, range(n_rows)), part(test, range(0, len(test[0]), 3))
+    long = after_hoc(plain[0], "hoc:train"), after_hoc(plain[1], "hoc:test")
+    for name, rows in {"plain": plain, "long": long}.items():
+        classifier = mlf.GFMClassifier(mlf.EncoderClassifier(ENGLISH, n_jobs=1))
+        kept.get(f"{n_rows} rows, {name}", measured, classifier, None, *rows)
+
+
+def tib_sid(name, n_rows):
+    file = MIRROR / f"tib-sid/{name}.jsonl.xz"
+    rows = mlf.read(file, text=["title", "abstract"], labels="subjects")
+    return part(rows, np.random.default_rng(0).permutation(len(rows[0]))[:n_rows])
+
+
+def many_labels(kept, n_rows):
+    """Random rows of TIB-SID, and the names of their labels. A text is read for one window."""
+    n_rows = n_rows or 3000
+    train, test = tib_sid("train", n_rows), tib_sid("dev", n_rows // 3)
+    taxonomy = pd.read_csv(MIRROR / "taxonomies/tib-sid.csv")
+    taxonomy = taxonomy[taxonomy.label.isin({label for own in train[1] for label in own})]
+    ways = {"without": auto(), "frozen": auto(encoder=MULTILINGUAL, max_length=128)}
+    for way, classifier in ways.items():
+        kept.get(f"{n_rows} rows, {way}", measured, classifier, taxonomy, train, test)
+
+
+CASES = {
+    "all-rows": all_rows,
+    "few-rows": few_rows,
+    "no-rows": no_rows,
+    "long-texts": long_texts,
+    "many-labels": many_labels,
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("datasets", nargs="*", default=list(ENCODERS))
-    parser.add_argument("--budget", type=float)
-    parser.add_argument("--epochs", type=float)
-    parser.add_argument("--max-length", type=int)
-    parser.add_argument("--jobs", type=int, default=-1, dest="n_jobs")
-    settings = {key: value for key, value in vars(parser.parse_args()).items() if value is not None}
-    folder, names, rows = settings.pop("folder"), settings.pop("datasets"), []
-    folder.mkdir(parents=True, exist_ok=True)
+    parser.add_argument("cases", nargs="*", default=[*CASES], help=", ".join(CASES))
+    parser.add_argument("--rows", type=int, help="for few-rows, long-texts and many-labels")
+    given = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("mlf").setLevel(logging.INFO)
-    progress.enable()
-    for name in names:
-        if not (path := folder / f"{name}.json").exists():
-            result = run(name, **settings)
-            with atomic_write(path) as file:
-                json.dump(result, file, indent=1)
-        result = json.loads(path.read_text())
-        for method in (method for method in ("auto", "alone") if method in result):
-            scores = (f"{result[method][metric]:.1f}" for metric in METRICS)
-            rows.append([name, method, *scores, f"{result['cpu_seconds'] / 60:.1f}"])
-    print_table(["data set", "method", *METRICS, "CPU minutes"], rows)
+    for case in given.cases:
+        kept = Kept(f"encoders/{case}")
+        CASES[case](kept, given.rows)
+        print(case, kept.read())
 
 
 if __name__ == "__main__":

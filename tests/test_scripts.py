@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 FOLDER = Path(__file__).parents[1] / "scripts"
-SCRIPTS = sorted(path for path in FOLDER.glob("*.py") if path.stem != "bench_common")
+MODULES = "bench_common", "figures_"  # which scripts import
+SCRIPTS = sorted(path for path in FOLDER.glob("*.py") if not path.name.startswith(MODULES))
 
 
 @pytest.mark.parametrize("path", SCRIPTS, ids=lambda path: path.stem)

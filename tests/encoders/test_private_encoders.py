@@ -31,7 +31,7 @@ def members(path):
 def stored_vectors(path, width):
     """Return every row and column of that width, of every array, at length 1."""
     arrays = (np.load(io.BytesIO(own)) for name, own in members(path).items() if ".npy" in name)
-    tables = [np.atleast_2d(array) for array in arrays if array.ndim in (1, 2)]
+    tables = [np.atleast_2d(array).astype(float) for array in arrays if array.ndim in (1, 2)]
     both = [each for table in tables for each in (table, table.T)]
     return unit(np.vstack([each[:, :width] for each in both if each.shape[1] - width in (0, 1)]))
 

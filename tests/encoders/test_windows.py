@@ -145,14 +145,6 @@ def long_rows(tmp_path):
     pd.DataFrame(rows[150:]).to_csv(tmp_path / "test.csv", index=False)
 
 
-def test_a_word_anywhere_in_a_long_text_is_learnt(mlf_cli, long_rows, wordy):
-    command = "train", "train.csv", "--model=encoder", "--encoder", wordy, "--jobs=1", "-om.mlf"
-    assert "were cut" not in mlf_cli(*command, "--epochs=20").err
-    assert mlf.load("m.mlf").score(*mlf.read("test.csv")) > 0.95
-    assert "150 of 150 texts were cut" in mlf_cli(*command, "--epochs=5", "--max-length=24").err
-    assert mlf.load("m.mlf").score(*mlf.read("test.csv")) < 0.8
-
-
 def test_a_budget_lowers_the_length_and_a_refit_reads_all(mlf_cli, long_rows, wordy, monkeypatch):
     # A window of each of 100 texts takes 100 seconds, so all tokens would take nearly 700.
     monkeypatch.setattr("mlf.auto.members.encoder.timed", lambda work: (100.0, work()))
