@@ -77,7 +77,7 @@ def blank_row(like: Features) -> Features:
     return NamedInputs(matrix, as_sequences([[]])) if isinstance(like, NamedInputs) else matrix
 
 
-def as_sequences(texts: Sequence[Sequence[int]]) -> TokenSequences:
+def as_sequences(texts: Sequence[Sequence[int] | Ints]) -> TokenSequences:
     """Return lists of token numbers as arrays. A text without any token gets token 0."""
     sequences = np.empty(len(texts), object)
     for row, tokens in enumerate(texts):

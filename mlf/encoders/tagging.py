@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch.nn.functional import normalize
 
-from mlf.core.arrays import Floats
+from mlf.core.arrays import Floats, Ints
 from mlf.core.named_inputs import Tokenized
 from mlf.encoders.batches import Selection, Windowed
 from mlf.encoders.devices import device_of, has_bfloat16, tactics_of, torch_threads, within_memory
@@ -81,7 +81,7 @@ class Tagging(torch.nn.Module):
                 return self(tokens, mask)
 
             for part in np.unique(parts):
-                rows = np.flatnonzero(parts == part)
+                rows: Ints = np.flatnonzero(parts == part)
                 windowed = Windowed([texts[row] for row in rows], self.network, self.device)
                 selection = windowed.select(np.arange(len(rows)))
                 outputs = windowed.read(forward, selection.windows, n_jobs)

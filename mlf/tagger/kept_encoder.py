@@ -26,7 +26,7 @@ def keep_encoder(untrained: Classifier, trained: Classifier, tokens: Tokens | No
     """Give a copy of a trained classifier the pretrained encoder that the trained one holds."""
     if not (name := encoder_name(trained)):
         return
-    owner = getattr(untrained, "estimator", untrained)
+    owner: Any = getattr(untrained, "estimator", untrained)
     network = next(_parts(trained, Network), None)
     if network is None or tokens is None:  # a budget has left it out
         owner.set_params(**dict.fromkeys(option.name for option in ENCODING))
@@ -69,7 +69,7 @@ def _renamed(classifier: Any, name: str) -> Any:
     return renamed
 
 
-def _innermost(trained: Classifier) -> Classifier:
+def _innermost(trained: Any) -> Classifier:
     """Return the classifier itself, or the one whose decisions it makes."""
     return getattr(trained, "estimator_", trained)
 

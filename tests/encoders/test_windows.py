@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-import mlf
 from mlf.encoders.network import Tuned
 from mlf.encoders.source import pretrained
 from mlf.encoders.windows import Windows

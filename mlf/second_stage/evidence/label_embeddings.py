@@ -86,7 +86,7 @@ class LabelEmbeddings(Evidence):
         whether the label has such a vector.
         """
         X, labels = unit(query.X - self.centre), query.candidates.labels
-        columns = []
+        columns: list[NDArray] = []
         for vectors, places in ((self.texts, self.text_places), (self.means, self.mean_places)):
             own = places[labels] * (labels >= 0)
             cosines = np.empty(own.shape, np.float32)
