@@ -1,3 +1,5 @@
+import string
+import tracemalloc
 import unicodedata
 from dataclasses import replace
 
@@ -11,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from mlf.data.load import load_data, load_like
 from mlf.errors import InputError
 from mlf.features.block import FeatureSettings
+from mlf.features.characters import Characters
 from mlf.features.featurizer import Featurizer
 from mlf.features.selection import divergences, information_gain
 from mlf.features.words import Words
@@ -116,6 +119,26 @@ def test_chinese_gets_single_characters_and_pairs_and_marks_stand_alone():
     featurizer, _ = fit(text_rows(["不高兴a?"]), characters=True, min_gram_count=1)
     grams = {"不", "高", "兴", "不高", "高兴", "?", " a", "a?", "? ", " a?", "a? ", " a? "}
     assert set(featurizer.blocks[1].grams) == grams
+
+
+def test_grams_are_found_in_new_rows_as_training_found_them(monkeypatch):
+    monkeypatch.setattr("mlf.features.characters.AT_ONCE", 50)
+    letters = np.random.default_rng(0).choice([*"ab  é?\0不高😀\ud800"], (60, 12))
+    rows = text_rows(["", *("".join(each) for each in letters), " "])
+    block, X = Characters.fit(rows, FeatureSettings(characters=True))
+    assert X.nnz > 500 and (block(rows) != X).nnz == 0
+    assert block(text_rows([""])).nnz == 0
+
+
+def test_a_long_text_without_spaces_takes_little_memory():
+    block, _ = Characters.fit(text_rows(["some words"] * 2), FeatureSettings(characters=True))
+    text = "".join(np.random.default_rng(0).choice([*string.ascii_lowercase], 200_000))
+    block(text_rows(["warm"]))
+    tracemalloc.start()
+    block(text_rows([text]))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 80 * len(text)
 
 
 def test_a_features_divergence_is_that_of_its_smoothed_rows():
