@@ -37,6 +37,7 @@ COMMANDS = {
     "predict": "predict:predict",
     "predict-gfm": "predict:predict_gfm",
     "serve": "serve:serve",
+    "monitor": "monitor:monitor",
     "decode": "decode:decode",
     "evaluate": "evaluate:evaluate",
     "audit": "audit:audit",

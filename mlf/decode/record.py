@@ -1,6 +1,7 @@
 """What a model keeps of its held-out rows: counts and curves, and no row.
 
-The promises `accept`, `precision` and `recall` read it. docs/promises.md has the method.
+The promises `accept`, `precision` and `recall` read it, and so does `monitor`.
+docs/methods-use.md has the methods.
 """
 
 import math
@@ -17,6 +18,7 @@ from mlf.core.stored import require, require_indices, require_probabilities, req
 from mlf.decode.expectation import expected_f
 from mlf.errors import InputError
 from mlf.measures.bounds import BoundCurve, binomial_bound, sums_before, trials_needed
+from mlf.measures.moments import Moments
 from mlf.measures.precision import OperatingPoint
 from mlf.measures.resampling import design_effect
 from mlf.measures.sets import row_f
@@ -130,6 +132,8 @@ class HeldOutRecord:
         The truth of (row, label) pairs by their score, whose mean is the micro precision.
     n_true
         The summed weight of the true pairs, also of those that had no score.
+    outputs
+        The moments of each "label"'s probability and of the rows' "doubt", for `monitor`.
     scaling
         If the scores are margins: the slope and the shift that make log-odds of them.
     """
@@ -139,6 +143,7 @@ class HeldOutRecord:
     recall: RecallCurves
     n_true: float
     beta: float
+    outputs: dict[str, Moments]
     scaling: Floats | None = None
 
     @classmethod
@@ -156,7 +161,8 @@ class HeldOutRecord:
             whole = np.flatnonzero(held.unknown.sum(axis=1) == 0)
         known = _known_pairs(decided, held)
         scaling = _platt_scaling(known) if are_margins else None
-        sure = confidence(decided, beta, scaling)[whole]
+        likely = _likely(decided.scores, scaling)
+        sure = expected_f(decided.labels, likely, beta)[whole]
         rows = BoundCurve.of(sure, sure, f[whole], groups[whole], weights[whole], effect)
 
         proba = _probabilities(known.scores, scaling)
@@ -164,7 +170,8 @@ class HeldOutRecord:
         pairs = BoundCurve.of(known.scores, proba, *cases, effect)
         n_true = float((weights.astype(float) @ held.Y).sum())
         recall = RecallCurves.of(known, held, effect)
-        return cls(rows, pairs, recall, n_true, float(beta), scaling)
+        outputs = _output_moments(likely, len(np.unique(groups)) / len(groups))
+        return cls(rows, pairs, recall, n_true, float(beta), outputs, scaling)
 
     def for_accept(self, target: float) -> Acceptance:
         """Return the lowest confidence above which the rows' mean F is at least `target`."""
@@ -185,23 +192,39 @@ class HeldOutRecord:
 
     def accepted(self, decided: Decisions, target: float) -> Labels:
         """Mark the rows whose labels may pass unread. `decided` has their scores too."""
-        return confidence(decided, self.beta, self.scaling) > self.for_accept(target).threshold
+        confidence = expected_f(decided.labels, _likely(decided.scores, self.scaling), self.beta)
+        return confidence > self.for_accept(target).threshold
+
+    def outputs_of(self, scores: Matrix) -> dict[str, Moments]:
+        """Return the same moments as `outputs`, for the scores of other rows."""
+        return _output_moments(_likely(scores, self.scaling))
 
     def check(self, n_labels: int) -> None:
         for curve in filter(None, (self.rows, self.pairs)):
             curve.check()
         self.recall.check(n_labels)
+        require(self.outputs.keys() == {"label", "doubt"}, "the record lacks the outputs' moments")
+        self.outputs["label"].check(n_labels)
+        self.outputs["doubt"].check(1)
         if self.scaling is not None:
             require_shape("the margins' scaling", self.scaling, 2)
         require(self.beta > 0 and self.n_true >= 0, "a wrong beta or count in the record")
 
 
-def confidence(decided: Decisions, beta: float, scaling: Floats | None = None) -> Floats:
-    """Return what rows are ranked by: the expected F of their labels, if those are independent."""
-    scores: Matrix = decided.scores
+def _likely(scores: Matrix, scaling: Floats | None) -> Sparse:
+    """Return the probabilities that count in a row's confidence: its labels' expected F."""
     proba = sparse.csr_array(_probabilities(scores, scaling), copy=True)
     proba.data[proba.data < LEAST_PROBA] = 0
-    return expected_f(decided.labels, proba, beta)
+    return proba
+
+
+def _output_moments(proba: Sparse, groups_a_row: float = 1.0) -> dict[str, Moments]:
+    """A row's doubt d, the sum of p (1 - p), is kept as d / (1 + d), which is below 1."""
+    doubts = (proba - proba.power(2)).sum(axis=1).clip(0)
+    return {
+        "label": Moments.of(proba, groups_a_row),
+        "doubt": Moments.of(doubts / (1 + doubts), groups_a_row),
+    }
 
 
 def _probabilities(scores: Matrix, scaling: Floats | None) -> Matrix:

@@ -241,6 +241,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return curve.at(precision)
         return self.record().for_precision(precision)
 
+    @property
+    def has_record(self) -> bool:
+        return self._validation()[0] is not None
+
     def record(self) -> Any:
         """Return the `HeldOutRecord`, from which every promise is made."""
         check_is_fitted(self)

@@ -86,6 +86,10 @@ class Featurizer:
     def words(self) -> Words | None:
         return next((block for block in self.blocks if isinstance(block, Words)), None)
 
+    @property
+    def numbers(self) -> Numbers | None:
+        return next((block for block in self.blocks if isinstance(block, Numbers)), None)
+
     def _join(self, matrices: list[Matrix], tokens: TokenSequences | None) -> Features:
         if tokens is not None:
             nothing = sparse.csr_array((len(tokens), 0), dtype=np.float32)

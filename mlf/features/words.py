@@ -118,6 +118,10 @@ class Words:
         of_stems = self._columns(found.stems, self._numbers)
         return tfidf(found.counts(of_stems, of_pairs, self.width, self.lead), self.idf)
 
+    def term_numbers(self, stems: list[str]) -> Ints:
+        """Return each stem's number among the terms, or -1 if it is none."""
+        return np.array([self._numbers.get(stem, -1) for stem in stems], np.int32)
+
     def _columns(self, stems: list[str], numbers: dict[str, int]) -> Ints:
         columns = np.array([numbers.get(stem, -1) for stem in stems], np.int32)
         if self.n_buckets:

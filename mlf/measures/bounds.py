@@ -1,4 +1,4 @@
-"""Lower confidence bounds on the mean of values from 0 to 1. docs/promises.md has the method."""
+"""Lower confidence bounds on the mean of values from 0 to 1. See docs/methods-use.md."""
 
 import math
 from dataclasses import dataclass

@@ -42,11 +42,13 @@ def with_every_word(part: Part) -> Part:
 
 
 def with_records(part: Part) -> Part:
-    """Single rows voted, and so more of them; no model had a held-out record."""
+    """Single rows voted, and so more of them; no model had a held-out record or a profile."""
     if part.name == "Votes":
         return Part(part.name, part.state | {"n_few": 10, "n_many": 50, "effort": 60_000})
     if part.name == "MicroFClassifier" and "coef_" in part.state:
         return Part(part.name, part.state | {"record_": None})
+    if part.name == "Tagger" and "classifier_" in part.state:
+        return Part(part.name, part.state | {"profile_": None})
     return part
 
 

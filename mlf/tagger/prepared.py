@@ -19,6 +19,7 @@ from mlf.features.block import FeatureSettings
 from mlf.features.featurizer import Featurizer
 from mlf.features.identifiers import masked
 from mlf.features.inputs import without_identifiers
+from mlf.features.profile import Profile
 from mlf.features.selection import select_words
 from mlf.features.sources import LEAST_SOURCES, Sources
 from mlf.splits.building import build_split
@@ -44,6 +45,7 @@ class Prepared:
     kept: Labels | None
     seconds: float
     taxonomy: Taxonomy | None
+    profile: Profile | None
     counts: Labels | None = None  # marks, among the rows as they were read, those that are here
 
     @classmethod
@@ -86,7 +88,7 @@ class Prepared:
             settings = choose_text_features(train, split, given, wanted, budget, n_jobs)
             settings = replace(settings, **tokens)
             origin |= {key: getattr(settings, key) for key in ("lead", "stop_words", "characters")}
-        rows = train
+        rows, own_split = train, split
         if taxonomy and (teaching := teaching_rows(train, taxonomy)):
             rows, split = (
                 concatenate([train, teaching[0]]),
@@ -97,6 +99,9 @@ class Prepared:
             settings = replace(settings, min_gram_count=1)
         featurizer, X = Featurizer.fit(rows, replace(settings, sources=sources))
         _tell_if_most_words_are_hashed(featurizer, matrix_of(X))
+        profile = None
+        if settings.is_private and len(train):  # only a model that is put to use is monitored
+            profile = Profile.of(train, featurizer, own_split, sources)
         meanings = (
             meanings_of(train, taxonomy, featurizer) if taxonomy or reads_labels else NOTHING_KNOWN
         )
@@ -119,7 +124,8 @@ class Prepared:
             Examples(X, split, blocks, select, meanings),
             time.monotonic() - started,
         )
-        return cls(featurizer, examples, train.label_names, origin, kept, seconds, taxonomy)
+        names = train.label_names
+        return cls(featurizer, examples, names, origin, kept, seconds, taxonomy, profile)
 
     def arrays(self, other: Dataset) -> tuple[Features, LabelSets]:
         """Return other rows' features and labels. Labels that training lacks follow the rest."""

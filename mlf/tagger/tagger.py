@@ -22,6 +22,7 @@ from mlf.data.taxonomy import Taxonomy
 from mlf.errors import InputError
 from mlf.estimator import Classifier, check_parameters
 from mlf.features.featurizer import Featurizer
+from mlf.features.profile import Profile
 from mlf.features.words import Words
 from mlf.measures.precision import OperatingPoint
 from mlf.microf.classifier import MicroFClassifier
@@ -31,6 +32,7 @@ from mlf.tagger.explanations import N_REASONS, Explanation
 from mlf.tagger.kept_encoder import as_read, keep_encoder
 from mlf.tagger.label_matrix import LabelMatrix
 from mlf.tagger.label_meanings import under_taxonomy
+from mlf.tagger.monitoring import Monitor
 from mlf.tagger.prepared import Prepared
 from mlf.tagger.python_rows import rows_like, text_rows, training_rows, with_true_labels
 from mlf.tagger.row_choices import counted, counting, repeating
@@ -82,6 +84,7 @@ class Tagger(BaseEstimator):
     origin_: dict[str, Any]
     taxonomy_: Taxonomy | None
     had_rows_: NDArray[np.bool_] | None  # for each label, if there is a taxonomy
+    profile_: Profile | None
 
     def __init__(
         self,
@@ -245,6 +248,20 @@ class Tagger(BaseEstimator):
         accepted = answerer(rows, self.features(rows), Question(accept=f)).accepted
         assert accepted is not None
         return accepted
+
+    def monitor(self, X: Any) -> dict[str, Any]:
+        """Say how rows differ from the training rows: `rows`, `changed`, and the `signs` of it."""
+        rows = self._rows(X)
+        return self.monitoring()([(rows, self.features(rows))])
+
+    def monitoring(self, names: Sequence[str] | None = None) -> Monitor:
+        """Return what monitors batches of rows, with other `names` for the labels if given."""
+        check_is_fitted(self)
+        if self.profile_ is None:
+            cause = "the model keeps no statistics of its training rows"
+            raise InputError(f"{cause}, as it is from an older mlf or had no rows; refit it")
+        names = names or self.label_names_
+        return Monitor(self.profile_, self.featurizer_, self.classifier_, names)
 
     def scores(self, X: Any) -> list[dict[str, float]]:
         """Return each row's probabilities or margins by label. The tree gives only its best."""
@@ -412,6 +429,7 @@ class Tagger(BaseEstimator):
         rowless = prepared.examples.meanings.rowless
         self.taxonomy_, self.had_rows_ = prepared.taxonomy, None if rowless is None else ~rowless
         self.label_names_, self.origin_ = list(prepared.label_names), prepared.origin
+        self.profile_ = prepared.profile
         return self
 
     def _untrained(self) -> Any:
@@ -430,6 +448,8 @@ class Tagger(BaseEstimator):
         require(fitting, "the labels' names do not fit the model")
         if self.taxonomy_:
             self.taxonomy_.check()
+        if self.profile_:
+            self.profile_.check(self.featurizer_)
         if self.had_rows_ is not None:
             require_shape("the labels with rows", self.had_rows_, len(names))
         if self.kept_ is not None:
