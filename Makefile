@@ -12,11 +12,18 @@ RESULTS ?= results
 # Options of mlf run, such as RUN="--dataset bibtex" or RUN="--scheduler ADDRESS".
 RUN ?=
 
-.PHONY: demo wheel wheel-newest wheel-lowest test test-compile test-browser test-proxy test-label-studio test-sentence-models test-encoders-lowest lint clean quick tables report $(TABLES)
+.PHONY: demo docs wheel wheel-newest wheel-lowest test test-compile test-browser test-proxy test-label-studio test-sentence-models test-encoders-lowest lint clean quick tables report $(TABLES)
 
 # Train and predict on a small synthetic corpus, and print the ablation table.
 demo: $(VENV)/.base
 	$(BIN)/python scripts/demo.py demo
+
+# The manual as a site, in build/site. A broken link fails it.
+# Its pages link to one another as they stand in the repository, so a folder of links mirrors that.
+docs: $(VENV)/.docs
+	rm -rf build/pages && mkdir -p build/pages
+	ln -s $(addprefix ../../,README.md CHANGELOG.md configs datasets docs results scripts) build/pages
+	$(BIN)/mkdocs build --strict
 
 # Needs a C++ compiler, for the LIBLINEAR baselines.
 # The tests of one file go to one process, so that its fixtures are trained once.
@@ -108,6 +115,10 @@ $(VENV)/.base: $(PINS)
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mlf needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) -e .
+	touch $@
+
+$(VENV)/.docs: $(VENV)/.base
+	$(INSTALL) -e '.[docs]'
 	touch $@
 
 $(VENV)/.full: $(VENV)/.base

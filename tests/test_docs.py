@@ -1,11 +1,11 @@
 import re
+import runpy
 import tomllib
 from pathlib import Path
 
-import pytest
+import yaml
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "datasets" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
@@ -15,15 +15,23 @@ def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out.startswith("[['billing']]\n(5, 20) (5,)")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_every_link_leads_somewhere(page):
-    links = re.findall(r"\]\((?!http)([^)#]*)(?:#([^)]*))?\)", page.read_text(encoding="utf-8"))
-    for path, anchor in links:
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+def test_the_reference_of_commands_is_that_of_their_options():
+    script = runpy.run_path(str(ROOT / "scripts" / "write_commands.py"))
+    page = script["PAGE"].read_text(encoding="utf-8")
+    assert script["filled"](page) == page, "run python scripts/write_commands.py"
+
+
+def test_the_path_from_the_readme_through_the_how_to_pages_is_short():
+    site = yaml.safe_load((ROOT / "mkdocs.yml").read_text(encoding="utf-8"))
+    parts = {title: pages for part in site["nav"] for title, pages in part.items()}
+    path = [parts["Home"], parts["Tutorial"], *parts["How to"]]
+    assert sum(len((ROOT / page).read_text(encoding="utf-8").split()) for page in path) < 6000
+
+
+def test_the_pages_that_the_source_names_exist():
+    sources = (path.read_text(encoding="utf-8") for path in ROOT.glob("mlf/**/*.py"))
+    named = {page for source in sources for page in re.findall(r"docs/[\w-]+\.md", source)}
+    assert named and not {page for page in named if not (ROOT / page).exists()}
 
 
 def test_the_layers_in_the_docs_are_those_that_are_checked():

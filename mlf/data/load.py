@@ -125,7 +125,9 @@ def load_several(
     joined = join(without_keys(parts, options))
     if not corrects or len(parts) == 1 or not (is_replaced := replaced_rows(parts, joined)).any():
         return joined
-    log.info("%s rows were replaced by those of a later file", f"{is_replaced.sum():,}")
+    n_replaced = int(is_replaced.sum())
+    rows = "1 row was" if n_replaced == 1 else f"{n_replaced:,} rows were"
+    log.info("%s replaced from a later file", rows)
     return joined.only(~is_replaced)
 
 

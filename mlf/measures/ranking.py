@@ -1,4 +1,4 @@
-"""The measures of label scores. docs/commands.md defines them, with ties and unlabelled rows.
+"""The measures of label scores. docs/measures.md defines them, with ties and unlabelled rows.
 
 Truth and scores are matrices, rows by labels, each dense or sparse; a sparse one is never made
 dense. The scores may have fewer columns than the truth. A score that is not there counts as

@@ -1,4 +1,4 @@
-"""Finding the rows that are the same, or nearly so. docs/real-rows.md gives the rules."""
+"""Finding the rows that are the same, or nearly so. docs/methods-rows.md gives the rules."""
 
 from collections.abc import Iterable, Sequence
 

@@ -1,4 +1,4 @@
-"""Finding the rows whose labels are probably wrong. docs/improving.md has the method."""
+"""Finding the rows whose labels are probably wrong. docs/methods-use.md has the method."""
 
 import unicodedata
 from collections import defaultdict

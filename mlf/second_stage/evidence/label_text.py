@@ -1,7 +1,7 @@
 """How well a row's text matches a label's names and description.
 
 One regression, shared by all labels, turns the matches into a logit, so a rare label profits from
-what the common ones teach. docs/taxonomy.md has the method.
+what the common ones teach. docs/methods-rows.md has the method.
 """
 
 from dataclasses import dataclass, replace
