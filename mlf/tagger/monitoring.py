@@ -68,7 +68,7 @@ class Monitor:
         for kind in kinds:
             old, new = before[kind], now[kind]
             changed = _changed(kind, old, new, RISK / len(kinds))
-            spreads = np.sqrt((old.variances + new.variances) / 2).clip(1e-3)
+            spreads = np.sqrt((_variances(kind, old) + _variances(kind, new)) / 2)
             sizes = np.abs(new.means - old.means) / spreads
             names = self._names(kind)
             then, since = self._figures(kind, before), self._figures(kind, now)
@@ -104,9 +104,19 @@ class Monitor:
         return means
 
 
+def _variances(kind: str, moments: Moments) -> Floats:
+    """Return the variances that a change is measured against.
+
+    The outputs of a model that has learnt little hardly vary, and the least shift would look
+    large. So a label's variance is that of its truth, and the doubt's has a floor.
+    """
+    variances = moments.means * (1 - moments.means) if kind == "label" else moments.variances
+    return variances.clip(0.05**2 if kind == "doubt" else 1e-6)
+
+
 def _changed(kind: str, before: Moments, now: Moments, risk: float) -> Ints:
     """Return the signs whose change is both beyond chance and large enough to matter."""
-    deviations = np.sqrt(before.variances).clip(1e-3)
+    deviations = np.sqrt(_variances(kind, before))
     is_output = kind in ("label", "doubt")
     z = z_scores(before, now, OUTPUT_ALLOWANCE * deviations if is_output else 0.0)
     n_tests = N_POSSIBLE_WORDS if kind == "word" else len(z)

@@ -38,6 +38,9 @@ def test_awkward_labels_and_features_just_work(mlf_cli, command):
         assert "NaN" not in Path("p.jsonl").read_text()
         scores = json.loads(mlf_cli("evaluate", "p.jsonl", data, "--labels", LABELS, "--json").out)
         assert scores["instance_f1"] > least
+        signs = json.loads(mlf_cli("monitor", "m.mlf", data, "--json").out)["signs"]
+        changed = {sign["name"] for sign in signs}
+        assert changed >= {"x0", "x1", "x2"} if data == "extreme.csv" else not changed
 
     facts = json.loads(mlf_cli("inspect", "m.mlf", "--json", "--label", "second").out)
     strongest = [entry["feature"] for entry in facts["strongest"]["second"]]

@@ -153,6 +153,8 @@ def test_a_run_works_or_names_its_cause(run, mlf_cli, tmp_path, tiny, monkeypatc
         assert run["rows"] < 70 and re.search(TOO_FEW_ROWS, trained.err.splitlines()[-1])
         return
     mlf_cli("refit", "m.mlf", "rows.csv", "-o", "new.mlf", "--jobs", 1)
+    monitored = mlf_cli("monitor", "m.mlf", "rows.csv", "--json")
+    assert json.loads(monitored.out)["rows"] == run["rows"] and not monitored.err
     for model in ("m.mlf", "new.mlf"):
         out = mlf_cli("predict", model, "rows.csv", "--explain", "--scores", "--jobs", 1).out
         answers = [json.loads(line) for line in out.splitlines()]
