@@ -17,6 +17,7 @@ import pandas as pd
 from bench_common import Kept
 
 import mlf
+from mlf.core.plain import plain
 
 MIRROR = Path(os.environ.get("MLF_MIRROR", "."))
 BANKING_TAXONOMY = MIRROR / "taxonomies/nlupp-banking.csv"
@@ -33,8 +34,7 @@ def measured(classifier, taxonomy, train, test):
     seconds = time.process_time() - started
     found = {"rows": len(train[0]), "test_rows": len(test[0]), "cpu_seconds": round(seconds)}
     found["labels"] = len(tagger.label_names_)
-    if estimate := tagger.classifier_.chosen().get("estimate"):
-        found["estimate"] = estimate["score"]
+    found["chosen"] = plain(tagger.classifier_.chosen())
     scores = mlf.evaluate(tagger, *test)
     return found | {key: scores[key] for key in ("instance_f1", "micro_f1", "macro_f1")}
 
@@ -99,9 +99,9 @@ def long_texts(kept, n_rows):
     """The encoder alone, on the first training rows and every third test row."""
     n_rows = n_rows or 200
     train, test = banking()
-    plain = part(train, range(n_rows)), part(test, range(0, len(test[0]), 3))
-    long = after_hoc(plain[0], "hoc:train"), after_hoc(plain[1], "hoc:test")
-    for name, rows in {"plain": plain, "long": long}.items():
+    short = part(train, range(n_rows)), part(test, range(0, len(test[0]), 3))
+    long = after_hoc(short[0], "hoc:train"), after_hoc(short[1], "hoc:test")
+    for name, rows in {"plain": short, "long": long}.items():
         classifier = mlf.GFMClassifier(mlf.EncoderClassifier(ENGLISH, n_jobs=1))
         kept.get(f"{n_rows} rows, {name}", measured, classifier, None, *rows)
 

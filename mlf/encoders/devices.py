@@ -1,10 +1,8 @@
 """Where an encoder runs, and the batches and precision that suit it there."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 
 import numpy as np
 import torch
@@ -58,10 +56,8 @@ def tactics_of(device: torch.device) -> Tactics:
 
 
 def can_compile(device: torch.device) -> bool:
-    """Whether it is a recent CUDA device, and the tools are there that `torch.compile` needs."""
-    if device.type != "cuda" or not has_bfloat16(device):
-        return False
-    return bool(find_spec("triton") and shutil.which("gcc"))
+    """Whether it is a recent CUDA device, which small steps would leave waiting for Python."""
+    return device.type == "cuda" and has_bfloat16(device)
 
 
 def device_of(name: str | None) -> torch.device:

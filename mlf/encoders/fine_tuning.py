@@ -1,4 +1,4 @@
-"""Training an encoder's own weights under a multi-label head. docs/encoders.md has the recipe."""
+"""Training an encoder's own weights under a multi-label head. See docs/methods-encoders.md."""
 
 import math
 import time
@@ -220,10 +220,8 @@ class FineTuning:
         optimiser = torch.optim.Adam([{"params": each} for each in groups], fused=True)
         batches = self._batches(rows())
         n_steps, started, share = math.ceil(passes * len(batches)), time.monotonic(), 0.0
-        is_compiled = (
-            n_steps >= LEAST_COMPILED and math.isinf(seconds) and can_compile(module.device)
-        )
-        forward = torch.compile(module) if is_compiled else module
+        if n_steps >= LEAST_COMPILED and math.isinf(seconds) and can_compile(module.device):
+            self.steps.compile()
         with progress(total=n_steps, desc=desc) as bar:
             for step in range(1, n_steps + 1):
                 batches = batches or self._batches(rows())
@@ -232,7 +230,7 @@ class FineTuning:
                 for group, peak in zip(optimiser.param_groups, peaks, strict=True):
                     group["lr"] = factor * peak
                 with torch_threads(self.n_jobs), within_memory():
-                    self.steps.backward(forward, batch, self.rng)
+                    self.steps.backward(batch, self.rng)
                     optimiser.step()
                     optimiser.zero_grad()
                 share = max(step / n_steps, (time.monotonic() - started) / max(seconds, 1e-9))

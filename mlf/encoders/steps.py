@@ -1,5 +1,7 @@
 """The gradient of one step of fine-tuning, in memory that no text's length can raise."""
 
+import logging
+
 import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -7,12 +9,15 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from mlf.core.arrays import Floats, Ints
 from mlf.core.named_inputs import Tokenized
 from mlf.encoders.batches import Forward, Marks, Selection, Windowed
+from mlf.encoders.hub import first_line
 from mlf.encoders.network import BEST_SHARE, blended
 from mlf.encoders.tagging import Tagging
 from mlf.splits.split import Split
 
 N_LEARNED = 3  # windows of a text that get gradients: its most telling ones, and one at random
 READING = 1 / 3  # what a token costs without gradients, beside one with them
+
+log = logging.getLogger("mlf")
 
 
 class Steps:
@@ -25,6 +30,7 @@ class Steps:
         self, module: Tagging, texts: Tokenized, split: Split, unknown_weights: Floats | None
     ) -> None:
         self.module, device = module, module.device
+        self.compiled: Forward | None = None
         self.windowed = Windowed(texts, module.network, device)
         self.truth = Marks(split.Y, device)
         self.row_weights = torch.tensor(split.row_weights, dtype=torch.float32, device=device)
@@ -39,8 +45,25 @@ class Steps:
         is_long = self.windowed.counts[rows] > N_LEARNED
         return self.n_learned[rows].sum() + READING * self.windowed.totals[rows][is_long].sum()
 
-    def backward(self, forward: Forward, rows: Ints, rng: np.random.Generator) -> None:
-        """Add the gradient of the rows' mean loss. `forward` is the module, perhaps compiled."""
+    def compile(self) -> None:
+        """Compile the module. Texts of one window have few shapes, so CUDA graphs replay them."""
+        has_few_shapes = self.windowed.counts.max() == 1
+        mode = "reduce-overhead" if has_few_shapes else "default"
+        self.compiled = torch.compile(self.module, mode=mode)
+
+    def backward(self, rows: Ints, rng: np.random.Generator) -> None:
+        """Find the gradient of the rows' mean loss."""
+        if self.compiled is not None:
+            try:
+                torch.compiler.cudagraph_mark_step_begin()
+                return self._backward(self.compiled, rows, rng)
+            except Exception as error:  # of the compilers that torch calls, or of their absence
+                log.warning("fine-tuning goes on without compiling (%s)", first_line(error))
+                self.compiled = None
+                self.module.zero_grad()
+        return self._backward(self.module, rows, rng)
+
+    def _backward(self, forward: Forward, rows: Ints, rng: np.random.Generator) -> None:
         n_parts = -(-self.n_learned[rows].sum() // self.windowed.tactics.learned_tokens)
         for part in np.array_split(rows, min(n_parts, len(rows))):
             selection = self.windowed.select(part)

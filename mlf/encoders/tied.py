@@ -1,4 +1,4 @@
-"""A head that is tied to the labels' own embeddings. docs/encoders.md has the method."""
+"""A head that is tied to embeddings of the labels. docs/methods-encoders.md has the method."""
 
 from dataclasses import dataclass, replace
 
@@ -10,13 +10,13 @@ from mlf.core.meanings import LabelTexts, Meanings
 from mlf.core.named_inputs import Tokenized
 from mlf.encoders.network import Network, Tuned
 from mlf.encoders.pooling import Pooling, unit
+from mlf.encoders.telling_tokens import telling_tokens
 from mlf.splits.split import Split
 
 OF_MEAN, OF_TOKEN, BIAS = 7.0, 15.0, -8.0  # a logit's weights of its two cosines; its first bias
 FEW_ROWS = 500  # of fewer, none is held out: a fifth would cost much and tell little
 USUAL_F = 0.7  # the best threshold on true probabilities is the F reached over 1 + beta²
-# The rows that describe a label without any text. Fewer than the least would be stored readably.
-LEAST_STANDING_IN, MOST_STANDING_IN = 3, 8
+LONG = 256  # tokens
 LEAST_AUC, MOST_JUDGED, ENOUGH_CASES = 0.65, 300, 5  # the last two are rows, and a label's rows
 
 
@@ -35,12 +35,13 @@ class Tie:
     ) -> "Tie":
         """`texts` are those of the `split`, which holds the rows that are trained on."""
         told, rules, n_labels = meanings.texts, meanings.rules, split.Y.shape[1]
-        assert told
         vectors = _label_vectors(network, told, texts, split, n_jobs)
         head = np.zeros((2, n_labels, network.n_hidden + 1), np.float32)
         head[0, :, :-1], head[0, :, -1] = OF_MEAN * vectors, BIAS
         head[1, :, :-1] = OF_TOKEN * vectors
         start = Tuned(network, {}, head.reshape(2 * n_labels, -1), is_tied=True)
+        if told is None:
+            return cls(start, [], label_sets([], n_labels), np.arange(0))
         taught = np.flatnonzero(told.is_name | ~np.isin(told.owners, told.owners[told.is_name]))
         Y = label_sets([[label] for label in told.owners[taught]], n_labels)
         Y = rules.closed(Y) if rules else Y
@@ -79,21 +80,32 @@ def ranks_poorly(logits: Floats, Y: LabelSets) -> bool:
     return bool(weights @ (wins / n_pairs) + 2 * variance**0.5 < LEAST_AUC)
 
 
+def are_long(network: Network, texts: Tokenized) -> bool:
+    """Whether a head that starts at random would seldom find the tokens that matter in them."""
+    assert network.windows
+    lengths = [len(text[: network.n_read]) for text in texts]
+    return bool(lengths and np.median(lengths) > min(network.windows.size, LONG))
+
+
 def _label_vectors(
-    network: Network, told: LabelTexts, texts: Tokenized, split: Split, n_jobs: int
+    network: Network, told: LabelTexts | None, texts: Tokenized, split: Split, n_jobs: int
 ) -> Floats:
-    """Return what sets each label's texts apart from those of the others, at length 1."""
-    n_labels, by_label = split.Y.shape[1], split.Y.T.tocsr()
-    own, owners = [*told.X.tokens], told.owners
-    for label in np.setdiff1d(np.arange(n_labels), owners):
-        rows: Ints = by_label[[label]].indices
-        rows = rows[np.unique(split.members[rows], return_index=True)[1]][:MOST_STANDING_IN]
-        if len(rows) < LEAST_STANDING_IN:
-            continue
-        own, owners = own + [texts[row] for row in rows], np.r_[owners, np.full(len(rows), label)]
+    """Return what sets each label's texts apart from those of the others, at length 1.
+
+    A label without any takes the tokens that tell most of it in the rows.
+    """
     # They are compared with token vectors, so a model's other pooling or dense layers won't do.
     plain = network if network.pooling == Pooling() else replace(network, pooling=Pooling())
-    sums = np.zeros((n_labels, network.n_hidden), np.float32)
-    np.add.at(sums, owners, plain.embed(own, n_jobs))
+    sums = np.zeros((split.Y.shape[1], network.n_hidden), np.float32)
+    if told:
+        np.add.at(sums, told.owners, plain.embed(told.X.tokens, n_jobs))
+    lacking = np.flatnonzero(~sums.any(axis=1))
+    if len(lacking) and len(split):
+        assert network.windows
+        read = [text[: network.n_read] for text in texts]
+        weights = telling_tokens(read, split, lacking, network.settings["vocab_size"])
+        tokens = np.unique(weights.indices)
+        alone = [network.windows.around(np.array([token]), texts[0]) for token in tokens]
+        sums[lacking] = weights[:, tokens] @ plain.embed(alone, n_jobs)
     # The 1 leaves a lone label some of its vector.
-    return unit(unit(sums) - unit(sums).sum(axis=0) / (len({*owners}) + 1))
+    return unit(unit(sums) - unit(sums).sum(axis=0) / (sums.any(axis=1).sum() + 1))

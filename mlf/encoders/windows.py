@@ -34,13 +34,16 @@ class Windows:
     def __call__(self, text: Ints) -> list[Ints]:
         if len(text) <= self.size:
             return [text]
-        first, last = text[: self.n_first], text[len(text) - self.n_last :]
         end = min(len(text), self.n_read or len(text)) - self.n_last
         inner = text[self.n_first : end]
         width = self.size - self.n_first - self.n_last
         shared = width // OVERLAP
         starts = range(0, len(inner) - shared, width - shared)
-        return [np.concatenate([first, inner[at : at + width], last]) for at in starts]
+        return [self.around(inner[at : at + width], text) for at in starts]
+
+    def around(self, tokens: Ints, text: Ints) -> Ints:
+        """Return the `tokens` between the first and the last ones of a `text`."""
+        return np.concatenate([text[: self.n_first], tokens, text[len(text) - self.n_last :]])
 
     def check(self, n_positions: int) -> None:
         require(self.n_first >= 0 and self.n_last >= 0, "a wrong frame of the encoder's windows")

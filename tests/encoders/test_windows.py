@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.metrics import mutual_info_score
 
+import mlf
 from mlf.encoders.network import Tuned
 from mlf.encoders.source import pretrained
+from mlf.encoders.telling_tokens import telling_tokens
 from mlf.encoders.windows import Windows
 from mlf.splits.split import Split
 
@@ -75,7 +78,7 @@ def test_a_step_in_parts_or_padded_has_the_gradient_of_the_whole(tiny, like_a_gp
 
     def gradient():
         training = training_of(tiny, texts, Y, weights=np.arange(6) + 1.0)
-        training.steps.backward(training.module, np.arange(6), training.rng)
+        training.steps.backward(np.arange(6), training.rng)
         return np.concatenate([each.grad.ravel() for each in training.learned])
 
     whole = gradient()
@@ -144,6 +147,29 @@ def long_rows(tmp_path):
     pd.DataFrame(rows[150:]).to_csv(tmp_path / "test.csv", index=False)
 
 
+def test_a_word_anywhere_in_a_long_text_is_learnt(mlf_cli, long_rows, wordy):
+    command = "train", "train.csv", "--model=encoder", "--encoder", wordy, "--jobs=1", "-om.mlf"
+    assert "were cut" not in mlf_cli(*command, "--epochs=6").err
+    assert mlf.load("m.mlf").score(*mlf.read("test.csv")) > 0.95
+    assert "150 of 150 texts were cut" in mlf_cli(*command, "--epochs=2", "--max-length=24").err
+    assert mlf.load("m.mlf").score(*mlf.read("test.csv")) < 0.8
+
+
+def test_telling_tokens_are_those_of_most_information_among_three_sources():
+    rng = np.random.default_rng(0)
+    Y = np.c_[rng.random((60, 2)) < 0.4, np.arange(60) < 4]
+    held = rng.random((60, 30)) < np.where(Y[:, :1], rng.random(30), 0.3)
+    held[:, 29] = Y[:, 0] = Y[:, 0] | Y[:, 2]
+    groups = np.r_[0, 0, 1, 1, 2:58]
+    held[:, 0], held[:, 28] = Y[:, 2], ~Y[:, 0]  # of two sources; and a sign against the label
+    texts = [np.repeat(np.flatnonzero(row), 2) for row in held]
+    found = telling_tokens(texts, Split(sparse.csr_array(Y), groups), np.array([2, 0]), 30)
+    gains = np.array([60 * mutual_info_score(Y[:, 0], column) for column in held.T])
+    gains *= (held[Y[:, 0]].mean(axis=0) > held.mean(axis=0)) & (np.arange(30) > 0)
+    expected = gains**2 * (gains >= np.sort(gains)[-8])
+    np.testing.assert_allclose(found.toarray(), [np.zeros(30), expected], rtol=1e-5)
+
+
 def test_a_budget_lowers_the_length_and_a_refit_reads_all(mlf_cli, long_rows, wordy, monkeypatch):
     # A window of each of 100 texts takes 100 seconds, so all tokens would take nearly 700.
     monkeypatch.setattr("mlf.auto.members.encoder.timed", lambda work: (100.0, work()))
@@ -165,7 +191,7 @@ def test_an_epoch_is_timed_by_a_few_steps(tiny, monkeypatch):
     assert training.time_epoch(1) == pytest.approx(20 * 3) and len(clock) == 1 + 4 + 1
 
 
-def test_a_compiled_module_trains_to_the_same_weights(tiny, like_a_gpu, monkeypatch):
+def test_compiling_gives_the_same_weights_also_if_it_fails(tiny, like_a_gpu, monkeypatch, caplog):
     import torch
 
     def head():
@@ -183,6 +209,9 @@ def test_a_compiled_module_trains_to_the_same_weights(tiny, like_a_gpu, monkeypa
         plain = head()
         monkeypatch.setattr("mlf.encoders.fine_tuning.LEAST_COMPILED", 1)
         monkeypatch.setattr("mlf.encoders.fine_tuning.can_compile", lambda _: True)
-        monkeypatch.setattr(torch, "compile", lambda module: compile(module, backend=backend))
+        monkeypatch.setattr(torch, "compile", lambda module, mode: compile(module, backend=backend))
         np.testing.assert_allclose(head(), plain, atol=1e-4)
-    assert graphs
+        assert graphs and "without compiling" not in caplog.text
+        monkeypatch.setattr(torch, "compile", lambda module, mode: lambda *_: 1 / 0)
+        np.testing.assert_array_equal(head(), plain)
+        assert caplog.text.count("goes on without compiling") == 1

@@ -11,14 +11,14 @@ import numpy as np
 
 from mlf.auto.facts import EncoderFacts, Request
 from mlf.core.arrays import BATCH_CELLS, Floats, Ints
-from mlf.core.meanings import LabelTexts
+from mlf.core.meanings import NOTHING_KNOWN, LabelTexts
 from mlf.core.named_inputs import NamedInputs, TokenSequences
 from mlf.core.stored import require, stored
 from mlf.decode.candidates import Window
 from mlf.decode.joints.independent import Independent
 from mlf.encoders.network import Network, Tuned
 from mlf.encoders.source import pretrained
-from mlf.encoders.tied import FEW_ROWS, Tie
+from mlf.encoders.tied import FEW_ROWS, Tie, are_long
 from mlf.second_stage.evidence.label_embeddings import are_many
 from mlf.second_stage.model import StagedModel
 from mlf.splits.examples import Examples
@@ -174,7 +174,7 @@ class Encoder:
 
         if is_frozen:
             return EncoderFacts()
-        epochs = self.request.epochs or default_epochs(self.texts, self.examples.Y, self.is_tied)
+        epochs = self.request.epochs or default_epochs(self.texts, self.examples.Y, self._ties)
         n_tokens = sum(len(text[: self.network.n_read]) for text in self.texts)
         epoch = 0.0
         can_learn = self.is_tied or len(self.examples.split.having(Role.EITHER))
@@ -198,10 +198,17 @@ class Encoder:
         rows = split.having(Role.EITHER)
         if len(rows) >= FEW_ROWS:
             rows = rows[~split.estimate_rows[rows]]
-        if self._tie(rows).misleads(self.texts[rows], split.take(rows), self.request.n_jobs):
-            log.info("to this encoder the labels' texts tell too little; its head is not tied")
+        given = self.texts[rows], split.take(rows), self.request.n_jobs
+        if Tie.of(self.network, meanings, *given).misleads(*given):
+            log.info("to this encoder the labels' texts tell too little; it does without them")
             return False
         return True
+
+    @cached_property
+    def _ties(self) -> bool:
+        """Whether the head is tied at all: to the labels' texts, or to tokens of long rows."""
+        rows = self.examples.split.having(Role.EITHER)
+        return self.is_tied or are_long(self.network, self.texts[rows])
 
     def fine_tune(
         self, divisions: Sequence[Division], on_all: bool, budget: Budget, seconds: float = math.inf
@@ -243,11 +250,12 @@ class Encoder:
 
         split, request = self.examples.split, self.request
         is_held = ~np.isin(np.arange(len(split)), rows)
-        tie = self._tie(np.intersect1d(rows, split.having(Role.EITHER))) if self.is_tied else None
+        tie = self._tie(np.intersect1d(rows, split.having(Role.EITHER))) if self._ties else None
         return FineTuning(
             self.network, self.texts, split, is_held, request.seed, request.n_jobs, tie
         )
 
     def _tie(self, rows: Ints) -> Tie:
-        split, meanings = self.examples.split.take(rows), self.examples.meanings
+        split = self.examples.split.take(rows)
+        meanings = self.examples.meanings if self.is_tied else NOTHING_KNOWN
         return Tie.of(self.network, meanings, self.texts[rows], split, self.request.n_jobs)
