@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from mlf.cli.options import json_option, read_options
+from mlf.cli.options import device_option, json_option, read_options
 from mlf.config.options import reading
 from mlf.errors import InputError
 
@@ -29,8 +29,9 @@ _SENTENCES = {
 @click.argument("model")
 @click.argument("data")
 @json_option
+@device_option
 @read_options
-def monitor(model: str, data: str, as_json: bool, **options: Any) -> None:
+def monitor(model: str, data: str, as_json: bool, device: str | None, **options: Any) -> None:
     """Say how new rows differ from the training rows.
 
     DATA needs no labels, and may be of any length. The strongest sign comes first. The exit status
@@ -40,7 +41,7 @@ def monitor(model: str, data: str, as_json: bool, **options: Any) -> None:
     from mlf.tagger.streaming import stream_features
     from mlf.tagger.tagger import Tagger
 
-    tagger = load(model)
+    tagger = load(model, device=device)
     if not isinstance(tagger, Tagger):
         raise InputError("it was trained on a matrix; monitor needs a model of a Tagger", model)
     tagger.classifier_.set_params(n_jobs=-1)

@@ -44,7 +44,7 @@ def refuse_skipped(examples: Examples, source: str) -> None:
         is_many = share >= MOST_SKIPPED and binomial_bound(np.array(share), n_surest) > LEAST_BOUND
         # Where nothing can be predicted, blanks among the surest rows show nothing. Mostly blank
         # rows would then still make a model that answers nothing, with a fine estimate.
-        is_doubtful = is_many and (2 * n_blank > n_rows or _are_predictable(own))
+        is_doubtful = bool(is_many and (2 * n_blank > n_rows or _are_predictable(own)))
     if is_doubtful:
         raise InputError(
             f"{n_blank:,} of {n_rows:,} rows have no label, and so have {share:.0%} of those that "
