@@ -62,7 +62,7 @@ test-encoders-lowest:
 	$(PYTHON) -m venv $(LOWEST)
 	sed -n 's/^encoders = //p' pyproject.toml | tr -d '[]" ' | tr , '\n' | sed 's/>=/==/' >$(LOWEST)/bounds.txt
 	grep -E '^(llvmlite|numba|numpy|scipy)==' constraints.txt >>$(LOWEST)/bounds.txt
-	$(LOWEST)/bin/python -m pip install --quiet --no-compile -c $(LOWEST)/bounds.txt -e '.[encoders]' pytest hypothesis
+	$(LOWEST)/bin/python -m pip install --quiet --no-compile -c $(LOWEST)/bounds.txt -e '.[encoders,serve]' pytest hypothesis
 	$(LOWEST)/bin/python -m pytest tests/encoders
 
 # Build the wheel, and use it outside the checkout with no pins.

@@ -4,7 +4,8 @@
     python scripts/bench_fine_tuning.py [--dataset NAME] [--rows N] [--jobs N] [--device NAME]
 
 Both take 16 rows a step, in bfloat16 if the device has it. Trainer pads each batch to its longest
-text. Neither clock counts loading, tokenizing or saving.
+text. Neither clock counts loading, tokenizing or saving. The result is kept in
+results/encoders/speed.json, and is not redone.
 """
 
 import argparse
@@ -12,7 +13,7 @@ import tempfile
 import time
 
 import numpy as np
-from bench_common import print_table
+from bench_common import Kept
 
 from mlf.data.load import load_data
 from mlf.encoders.source import pretrained
@@ -22,8 +23,10 @@ from mlf.splits.split import Split
 def rates(n_rows, train):
     started, started_cpu = time.monotonic(), time.process_time()
     train()
-    times = time.monotonic() - started, time.process_time() - started_cpu
-    return [f"{n_rows / seconds:.1f}" for seconds in times]
+    return {
+        "rows_a_second": n_rows / (time.monotonic() - started),
+        "rows_a_cpu_second": n_rows / (time.process_time() - started_cpu),
+    }
 
 
 def main():
@@ -34,6 +37,12 @@ def main():
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     given = parser.parse_args()
+    encoder = given.encoder.rpartition("/")[2]
+    key = f"{encoder}, {given.rows} rows of {given.dataset}, {given.device}, {given.jobs} thread(s)"
+    print(Kept("encoders/speed").get(key, measured, given))
+
+
+def measured(given):
     import torch
     import transformers
 
@@ -42,7 +51,7 @@ def main():
     torch.set_num_threads(given.jobs)
     data = load_data(f"{given.dataset}:train").take(slice(given.rows))
     tokenizer = transformers.AutoTokenizer.from_pretrained(given.encoder)
-    texts, rows = tokenizer(data.texts, truncation=True, max_length=256)["input_ids"], []
+    texts = tokenizer(list(data.texts), truncation=True, max_length=256)["input_ids"]
 
     network, own = pretrained(given.encoder).on(given.device), [*map(np.array, texts)]
     ours = FineTuning(network, own, Split(data.labels), np.zeros(len(data), bool), 0, given.jobs)
@@ -52,7 +61,7 @@ def main():
         ours.train(1, np.arange(0))
         ours.module.head.sum().item()  # which waits for the device
 
-    rows.append(["mlf", *rates(len(data), train)])
+    found = {"mlf": rates(len(data), train)}
 
     model = transformers.AutoModelForSequenceClassification.from_pretrained(
         given.encoder, num_labels=data.Y.shape[1], problem_type="multi_label_classification"
@@ -72,8 +81,7 @@ def main():
         trainer = transformers.Trainer(
             model, arguments, train_dataset=examples, processing_class=tokenizer
         )
-        rows.append(["Trainer", *rates(len(data), trainer.train)])
-    print_table(["", "rows a second", "rows a CPU second"], rows)
+        return found | {"Trainer": rates(len(data), trainer.train)}
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ def tables() -> dict[str, str]:
         "encoders-no-rows": _no_rows(),
         "encoders-long-texts": _compared("long-texts", "Training rows, and texts"),
         "encoders-many-labels": _compared("many-labels", "Training rows, and encoder"),
+        "encoders-speed": _speed(),
     }
 
 
@@ -52,6 +53,15 @@ def _no_rows() -> str:
         ["With 300 of cooking, which have no label", f"{100 * run['with_foreign_rows']:.1f}"],
     ]
     return _table(["Test rows", "Instance-F1"], rows)
+
+
+def _speed() -> str:
+    """A GPU is timed by the wall's clock, and a CPU by its own, which other work does not move."""
+    rows = []
+    for name, run in _read("speed").items():
+        rate = "rows_a_second" if "cuda" in name else "rows_a_cpu_second"
+        rows.append([name, f"{run['mlf'][rate]:.1f}", f"{run['Trainer'][rate]:.1f}"])
+    return _table(["Rows a second in fine-tuning", "mlf", "transformers' `Trainer`"], rows)
 
 
 def _compared(case: str, first: str) -> str:
