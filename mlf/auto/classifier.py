@@ -89,6 +89,7 @@ class AutoClassifier(PlannedClassifier):
         *,
         spent: float = 0.0,
         members: Mapping[str, Any] | None = None,
+        half_life: float | None = None,
         out_of_fold: Callable[[Decisions], None] | None = None,
         **more: Any,
     ) -> None:
@@ -98,8 +99,8 @@ class AutoClassifier(PlannedClassifier):
         ----------
         spent
             The seconds of the budget that are gone already.
-        members
-            Another model's `members_`, to train in place of a search. There is then no estimate.
+        members, half_life
+            Another model's choices, to train in place of a search. There is then no estimate.
         out_of_fold
             Is given the prediction for each row by the models of the fold that held it out.
             A row that none did is marked `is_undecided`.
@@ -113,6 +114,7 @@ class AutoClassifier(PlannedClassifier):
             self.request(),
             budget=self.budget and self.budget - spent,
             recorded=members,
+            half_life=half_life,
             out_of_fold=bool(out_of_fold),
             seed=as_seed(self.random_state),
         )
@@ -124,7 +126,8 @@ class AutoClassifier(PlannedClassifier):
 
     def settled(self) -> tuple[Self, dict[str, Any]]:
         has_searched = self.search_.get("rows", N_FOLDS) >= N_FOLDS
-        recorded = {"members": self.members_} if has_searched else {}
+        choices = {"members": self.members_, "half_life": self.search_.get("half_life")}
+        recorded = choices if has_searched else {}
         return super().settled()[0].set_params(budget=None), recorded
 
     def check_settings(self) -> None:
@@ -140,3 +143,5 @@ class AutoClassifier(PlannedClassifier):
     def check(self) -> None:
         super().check()
         require(self.decoder_.support, "the decoder does not fit")
+        half_life = self.search_.get("half_life", 1.0)
+        require(isinstance(half_life, float) and half_life > 0, "a wrong half-life")

@@ -24,8 +24,8 @@ class Request:
 
     Attributes
     ----------
-    recorded
-        Another model's members, to train in place of a search.
+    recorded, half_life
+        Another model's members, to train in place of a search, and how fast its old rows faded.
     tree
         The settings of a label tree that is to be the only member.
     """
@@ -37,6 +37,7 @@ class Request:
     epochs: float | None = None
     device: str | None = None
     recorded: Mapping[str, Any] | None = None
+    half_life: float | None = None
     tree: Mapping[str, int] | None = None
     out_of_fold: bool = False
     scheduler: str | None = None

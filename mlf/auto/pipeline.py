@@ -11,7 +11,6 @@ from mlf.auto.ensemble import Ensemble, Viewed
 from mlf.auto.facts import Facts, Request
 from mlf.auto.fitting import Fitter
 from mlf.auto.joining import join_encoder
-from mlf.auto.label_rows import with_useful_label_rows
 from mlf.auto.members.base import Trial
 from mlf.auto.members.encoder import Encoded, Encoder
 from mlf.auto.plan import (
@@ -23,6 +22,7 @@ from mlf.auto.plan import (
     refuse,
     why_frozen,
 )
+from mlf.auto.training_rows import MOST_DATED, best_half_life, by_recency, with_useful_label_rows
 from mlf.core.arrays import Ints
 from mlf.decode.candidates import Window
 from mlf.decode.policy import without_validation
@@ -43,6 +43,9 @@ def train(examples: Examples, request: Request, aims: Sequence[Aim]) -> list[Res
     facts = Facts.of(examples, request)
     refuse(facts)
     examples = with_useful_label_rows(examples, request.n_jobs)
+    if half_life := _half_life(examples, request):
+        examples = replace(examples, split=by_recency(examples.split, half_life))
+        facts = replace(facts, is_weighted=True)
     encoder = Encoder(examples, request) if reads_encoder(facts) else None
     embedded = encoder.embed(budget) if encoder else None
     examples = embedded or examples
@@ -72,7 +75,19 @@ def train(examples: Examples, request: Request, aims: Sequence[Aim]) -> list[Res
 
     is_cut_short = plan.is_cut_short or budget.cut_short or own.cut_short
     more = {"cut_short": is_cut_short, **(encoder.network.record() if encoder else {})}
+    if half_life:
+        more["half_life"] = half_life
     return [replace(each, search=each.search | more) for each in results]
+
+
+def _half_life(examples: Examples, request: Request) -> float | None:
+    """Return how fast old rows fade. A refit keeps its model's, and a lone tree has none."""
+    if examples.split.times is None or request.tree is not None:
+        return None
+    if request.recorded is not None:
+        return request.half_life
+    n_rows = MOST_DATED if request.budget is None else LEAST_ROWS
+    return best_half_life(examples.take(examples.split.sample(n_rows)), request.n_jobs)
 
 
 def _time_one_fit(trial: Trial, fitter: Fitter, budget: Budget) -> float:

@@ -14,10 +14,10 @@ def imputed(marginals: Marginals, held: Split) -> Split:
     The probabilities are first calibrated on the known cells, so a model gains nothing by being too
     sure. A cell's random number is always the same, which keeps noise out of comparisons.
     """
-    from scipy.optimize import isotonic_regression  # slow to import
-
     if held.unknown is None:
         return held
+    from scipy.optimize import isotonic_regression  # slow to import
+
     proba, truth = marginals.by_label(), marginals.truth(held.Y)[0]
     unknown = marginals.truth(held.unknown)[0]
     if unknown.any() and not unknown.all():

@@ -9,6 +9,7 @@ from mlf.core.arrays import Ints, Labels, Matrix
 from mlf.core.stemming import stem_words
 from mlf.solvers.sequences import Sequences
 from mlf.splits.texts import Texts, has_unspaced_letters
+from mlf.system.process import deferring
 
 _TOPICAL = "amount back bill bottom call cry describe detail empty fill find fire found front full"
 _TOPICAL += " interest mill mine move name part serious show side system thick thin top"
@@ -19,7 +20,8 @@ _DECAY = np.exp(-np.arange(30 * LEAD_WORDS) / LEAD_WORDS)  # further on, it is l
 @cache
 def english_stop_words() -> frozenset[str]:
     """Return scikit-learn's list, less the words in it that can be what a text is about."""
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to import
+    with deferring("pandas", "scipy.stats"):
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # slow to import
 
     return ENGLISH_STOP_WORDS - set(_TOPICAL.split())
 

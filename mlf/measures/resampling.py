@@ -141,6 +141,18 @@ def estimate(
     return {"score": score(weights), "standard_error": error, "rows": n_rows}
 
 
+def drift_variance(scores: Floats, variances: Floats) -> float:
+    """Return how much the true score varies between periods, beyond each one's sampling variance.
+
+    This is DerSimonian and Laird's estimate.
+    """
+    if len(scores) < 2:
+        return 0.0
+    weights = 1 / variances.clip(1e-12)
+    excess = weights @ (scores - np.average(scores, weights=weights)) ** 2 - (len(scores) - 1)
+    return max(0.0, float(excess / (weights.sum() - weights @ weights / weights.sum())))
+
+
 def design_effect(values: Floats, groups: Ints, weights: Floats, periods: Ints | None) -> float:
     """Return how many times the variance of a mean grows if periods, and not groups, are drawn."""
     if periods is None or periods.max() == 0:

@@ -22,7 +22,8 @@ from mlf.decode.policy import Policy, choose_policy
 from mlf.decode.scored_pairs import ScoredPairs
 from mlf.decode.support import Support
 from mlf.decode.validation import HeldOut
-from mlf.measures.resampling import estimate
+from mlf.measures.resampling import drift_variance, estimate
+from mlf.measures.sets import weighted_score
 from mlf.second_stage import evidence
 from mlf.second_stage.evidence.base import Evidence, TrainingRows
 from mlf.second_stage.model import TwoStageModel, mix, pooled_marginals
@@ -215,7 +216,8 @@ class SecondStage:
     def estimate(self, aim: Aim, rows: Ints | None = None) -> dict[str, float]:
         """Return the score of some rows, each by a decision that was chosen without its part.
 
-        Without `rows`, whole parts are scored until there are enough.
+        Without `rows`, whole parts are scored until there are enough. Under time, the standard
+        error also covers how far the scores of two periods differ.
         """
         if rows is None:
             n_parts = np.searchsorted(np.cumsum(np.bincount(self.parts)), ROWS_TO_ESTIMATE) + 1
@@ -230,9 +232,21 @@ class SecondStage:
             sparse.vstack([each.labels for each in found], "csr"),
         )
         result = estimate(aim.metric, held.Y, predicted, aim.beta, held.groups, held.weights)
+        if (periods := self.held.periods()) is not None:
+            sampling = result["standard_error"] ** 2
+            drift = self._drift(aim, decision, periods, sampling * len(rows))
+            result["standard_error"] = float(np.sqrt(sampling + 2 * drift))
         if (unknown := self.judged.unknown) is not None and unknown.nnz:
             result["known_share"] = float(1 - unknown.nnz / np.prod(unknown.shape))
         return result
+
+    def _drift(self, aim: Aim, decision: Decision, periods: Ints, row_variance: float) -> float:
+        """Return the variance of the true score between the held-out rows' periods."""
+        predicted = self.decide(decision, aim.beta).labels
+        score = weighted_score(aim.metric, self.held.Y, predicted, aim.beta)
+        sizes = np.bincount(periods)
+        scores = [score(self.held.row_weights * (periods == each)) for each in range(len(sizes))]
+        return drift_variance(np.array(scores), row_variance / sizes)
 
     def decide(self, decision: Decision, beta: float) -> Decisions:
         """Return what is predicted for the held-out rows, with their candidates' scores."""

@@ -93,6 +93,13 @@ class Split:
 
         return cls(*map(stack, zip(*(part._fields() for part in parts), strict=True)))
 
+    def with_commonest_labels(self, n_labels: int) -> "Split":
+        if self.Y.shape[1] <= n_labels:
+            return self
+        common = np.argsort(-self.Y.sum(axis=0), kind="stable")[:n_labels]
+        unknown = None if self.unknown is None else self.unknown[:, common]
+        return replace(self, Y=self.Y[:, common], unknown=unknown)
+
     def _fields(self) -> list[Any]:
         return [getattr(self, field.name) for field in fields(self)]
 

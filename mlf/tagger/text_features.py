@@ -110,12 +110,8 @@ class _Trial:
     def _loss(self, settings: FeatureSettings) -> float:
         if settings not in self.losses:
             X = Featurizer.fit(self.rows, settings)[1][self.judged]
-            split = self.split
-            assert split is not None
-            if split.Y.shape[1] > MOST_LABELS:
-                common = np.argsort(-split.Y.sum(axis=0), kind="stable")[:MOST_LABELS]
-                unknown = None if split.unknown is None else split.unknown[:, common]
-                split = replace(split, Y=split.Y[:, common], unknown=unknown)
+            assert self.split is not None
+            split = self.split.with_commonest_labels(MOST_LABELS)
             folds = enough_folds(Examples(X, split).folds())
             first = PenaltyGrid.of(folds[0].X_train, None, None, ()).first_strength(0.5)
             start = {"strength": first * (self.factor or 1), "l1_ratio": 0.5}
