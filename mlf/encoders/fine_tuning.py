@@ -23,6 +23,7 @@ from mlf.system.progress import progress
 
 RATE, HEAD_RATE, WARM_UP = 1.2e-4, 2e-3, 0.1  # `RATE` suits 6 layers of 384 dimensions
 TIED_EPOCHS, BIAS_RATE = 12, 1e-2  # a tied head's most epochs, and the rate of its biases
+SHARED_RATE = 0.1  # the most, of the vector that a tied head's labels share in long texts
 FEW_ROWS_RATE = 1.5  # times `RATE`, under a tied head
 MANY_ROWS, SHORT = 10_000, 64  # so many texts of so few tokens come in batches of 32, not 16
 MOST_TOKENS = 6e6  # in all epochs, unless that leaves fewer than 2
@@ -40,16 +41,23 @@ def default_epochs(texts: Tokenized, Y: LabelSets, is_tied: bool) -> float:
 
 
 class Tying(torch.nn.Module):
-    """Makes a head of one vector and one bias for each label."""
+    """Makes a head of one vector and one bias for each label.
 
-    def forward(self, vectors: torch.Tensor, biases: torch.Tensor) -> torch.Tensor:
+    The `shared` vector tells, from the errors of all labels, which tokens matter to any of them.
+    """
+
+    def forward(
+        self, vectors: torch.Tensor, biases: torch.Tensor, shared: torch.Tensor
+    ) -> torch.Tensor:
         vectors = torch.nn.functional.normalize(vectors)
-        halves = (OF_MEAN * vectors, biases), (OF_TOKEN * vectors, torch.zeros_like(biases))
-        return torch.vstack([torch.hstack(half) for half in halves])
+        of_mean = torch.hstack([OF_MEAN * vectors, biases])
+        of_token = torch.hstack([OF_TOKEN * vectors + shared, torch.zeros_like(biases)])
+        return torch.vstack([of_mean, of_token])
 
-    def right_inverse(self, head: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def right_inverse(self, head: torch.Tensor) -> tuple[torch.Tensor, ...]:
         of_mean = head.chunk(2)[0]
-        return of_mean[:, :-1] / OF_MEAN, of_mean[:, -1:].clone()
+        vectors = of_mean[:, :-1] / OF_MEAN
+        return vectors, of_mean[:, -1:].clone(), torch.zeros_like(vectors[0])
 
 
 class FineTuning:
@@ -216,10 +224,11 @@ class FineTuning:
         head = module.parametrizations.head.parameters() if self.is_tied else [module.head]
         groups = [[each for each in module.body.parameters() if each.requires_grad]]
         groups += [[each] for each in head]
-        peaks = (own, HEAD_RATE, BIAS_RATE)[: len(groups)]
         optimiser = torch.optim.Adam([{"params": each} for each in groups], fused=True)
         batches = self._batches(rows())
         n_steps, started, share = math.ceil(passes * len(batches)), time.monotonic(), 0.0
+        shared_rate = min(SHARED_RATE, n_steps**-0.5) if self.tie and self.tie.is_long else 0.0
+        peaks = (own, HEAD_RATE, BIAS_RATE, shared_rate)[: len(groups)]
         if n_steps >= LEAST_COMPILED and math.isinf(seconds) and can_compile(module.device):
             self.steps.compile()
         with progress(total=n_steps, desc=desc) as bar:

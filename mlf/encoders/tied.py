@@ -28,24 +28,31 @@ class Tie:
     names: Tokenized
     Y: LabelSets
     described: Ints  # the labels that have a text
+    is_long: bool  # whether the rows are
 
     @classmethod
     def of(
-        cls, network: Network, meanings: Meanings, texts: Tokenized, split: Split, n_jobs: int
+        cls,
+        network: Network,
+        meanings: Meanings,
+        texts: Tokenized,
+        split: Split,
+        n_jobs: int,
+        is_long: bool = False,
     ) -> "Tie":
         """`texts` are those of the `split`, which holds the rows that are trained on."""
         told, rules, n_labels = meanings.texts, meanings.rules, split.Y.shape[1]
-        vectors = _label_vectors(network, told, texts, split, n_jobs)
+        vectors = _label_vectors(network, told, texts, split, n_jobs, is_long)
         head = np.zeros((2, n_labels, network.n_hidden + 1), np.float32)
         head[0, :, :-1], head[0, :, -1] = OF_MEAN * vectors, BIAS
         head[1, :, :-1] = OF_TOKEN * vectors
         start = Tuned(network, {}, head.reshape(2 * n_labels, -1), is_tied=True)
         if told is None:
-            return cls(start, [], label_sets([], n_labels), np.arange(0))
+            return cls(start, [], label_sets([], n_labels), np.arange(0), is_long)
         taught = np.flatnonzero(told.is_name | ~np.isin(told.owners, told.owners[told.is_name]))
         Y = label_sets([[label] for label in told.owners[taught]], n_labels)
         Y = rules.closed(Y) if rules else Y
-        return cls(start, told.X.tokens[taught], Y, np.unique(told.owners))
+        return cls(start, told.X.tokens[taught], Y, np.unique(told.owners), is_long)
 
     def misleads(self, texts: Tokenized, split: Split, n_jobs: int) -> bool:
         """Whether the labels' texts fit their rows too poorly to start from."""
@@ -88,24 +95,30 @@ def are_long(network: Network, texts: Tokenized) -> bool:
 
 
 def _label_vectors(
-    network: Network, told: LabelTexts | None, texts: Tokenized, split: Split, n_jobs: int
+    network: Network,
+    told: LabelTexts | None,
+    texts: Tokenized,
+    split: Split,
+    n_jobs: int,
+    is_long: bool,
 ) -> Floats:
     """Return what sets each label's texts apart from those of the others, at length 1.
 
-    A label without any takes the tokens that tell most of it in the rows.
+    A label without any takes the tokens that tell most of it. If the rows are long, all do.
     """
     # They are compared with token vectors, so a model's other pooling or dense layers won't do.
     plain = network if network.pooling == Pooling() else replace(network, pooling=Pooling())
     sums = np.zeros((split.Y.shape[1], network.n_hidden), np.float32)
     if told:
         np.add.at(sums, told.owners, plain.embed(told.X.tokens, n_jobs))
-    lacking = np.flatnonzero(~sums.any(axis=1))
+    sums = unit(sums)
+    lacking = np.flatnonzero(is_long | ~sums.any(axis=1))
     if len(lacking) and len(split):
         assert network.windows
         read = [text[: network.n_read] for text in texts]
         weights = telling_tokens(read, split, lacking, network.settings["vocab_size"])
         tokens = np.unique(weights.indices)
         alone = [network.windows.around(np.array([token]), texts[0]) for token in tokens]
-        sums[lacking] = weights[:, tokens] @ plain.embed(alone, n_jobs)
+        sums[lacking] += unit(weights[:, tokens] @ plain.embed(alone, n_jobs))
     # The 1 leaves a lone label some of its vector.
     return unit(unit(sums) - unit(sums).sum(axis=0) / (sums.any(axis=1).sum() + 1))

@@ -96,6 +96,7 @@ def _featurized(
         found_terms = words.terms_of(own.texts or ())
         n_stems = len(found_terms.stems)
         n_words = np.diff(found_terms.counts(np.arange(n_stems), None, n_stems, 0).indptr)
-    if taxonomy is None and not (kinds[matrix_of(X).indices] == WORD).any():
+    only_tokens = featurizer.tokenizer is not None and not words
+    if taxonomy is None and not only_tokens and not (kinds[matrix_of(X).indices] == WORD).any():
         return None
     return LabelTexts(X, np.array(owners), np.array(is_name), n_words, kinds)

@@ -189,11 +189,25 @@ class Encoder:
             is_tied=self.is_tied,
         )
 
-    @cached_property
+    @property
     def is_tied(self) -> bool:
-        """Whether there is a taxonomy, and its texts fit the rows in this encoder's eyes."""
+        """Whether the head is tied to a taxonomy, so that it can do with few rows or none."""
+        return self.examples.meanings.rowless is not None and self._label_texts_fit
+
+    @property
+    def _ties(self) -> bool:
+        """Whether the head is tied at all, which for long texts needs no taxonomy."""
+        return self.is_tied or self._is_long
+
+    @cached_property
+    def _is_long(self) -> bool:
+        return are_long(self.network, self.texts[self.examples.split.having(Role.EITHER)])
+
+    @cached_property
+    def _label_texts_fit(self) -> bool:
+        """Whether the labels have texts, which fit the rows in this encoder's eyes."""
         meanings, split = self.examples.meanings, self.examples.split
-        if meanings.texts is None or meanings.rowless is None:
+        if meanings.texts is None:
             return False
         rows = split.having(Role.EITHER)
         if len(rows) >= FEW_ROWS:
@@ -203,12 +217,6 @@ class Encoder:
             log.info("to this encoder the labels' texts tell too little; it does without them")
             return False
         return True
-
-    @cached_property
-    def _ties(self) -> bool:
-        """Whether the head is tied at all: to the labels' texts, or to tokens of long rows."""
-        rows = self.examples.split.having(Role.EITHER)
-        return self.is_tied or are_long(self.network, self.texts[rows])
 
     def fine_tune(
         self, divisions: Sequence[Division], on_all: bool, budget: Budget, seconds: float = math.inf
@@ -257,5 +265,6 @@ class Encoder:
 
     def _tie(self, rows: Ints) -> Tie:
         split = self.examples.split.take(rows)
-        meanings = self.examples.meanings if self.is_tied else NOTHING_KNOWN
-        return Tie.of(self.network, meanings, self.texts[rows], split, self.request.n_jobs)
+        meanings = self.examples.meanings if self._label_texts_fit else NOTHING_KNOWN
+        n_jobs = self.request.n_jobs
+        return Tie.of(self.network, meanings, self.texts[rows], split, n_jobs, self._is_long)
