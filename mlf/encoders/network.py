@@ -57,7 +57,7 @@ class Network:
         """The size of an embedding."""
         return self.pooling.n_outputs(self.n_hidden)
 
-    def record(self) -> dict[str, str | int]:
+    def record(self) -> dict[str, Any]:
         found = {"encoder_revision": self.revision, "max_length": self.n_read}
         return {key: value for key, value in found.items() if value}
 

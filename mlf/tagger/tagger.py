@@ -366,7 +366,7 @@ class Tagger(BaseEstimator):
         given |= own
         if "pairs" in classifier.BLOCKS:
             given = {"word_pairs": True, "min_pair_count": 3, **given}
-        given["reads_labels"] = classifier.READS_LABELS
+        given["reads_labels"] = classifier.READS_LABELS or "encoder" in own
         return given | {"wanted": classifier.BLOCKS, "budget": getattr(classifier, "budget", None)}
 
     def prepare(

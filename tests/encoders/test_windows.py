@@ -149,10 +149,23 @@ def long_rows(tmp_path):
 
 def test_a_word_anywhere_in_a_long_text_is_learnt(mlf_cli, long_rows, wordy):
     command = "train", "train.csv", "--model=encoder", "--encoder", wordy, "--jobs=1", "-om.mlf"
-    assert "were cut" not in mlf_cli(*command, "--epochs=6").err
+    assert "were cut" not in mlf_cli(*command, "--epochs=2").err
     assert mlf.load("m.mlf").score(*mlf.read("test.csv")) > 0.95
     assert "150 of 150 texts were cut" in mlf_cli(*command, "--epochs=2", "--max-length=24").err
     assert mlf.load("m.mlf").score(*mlf.read("test.csv")) < 0.8
+
+
+@pytest.mark.parametrize("name", ["hook", "C01"])
+def test_in_long_texts_a_label_starts_from_its_name_and_its_telling_tokens(wordy, name):
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"filler{n}" for n in rng.integers(20, size=40)) for _ in range(30)]
+    texts[:10] = [f"{text} bait" for text in texts[:10]]
+    untrained = mlf.EncoderClassifier(wordy, epochs=0.1, n_jobs=1)
+    trained = mlf.Tagger(untrained).fit(texts, [[name]] * 10 + [["C02"]] * 20)
+    words = trained.features(["bait", "hook", "storm"]).tokens
+    logits = trained.classifier_.model_.tuned.logits(words)
+    bait, hook, storm = logits[:, trained.label_names_.index(name)]
+    assert bait > storm + 3 and (hook > storm + 3) == (name == "hook")
 
 
 def test_telling_tokens_are_those_of_most_information_among_three_sources():
