@@ -91,10 +91,9 @@ class Pairs:
     @classmethod
     def of(cls, inputs: Features, proposal: Proposal, evidence: Sequence[Evidence]) -> "Pairs":
         candidates, near = proposal.candidates, proposal.near
-        for suggested in filter(
-            None, (each.suggest(named(inputs, each.INPUT)) for each in evidence)
-        ):
-            candidates = candidates.with_suggested(*suggested)
+        suggestions = (each.suggest(named(inputs, each.INPUT)) for each in evidence)
+        if suggested := [each for each in suggestions if each]:
+            candidates = candidates.with_suggested(*_merged(suggested))
         assert candidates.scores is not None
         proba = candidates.gather(candidates.scores)
         own, total = log_odds(proba), np.asarray(candidates.scores.sum(axis=1))
@@ -153,3 +152,16 @@ class Pairs:
         candidates, floors = self.candidates.take(rows), self.floors
         floors = None if floors is None else floors[rows]
         return Pairs(candidates, self.features[rows], self.rest[rows], self.n_models, floors)
+
+
+def _merged(suggested: Sequence[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
+    """Return all suggestions side by side, or the later would take the places of the earlier.
+
+    A label stays only where its probability is highest.
+    """
+    labels = np.hstack([own for own, _ in suggested])
+    proba = np.hstack([own for _, own in suggested])
+    ranks = np.argsort(np.argsort(-proba, axis=1, kind="stable"), axis=1)
+    is_same = labels[:, :, None] == labels[:, None, :]
+    is_repeat = (is_same & (ranks[:, :, None] > ranks[:, None, :])).any(axis=2)
+    return np.where(is_repeat, -1, labels), np.where(is_repeat, 0, proba)

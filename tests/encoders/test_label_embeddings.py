@@ -1,5 +1,7 @@
 """Comparing rows with very many labels by their embeddings."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -10,6 +12,7 @@ from mlf.decode.candidates import Candidates
 from mlf.encoders.pooling import unit
 from mlf.second_stage.evidence.base import Query, Sizes, TrainingRows
 from mlf.second_stage.evidence.label_embeddings import LabelEmbeddings
+from mlf.second_stage.pairs import Pairs, Proposal
 from mlf.splits.split import Split
 
 N_LABELS = 2000
@@ -47,3 +50,17 @@ def test_it_suggests_labels_that_no_row_has(case):
     labels, proba = fitted.suggest(texts[1:])
     assert np.array_equal(labels[:, 0], np.arange(1, N_LABELS))
     np.testing.assert_allclose(proba[0, :2], [0.99, 0], atol=0.011)
+
+
+def test_its_suggestions_leave_room_for_those_of_the_labels_words():
+    def suggesting(labels, proba):
+        found = np.array([labels], np.int32), np.array([proba], "f")
+        return SimpleNamespace(
+            INPUT="matrix", suggest=lambda X: found, describe=lambda _: [], floors=lambda *_: None
+        )
+
+    scores = sparse.csr_array(np.array([[0.9, 0.8, 0.7, 0.03, 0.02, 0.01, 0, 0, 0, 0]], "f"))
+    proposal = Proposal(Candidates.best(scores, 6), [scores], None)
+    evidence = suggesting([6, 7], [0.5, 0.04]), suggesting([7, 6, 8, 9], [0.3, 0.2, 0.1, 0.05])
+    labels = Pairs.of(np.zeros((1, 1)), proposal, evidence).candidates.labels
+    assert sorted(labels[0]) == [0, 1, 2, 6, 7, 8]
