@@ -7,6 +7,7 @@ from mlf.auto import members
 from mlf.auto.facts import Facts
 from mlf.auto.members.base import Trial
 from mlf.auto.members.encoder import FINE_TUNED
+from mlf.auto.members.feature_votes import Voting
 from mlf.auto.members.linear import Linear
 from mlf.auto.members.tree import LabelTrees
 from mlf.auto.views import EMBEDDINGS, PLAIN
@@ -109,7 +110,8 @@ def _trials(facts: Facts) -> tuple[Trial, ...]:
     """Return what each member proposes for such data, the cheapest first."""
     request = facts.request
     if request.tree is not None and facts.n_rows:
-        return (Trial(LabelTrees(), PLAIN, request.tree),)
+        voting = Voting().trials(facts) if facts.has_folds else []
+        return Trial(LabelTrees(), PLAIN, request.tree), *voting
     suited = [member for member in members.MEMBERS if member.suits(facts)]
     if request.recorded is None or facts.is_sparse or not facts.has_folds:
         first, *others = (trial for member in suited for trial in member.trials(facts))

@@ -55,6 +55,8 @@ def auto(out_of_fold: str | None, **options: Any) -> None:
     click.echo(f"\nkept {len(rows) - 1} of {chosen['models_tried']} models{cut}")
     if chosen["rows"] < n_rows:
         click.echo(f"trained on {chosen['rows']:,} of {n_rows:,} rows")
+    if "half_life" in chosen:
+        click.echo(f"a row's weight halves with each {chosen['half_life']:.0%} of later rows")
     if "support_share" in chosen:
         rescored, share = "yes" if chosen["rescored"] else "no", chosen["support_share"]
         click.echo(f"rescoring: {rescored}; share of the support: {share:g}")

@@ -1,12 +1,15 @@
 """Choosing and weighting features by what they tell of the labels."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import sparse
 from scipy.special import rel_entr, xlogy
 
-from mlf.core.arrays import Floats, Labels, LabelSets, Matrix, row_batches
+from mlf.core.arrays import Floats, Labels, LabelSets, Matrix, Sparse, row_batches
 
 PRIOR_ROWS = 10  # a feature's rows are joined by so many average ones
+PAIRS_AT_ONCE = 2**21
 
 
 def information_gain(X: Matrix, Y: LabelSets) -> Floats:
@@ -34,7 +37,7 @@ def divergences(X: Matrix, Y: LabelSets) -> Floats:
     """
     X = sparse.csr_array(X)
     held = sparse.csr_array(((X.data != 0).astype(np.float32), X.indices, X.indptr), X.shape)
-    both = (sparse.csr_array(Y.T, dtype=np.float32) @ held).T.tocoo()
+    labelled = sparse.csr_array(Y.T, dtype=np.float32)
     n_held = np.bincount(X.indices, held.data, X.shape[1]).astype(np.intp)
     priors = (Y.sum(axis=0) + 0.01) / (Y.shape[0] + 0.02)
 
@@ -44,10 +47,20 @@ def divergences(X: Matrix, Y: LabelSets) -> Floats:
 
     # First as if no row of a column had any label, which depends on their number alone.
     counts, which = np.unique(n_held, return_inverse=True)
-    sums = divergence(0, counts[:, None], priors).sum(axis=1)[which]
-    own = n_held[both.row], priors[both.col]
-    more = divergence(both.data, *own) - divergence(0, *own)
-    return (sums + np.bincount(both.row, more, len(sums))).clip(0)
+    distinct, n_labels = np.unique(priors, return_counts=True)
+    sums = (divergence(0, counts[:, None], distinct) @ n_labels)[which]
+    for labels in label_batches(X, Y):
+        both = (labelled[labels] @ held).tocoo()
+        own = n_held[both.col], priors[labels][both.row]
+        sums += np.bincount(both.col, divergence(both.data, *own) - divergence(0, *own), len(sums))
+    return sums.clip(0)
+
+
+def label_batches(X: Sparse, Y: LabelSets) -> list[slice]:
+    """Return runs of labels, so short that little memory holds all their pairs with features."""
+    n_pairs = np.diff(X.indptr).astype(np.int64) @ Y
+    firsts = np.unique(np.cumsum(n_pairs) // PAIRS_AT_ONCE, return_index=True)[1]
+    return [slice(*ends) for ends in pairwise([*firsts.tolist(), Y.shape[1]])]
 
 
 def select_words(X: Matrix, Y: LabelSets, is_word: Labels, n_kept: int) -> Labels:

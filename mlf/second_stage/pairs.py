@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mlf.core.arrays import FARTHEST, Floats, Ints, Matrix, log_odds
+from mlf.core.arrays import FARTHEST, Floats, Ints, Labels, Matrix, log_odds
 from mlf.core.named_inputs import Features, named
 from mlf.decode.candidates import Candidates
 from mlf.decode.joints.over_support import OverSupport
@@ -89,10 +89,21 @@ class Pairs:
     floors: Floats | None = None
 
     @classmethod
-    def of(cls, inputs: Features, proposal: Proposal, evidence: Sequence[Evidence]) -> "Pairs":
+    def of(
+        cls,
+        inputs: Features,
+        proposal: Proposal,
+        evidence: Sequence[Evidence],
+        known: Labels | None = None,
+    ) -> "Pairs":
+        """If `known` marks some labels, the evidence may suggest no others."""
         candidates, near = proposal.candidates, proposal.near
         suggestions = (each.suggest(named(inputs, each.INPUT)) for each in evidence)
         if suggested := [each for each in suggestions if each]:
+            if known is not None:
+                suggested = [
+                    (np.where(known[own], own, -1), p * known[own]) for own, p in suggested
+                ]
             candidates = candidates.with_suggested(*_merged(suggested))
         assert candidates.scores is not None
         proba = candidates.gather(candidates.scores)

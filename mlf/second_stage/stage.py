@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from mlf.core.arrays import Ints, batch_of, row_batches
+from mlf.core.arrays import Ints, Labels, batch_of, row_batches
 from mlf.core.decisions import Decisions
 from mlf.core.meanings import NOTHING_KNOWN, Meanings
 from mlf.core.named_inputs import has_input, named
@@ -114,13 +114,10 @@ class SecondStage:
             judged on.
         """
         kinds = evidence.EVIDENCE if kinds is None else kinds
-        batches = [
-            batch
-            for fold, first in zip(folds, firsts, strict=True)
-            for batch in _describe(
-                fold, first, _fit_evidence(kinds, first, fold, meanings), window, n_jobs
-            )
-        ]
+        batches = []
+        for fold, first in zip(folds, firsts, strict=True):
+            fitted = _fit_evidence(kinds, first, fold, meanings)
+            batches += _describe(fold, first, fitted, _known_labels(fold, meanings), window, n_jobs)
         pairs, held = Pairs.join([own for own, _ in batches]), Split.join([f.held for f in folds])
         pooled = [each for _, each in batches if each]
         del batches
@@ -287,13 +284,28 @@ def _fit_evidence(
     return [each for each in fitted if each]
 
 
+def _known_labels(fold: Fold, meanings: Meanings) -> Labels:
+    """Mark the labels that a model of this fold's training rows alone would know of.
+
+    Any other is known only because a held-out row has it, so suggesting it would leak the truth.
+    """
+    has_rows = fold.trained.Y.sum(axis=0) > 0
+    return has_rows if meanings.rowless is None else has_rows | meanings.rowless
+
+
 def _describe(
-    fold: Fold, first: FirstStage, fitted: Sequence[Evidence], window: Window, n_jobs: int
+    fold: Fold,
+    first: FirstStage,
+    fitted: Sequence[Evidence],
+    known: Labels,
+    window: Window,
+    n_jobs: int,
 ) -> list[tuple[Pairs, Marginals | None]]:
     def describe(rows: slice) -> tuple[Pairs, Marginals | None]:
         X = batch_of(fold.X_valid, rows)
         proposal = first.propose(X, window.n_candidates)
-        pairs = Pairs.of(X, proposal, fitted).take(slice(None))  # without the scores of all labels
+        pairs = Pairs.of(X, proposal, fitted, known)
+        pairs = pairs.take(slice(None))  # without the scores of all labels
         pool = proposal.pool
         return pairs, pooled_marginals(pool, pairs.candidates, window) if pool else None
 

@@ -107,7 +107,8 @@ def test_the_command_reads_text_and_numbers_and_says_what_it_chose(mlf_cli, tagg
     (tmp_path / "valid.csv").write_text("\n".join([lines[0] + ",year", *rows[::2]]))
     for extra in ([], ["--valid", "valid.csv", "--metric", "macro-f1", "--beta", 2]):
         said = mlf_cli("auto", "mixed.csv", "-o", "m.mlf", *extra).out
-        assert ("macro-F2: " if extra else "instance-F1: ") in said and "16 rows" in said
+        assert ("macro-F2: " if extra else "instance-F1: ") in said
+        assert ("on 16 rows" if extra else "on all 80 rows") in said
         mlf_cli("predict", "m.mlf", "mixed.csv", "-o", "p.jsonl")
         scores = json.loads(mlf_cli("evaluate", "p.jsonl", "mixed.csv", "--json").out)
         assert scores["micro_f1"] > 0.95
@@ -238,7 +239,7 @@ def test_label_trees_stand_in_for_br_where_labels_are_many_and_every_option_work
     X = sparse.hstack([Y, sparse.csr_array(rng.random((1500, 200)) < 0.02)], "csr", "f")
     held_out = []
     auto = AutoClassifier(support="on", budget=1e6).fit(X, Y, out_of_fold=held_out.append)
-    assert {name.split()[0] for name in auto.members_} <= {"tree", "neighbours"}
+    assert {name.split()[0] for name in auto.members_} <= {"tree", "neighbours", "votes"}
     mlf.save(auto, tmp_path / "m.mlf")
     assert metrics.instance_f(Y, mlf.load(tmp_path / "m.mlf").decide(X).labels) > 0.95
     assert metrics.instance_f(Y, held_out[0].labels) > 0.9

@@ -3,15 +3,23 @@
 import io
 import json
 import zipfile
+from dataclasses import is_dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
+from sklearn.preprocessing import normalize, scale
 
 import mlf
+from mlf.auto.members.feature_votes import FeatureVotes
+from mlf.auto.members.forest import Forest
 from mlf.config.registry import METHODS
+from mlf.solvers.nearest import index_rows
+from mlf.splits.split import Split
 
+N_ROWS = 150
 OLD = Path(__file__).with_name("released")
 TOPICS = {
     "billing": "invoice charge refund payment price fee",
@@ -214,3 +222,71 @@ def test_an_earlier_file_says_what_it_holds_until_it_is_refitted(mlf_cli, tagged
 def test_an_earlier_bare_estimator_says_that_it_holds_rows_even_if_saved_again(mlf_cli):
     mlf.save(mlf.load(min(OLD.glob("**/bare-auto.mlf"))), "old.mlf")
     assert facts(mlf_cli, "old.mlf")["reveals"].startswith("may hold rows")
+
+
+def rows_of(kind):
+    """Return rows that are far from each other, and whose labels no linear model can learn."""
+    rng = np.random.default_rng(0)
+    if kind == "table":
+        values = rng.normal(size=(N_ROWS, 40))
+        frame = pd.DataFrame(values).add_prefix("x")
+        flags = np.abs(values[:, :3]) > 0.7
+    else:
+        words = np.array(["".join(each) for each in rng.choice([*"bcdfghjklmnpqrt"], (200, 6))])
+        chosen = np.array([rng.choice(200, 14, replace=False) for _ in range(N_ROWS)])
+        frame = pd.DataFrame({"text": [" ".join(each) for each in words[chosen]]})
+        flags = np.stack([(chosen // 10 == label).any(axis=1) for label in range(3)], axis=1)
+    labels = ["|".join(np.array([*"abc"])[own]) or "d" for own in flags]
+    return frame, labels
+
+
+def arrays_in(part):
+    if isinstance(part, np.ndarray) or sparse.issparse(part):
+        yield part.toarray() if sparse.issparse(part) else part
+    elif isinstance(part, list | tuple):
+        for each in part:
+            yield from arrays_in(each)
+    elif is_dataclass(part) or type(part).__module__.startswith("mlf."):
+        yield from arrays_in([*vars(part).values()])
+
+
+def found_rows(model, X):
+    """Return how many rows point as a stored vector does, with their columns scaled or not."""
+    forms = [X, X != 0] if (X == 0).mean() > 0.5 else [X, scale(X)]
+    nearest = np.zeros(len(X))
+    for array in arrays_in(model):
+        for vectors in (array, array.T) if array.ndim == 2 else ():
+            if vectors.shape[1] == X.shape[1]:
+                for form in forms:
+                    cosines = normalize(1.0 * form) @ normalize(1.0 * vectors).T
+                    nearest = np.maximum(nearest, cosines.max(axis=1, initial=0))
+    return (nearest > 0.95).sum()
+
+
+@pytest.mark.parametrize("kind", ["text", "table"])
+@pytest.mark.parametrize("name", COMMANDS)
+def test_no_array_holds_a_row(mlf_cli, name, kind):
+    frame, labels = rows_of(kind)
+    frame.assign(labels=labels).to_csv("rows.csv", index=False)
+    mlf_cli(*COMMANDS[name], "rows.csv", "-o", "m.mlf", "--jobs", 1)
+    tagger = mlf.load("m.mlf")
+    X = sparse.csr_array(tagger.features(frame), dtype=float).toarray()
+    assert found_rows(tagger, X) == 0
+    assert found_rows([tagger, index_rows(X)], X) == N_ROWS  # as the search would find them
+    if (name, kind) == ("auto", "table"):
+        assert {"br on kernel", "forest on table"} & set(tagger.classifier_.members_)
+
+
+def test_no_leaf_of_a_forest_holds_one_source():
+    X = np.random.default_rng(0).normal(size=(60, 5)).astype("f")
+    split = Split(sparse.eye_array(60, dtype=bool, format="csr"), groups=np.arange(60) // 2)
+    votes = Forest.fit(X, split, seed=0, n_jobs=1).votes
+    in_leaves = [leaf for leaf in np.split(votes.indices, votes.indptr[1:-1]) if len(leaf)]
+    assert len(in_leaves) > 1000 and min(len({*(leaf // 2)}) for leaf in in_leaves) == 2
+
+
+def test_a_label_of_one_source_gets_no_votes_from_its_words():
+    X = sparse.csr_array(np.array([[1, 1, 0], [1, 1, 0], [1, 0, 1], [0, 1, 1], [1, 1, 1]], "f"))
+    Y = sparse.csr_array(np.array([[1, 0], [1, 0], [0, 1], [0, 1], [0, 0]], bool))
+    counts = FeatureVotes.fit(X, Split(Y, groups=np.array([0, 0, 1, 2, 3]))).counts
+    assert counts.toarray().tolist() == [[0, 0], [0, 0], [0, 2]]

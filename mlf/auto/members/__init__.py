@@ -6,6 +6,7 @@ encoder, in `encoder.py`, is planned apart, as it may be too costly for every fo
 
 from mlf.auto.members.base import Member
 from mlf.auto.members.crf import ConditionalRandomField
+from mlf.auto.members.feature_votes import Voting
 from mlf.auto.members.forest import RandomForest
 from mlf.auto.members.label_text import LabelMatching
 from mlf.auto.members.linear import Linear
@@ -16,6 +17,7 @@ MEMBERS: list[Member] = [
     LabelTrees(),
     Linear(),
     NearestNeighbours(),
+    Voting(),
     RandomForest(),
     ConditionalRandomField(),
     LabelMatching(),

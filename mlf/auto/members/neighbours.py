@@ -89,7 +89,9 @@ class NearestNeighbours(Member):
         return facts.has_folds and not facts.is_partial
 
     def trials(self, facts: Facts) -> list[Trial]:
-        return [Trial(self, view) for view in (SUPERVISED, EMBEDDINGS) if view in facts.views]
+        """Among very many labels, prototypes of words only blur what the tree proposes."""
+        views = (EMBEDDINGS,) if facts.is_sparse else (SUPERVISED, EMBEDDINGS)
+        return [Trial(self, view) for view in views if view in facts.views]
 
     def fit(self, task: Task, settings: Mapping[str, Any]) -> Neighbours:
         X, split = task.X, task.split

@@ -30,8 +30,11 @@ FOR_FEW, FOR_MANY = (Penalty(0.03, 0.1), 0.05), (Penalty(0.002, 0.02), 0.35)
 @stored("TreeMember")
 @dataclass(frozen=True)
 class Tree:
+    """One tree, or the mean of it and an `other`, whose labels are clustered differently."""
+
     nodes: Nodes
     beam_width: int = BEAM_WIDTH
+    other: Nodes | None = None
 
     @property
     def width(self) -> int:
@@ -43,11 +46,19 @@ class Tree:
 
     def shortlist(self, X: Matrix, n_places: int) -> Shortlist:
         """The logits are those of the leaves, given their parents."""
-        best, proba, logits = self.nodes.search(X, self.beam_width, max(N_SCORED, n_places))
-        return Shortlist.of(best, proba, logits)
+        n_best = max(N_SCORED, n_places)
+        own = Shortlist.of(*self.nodes.search(X, self.beam_width, n_best))
+        if self.other is None:
+            return own
+        other = Shortlist.of(*self.other.search(X, self.beam_width, n_best))
+        shares = own.proba.sign() + other.proba.sign()
+        shares.data = 1 / shares.data
+        proba = (own.proba + other.proba) * np.float32(0.5)
+        return Shortlist(proba, (own.logits + other.logits).multiply(shares))
 
     def check(self, n_features: int, n_labels: int) -> None:
-        self.nodes.check(n_features, n_labels)
+        for nodes in filter(None, (self.nodes, self.other)):
+            nodes.check(n_features, n_labels)
         require(0 < self.beam_width < 2**31, "a wrong width of the beam")
 
 
@@ -67,11 +78,15 @@ class LabelTrees(Member):
         return [Trial(self, view) for view in (*rescalings[:2], SUPERVISED)]
 
     def fit(self, task: Task, settings: Mapping[str, Any]) -> Tree:
+        """Trees of many labels differ much, so the last keeps its fold's, which is paid for."""
         X, Y = task.X, task.split.Y
-        (l1, l2), least_weight = FOR_MANY if Y.shape[1] > MANY_LABELS else FOR_FEW
+        has_many = Y.shape[1] > MANY_LABELS
+        other = task.start.nodes if has_many and task.start else None
+        (l1, l2), least_weight = FOR_MANY if has_many else FOR_FEW
         scale = np.sqrt(row_variance(X))
         penalty = Penalty(l1 * scale, l2 * scale**2)
-        shape = Shape.fit(X, Y, settings.get("branching", BRANCHING), task.seed, task.n_jobs)
+        seed = task.seed if other is None else task.seed + 1
+        shape = Shape.fit(X, Y, settings.get("branching", BRANCHING), seed, task.n_jobs)
         with Workers(task.n_jobs, task.scheduler) as workers:
             nodes = Nodes.fit(shape, X, task.split, penalty, least_weight / scale, workers)
-        return Tree(nodes, settings.get("beam_width", BEAM_WIDTH))
+        return Tree(nodes, settings.get("beam_width", BEAM_WIDTH), other)
