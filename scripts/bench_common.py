@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import time
@@ -42,6 +43,20 @@ def words_given(usage, count="*"):
     if count:
         parser.add_argument("words", nargs=count, default=[])
     return getattr(parser.parse_args(), "words", [])
+
+
+def run_cases(usage, *cases):
+    """Call the functions that the command line names, or else all."""
+    by_name = {case.__name__.replace("_", "-"): case for case in cases}
+    for name in words_given(f"{usage}\nCases: {', '.join(by_name)}") or by_name:
+        if name not in by_name:
+            sys.exit(f"the cases are {', '.join(by_name)}")
+        by_name[name]()
+
+
+def mirrored(path):
+    """Return a file of the folder that MLF_MIRROR names."""
+    return Path(os.environ["MLF_MIRROR"], path).resolve()
 
 
 def training_arrays(name):

@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench_common import Kept, run_cases
+from bench_common import Kept, mirrored, run_cases
 
 import mlf
 
@@ -77,7 +77,7 @@ def growth():
 
 
 def long_texts():
-    path = Path(os.environ["MLF_MIRROR"], "echr/train.jsonl.xz").resolve()
+    path = mirrored("echr/train.jsonl.xz")
     KEPT.get("echr", train, "auto", path, "--text", "text", "--labels", "labels")
 
 

@@ -13,6 +13,7 @@ from mlf.config.options import ROWS, TAXONOMY, TRAINING, reading
 from mlf.data.options import LabelHints, ReadOptions
 from mlf.errors import InputError
 from mlf.system.files import check_output
+from mlf.system.process import defer_numpy_tools
 
 if TYPE_CHECKING:
     from mlf.tagger.tagger import Tagger
@@ -45,6 +46,7 @@ def refit(
     """
     started = time.perf_counter()
     check_output(output, *data, valid, options["label_names"], options["taxonomy"])
+    defer_numpy_tools()
     from mlf.data.load import load_like, load_several
     from mlf.data.taxonomy import Taxonomy
     from mlf.store.model_file import load

@@ -21,7 +21,7 @@ from mlf.config.options import FEATURES, READING, ROWS, TAXONOMY, TRAINING
 from mlf.config.registry import METHODS, all_options
 from mlf.errors import InputError
 from mlf.system.files import check_output, is_stdout
-from mlf.system.process import when_compiling
+from mlf.system.process import defer_numpy_tools, when_compiling
 
 if TYPE_CHECKING:
     from mlf.tagger.prepared import Prepared
@@ -58,6 +58,7 @@ class Training:
     ) -> None:
         self.started, self.output = time.perf_counter(), output
         check_output(output, *data, config, options.get("valid"))
+        defer_numpy_tools()
         from mlf.data.load import load_like, load_several
         from mlf.data.taxonomy import Taxonomy
         from mlf.tagger.build import build_tagger

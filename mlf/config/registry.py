@@ -163,7 +163,7 @@ METHODS = {
         "a label tree, for very many labels",
         (METRIC, BETA, _BRANCHING, _BEAM_WIDTH, SCHEDULER),
         stored="LabelTree",
-        revision=2,
+        revision=3,
         effort=2,
     ),
     "encoder": Method(
@@ -171,7 +171,7 @@ METHODS = {
         "a pretrained text encoder",
         (*DECODING, *ENCODING),
         stored="EncoderClassifier",
-        revision=2,
+        revision=3,
         effort=100,
         extra=("encoders", "transformers"),
     ),
