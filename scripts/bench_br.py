@@ -1,20 +1,12 @@
-"""Time BR beside LIBLINEAR and saga. Run it on an idle machine; docs/benchmarks.md has the method.
+"""Time BR beside LIBLINEAR and saga. Run it on an idle machine.
 
 python scripts/bench_br.py [fit] [path] [saga] [threads] [commands] [rows]
-python scripts/bench_br.py release FOLDER
-
-The second sets one fit beside that of an unpacked release, in CPU seconds.
 """
 
-import os
-import pickle
-import subprocess
-import sys
 import tempfile
 import tracemalloc
 import warnings
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 from bench_common import (
@@ -38,22 +30,6 @@ COSTS = {"bibtex": (0.5, 0.25), "ohsumed": (4, 16), "rcv1-1": (64, 64), "reuters
 SOLVERS = {1: ("-s 6 -R",), 0: ("-s 0 -R", "-s 7")}  # the dual solver cannot spare the intercept
 PATH = 2.0 ** np.arange(-6, 4)  # multiples of C
 STRIDE = 8  # on paths, LIBLINEAR fits every eighth label by frequency
-HERE = Path(__file__).resolve().parents[1]
-AVX2 = {
-    "NUMBA_CPU_NAME": "haswell",
-    "NUMBA_CPU_FEATURES": "+avx2,+avx,+fma,+bmi,+bmi2,+sse4.2,+popcnt,+lzcnt,+f16c",
-}
-FITTING = """
-import pickle, sys, time
-from mlf import BinaryRelevance
-while sys.stdin.buffer.peek(1):
-    X, Y, strength, l1_ratio = pickle.load(sys.stdin.buffer)
-    start = time.process_time()
-    [model] = BinaryRelevance().walk(X, Y, [{"strength": strength, "l1_ratio": l1_ratio}], 1)
-    seconds = time.process_time() - start
-    pickle.dump((seconds, model.linear.coef, model.linear.intercept), sys.stdout.buffer)
-    sys.stdout.flush()
-"""
 
 
 @cache
@@ -204,42 +180,8 @@ def rows():
     print_table(("Ten times the rows", "fit time", "predicting (MB)", "ten times (MB)"), table)
 
 
-def release(folder, repeats=4):
-    """Each version fits in a process of its own, and they take turns."""
-
-    def start(tree, variables):
-        command, pipe = [sys.executable, "-P", "-c", FITTING], subprocess.PIPE
-        env = os.environ | variables | {"PYTHONPATH": str(tree)}
-        return subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe)
-
-    def ask(worker, *request):
-        pickle.dump(request, worker.stdin)
-        worker.stdin.flush()
-        return pickle.load(worker.stdout)
-
-    for vectors, variables in (("AVX2 alone", AVX2), ("this processor", {})):
-        with start(HERE, variables) as ours, start(Path(folder).resolve(), variables) as theirs:
-            for kind, l1_ratio in enumerate((1, 0)):
-                table = []
-                for name, costs in COSTS.items():
-                    X, Y = problem(name)
-                    lam = strength(costs[kind], l1_ratio, len(Y))
-                    runs = [
-                        ask(worker, X, Y, lam, l1_ratio)
-                        for _ in range(repeats)
-                        for worker in (ours, theirs)
-                    ]
-                    seconds = (min(run[0] for run in runs[side::2]) for side in (0, 1))
-                    new, old = (objective(X, Y, *run[1:], lam, l1_ratio) for run in runs[:2])
-                    table.append((name, *seconds, new / old - 1))
-                report(f"One fit, L{kind + 1}, {vectors}", table)
-
-
 def main():
     words = words_given(__doc__)
-    if words[:1] == ["release"]:
-        release(words[1])
-        return
     parts = {part.__name__: part for part in (fit, path, saga, threads, commands, rows)}
     GFMClassifier().fit(*problem("emotions")).predict(problem("emotions")[0])  # compiles
     for part in words or parts:

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
+import mlf
 from mlf.data.load import load_data
 from mlf.features.featurizer import Featurizer
 from mlf.splits.examples import Examples
@@ -57,6 +58,16 @@ def run_cases(usage, *cases):
 def mirrored(path):
     """Return a file of the folder that MLF_MIRROR names."""
     return Path(os.environ["MLF_MIRROR"], path).resolve()
+
+
+def measured(tagger, train, test, **told):
+    """Train the tagger; return its scores on the test rows, its estimate and its CPU seconds."""
+    started = time.process_time()
+    chosen = tagger.fit(*train, **told).classifier_.chosen()
+    found = {"seconds": round(time.process_time() - started, 1)}
+    found |= {key: chosen[key] for key in ("estimate", "half_life") if key in chosen}
+    scores = mlf.evaluate(tagger, *test)
+    return found | {key: scores[key] for key in ("instance_f1", "micro_f1", "macro_f1")}
 
 
 def training_arrays(name):

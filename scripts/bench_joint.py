@@ -1,4 +1,4 @@
-"""Time the joint models beside BR. Run it on an idle machine; docs/benchmarks.md has the method.
+"""Time the joint models beside BR. Run it on an idle machine.
 
 python scripts/bench_joint.py [fits] [chain] [files]
 """

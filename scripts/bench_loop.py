@@ -1,4 +1,4 @@
-"""Measure what docs/improving.md reports.
+"""Measure `audit`, `--precision` and a model in service.
 
     python scripts/bench_loop.py audit [DATASET...]
     python scripts/bench_loop.py precision [--model auto|br|tree|...] DATASET...

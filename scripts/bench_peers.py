@@ -1,14 +1,11 @@
-"""Score tuned peers on the data sets of configs/auto.yaml, and tabulate them beside `mlf auto`.
+"""Score tuned peers on the data sets of configs/auto.yaml.
 
-python scripts/bench_peers.py [--python PEERS_PYTHON] [DATA_SET...]
+python scripts/bench_peers.py PEERS_PYTHON [DATA_SET...]
 
-Results in results/peers/ are not redone. The tables are printed, and replace those that end
-docs/peers.md, which gives the method. Without --python, only the tables are made.
+Results in results/peers/ are not redone. docs/results.md gives the method.
 """
 
 import argparse
-import contextlib
-import io
 import json
 import os
 import subprocess
@@ -18,7 +15,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from bench_common import folds_of, print_table
+from bench_common import folds_of
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_union
@@ -35,22 +32,18 @@ from mlf.system.files import atomic_write
 from mlf.tagger.build import build_tagger
 
 HERE = Path(__file__).resolve().parent
-RESULTS, PAGE = HERE.parent / "results", HERE.parent / "docs" / "peers.md"
+RESULTS = HERE.parent / "results"
 SETS = ("bibtex", "ohsumed", "rcv1-1", "reuters", "yeast", "scene", "emotions")
 NEW_SETS = ("nlupp-banking", "goemotions", "brighter-chn", "brighter-deu", "hoc", "delicious")
 TEXT_PEER = "svm-text"  # the only one on the new sets
-# Each peer's title, its values of C for rows of length 1, and whether its threshold is tuned here.
+# Each peer's values of C for rows of length 1, and whether its threshold is tuned here.
 PEERS = {
-    "svm-hinge": ("SVM, hinge, tuned threshold", (0.25, 0.5, 1, 2, 4), True),
-    "svm-squared": ("SVM, squared hinge, tuned threshold", (0.125, 0.25, 0.5, 1, 2), True),
-    "train_thresholding": ("LibMultiLabel `train_thresholding`", (0.25, 1, 4), False),
-    "train_cost_sensitive_micro": (
-        "LibMultiLabel `train_cost_sensitive_micro`",
-        (0.25, 1, 4),
-        False,
-    ),
-    TEXT_PEER: ("SVM on words and characters, tuned threshold", (0.125, 0.5, 2), True),
-    "napkinxc": ("napkinXC PLT", (1, 4, 16, 64), True),
+    "svm-hinge": ((0.25, 0.5, 1, 2, 4), True),
+    "svm-squared": ((0.125, 0.25, 0.5, 1, 2), True),
+    "train_thresholding": ((0.25, 1, 4), False),
+    "train_cost_sensitive_micro": ((0.25, 1, 4), False),
+    TEXT_PEER: ((0.125, 0.5, 2), True),
+    "napkinxc": ((1, 4, 16, 64), True),
 }
 SOLVERS = {"svm-hinge": 3, "svm-squared": 1, TEXT_PEER: 1}  # LIBLINEAR's -s
 SMALL = 50_000  # rows times labels. Above it, the other packages validate on one fold of five
@@ -119,7 +112,7 @@ def train(peer, python, splits, costs):
 
 def measure(peer, python, X, Y, X_test, truth):
     """Tune the peer for each measure, train it on all rows, and score it on the test rows."""
-    _, costs, tune_threshold = PEERS[peer]
+    costs, tune_threshold = PEERS[peer]
     unit = 1 if peer == "napkinxc" else mean_row_square(X)  # napkinXC scales the rows itself
     costs = [float(f"{cost / unit:.2g}") for cost in costs]
     takes_all = Y.size < SMALL or (peer in SOLVERS and peer != TEXT_PEER)
@@ -155,42 +148,12 @@ def peers_of(name):
     return [peer for peer in PEERS if (peer == TEXT_PEER) == (name in NEW_SETS)]
 
 
-def print_results(names, metrics):
-    plan = json.loads((RESULTS / "auto.plan").read_text())
-    keys = {data["name"]: data["cells"] for data in plan["datasets"]}
-
-    def peer_entry(name, peer, metric):
-        if not path_of(name, peer).exists():
-            return ""
-        result = json.loads(path_of(name, peer).read_text())[metric]
-        return entry(result["test"], result["cpu_seconds"])
-
-    def own_entry(name, method, metric):
-        path = RESULTS / "cells" / f"{keys[name][method][0]}.json"
-        if not path.exists():
-            return ""
-        cell = json.loads(path.read_text())
-        return entry(cell["scores"][metric.replace("-", "_")], cell["time"]["train_cpu"])
-
-    for metric in metrics:
-        peers = peers_of(names[0])
-        rows = [[PEERS[peer][0], *(peer_entry(n, peer, metric) for n in names)] for peer in peers]
-        if metric == "instance-f1":
-            rows.append(["`mlf train-br`", *(own_entry(n, "train-br", metric) for n in names)])
-        rows.append(["`mlf auto`", *(own_entry(name, f"auto {metric}", metric) for name in names)])
-        print_table([f"{metric.capitalize().replace('f1', 'F1')} (CPU seconds)", *names], rows)
-
-
-def entry(f, seconds):
-    return f"{100 * f:.1f} ({seconds:.{int(seconds < 10)}f})"
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--python", help="the interpreter that has LibMultiLabel and napkinXC")
+    parser.add_argument("python", help="the interpreter that has LibMultiLabel and napkinXC")
     parser.add_argument("names", nargs="*", default=SETS + NEW_SETS, metavar="DATA_SET")
     arguments = parser.parse_args()
-    for name in arguments.names if arguments.python else ():
+    for name in arguments.names:
         missing = [peer for peer in peers_of(name) if not path_of(name, peer).exists()]
         arrays = (text_features if name in NEW_SETS else features)(name) if missing else ()
         for peer in missing:
@@ -198,13 +161,6 @@ def main():
             path_of(name, peer).parent.mkdir(parents=True, exist_ok=True)
             with atomic_write(path_of(name, peer)) as file:
                 file.write(json.dumps(result) + "\n")
-    with contextlib.redirect_stdout(io.StringIO()) as tables:
-        print_results(NEW_SETS, NEW_THRESHOLDS)
-        print_results(SETS, THRESHOLDS)
-    print(tables.getvalue(), end="")
-    text = PAGE.read_text(encoding="utf-8").partition("| Instance-F1")[0]
-    with atomic_write(PAGE) as file:
-        file.write(text + tables.getvalue().rstrip() + "\n")
 
 
 if __name__ == "__main__":

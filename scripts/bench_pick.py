@@ -1,32 +1,23 @@
 """Rows from `mlf pick` against random ones, and its time and memory on large piles.
 
-    python scripts/bench_pick.py once [SET]...
-    python scripts/bench_pick.py twice [SET]...     the second time with the first round's model
-    python scripts/bench_pick.py scale [ROWS]...
+python scripts/bench_pick.py [CASE...]
 
+What is measured is kept in results/pick.json, and is not redone.
 Each of three piles is a random four fifths of a set's training rows. `auto` trains on the chosen
 rows, and its instance-F1 is measured on the set's test rows.
 """
 
 import json
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from bench_common import run_mlf, words_given
+from bench_common import Kept, run_cases, run_mlf
 
 import mlf
-from mlf.data.load import load_data
-from mlf.data.predictions import named_labels
 
 SETS = ("nlupp-banking", "reuters", "goemotions", "brighter-deu")
-N = 100
-
-
-def texts_and_labels(spec):
-    data = load_data(spec)
-    return data.texts, named_labels(data.labels, data.label_names)
+N, KEPT = 100, Kept("pick")
 
 
 def one_pile(pile, test, seed, n_rounds):
@@ -44,43 +35,38 @@ def one_pile(pile, test, seed, n_rounds):
     return 100 * trained(random).score(*test), 100 * tagger.score(*test)
 
 
-def scores(names, n_rounds):
-    print(f"| Set | {n_rounds * N} at random | {n_rounds * N} picked |")
-    print("|---|--:|--:|")
-    for name in names or SETS:
-        texts, labels = texts_and_labels(f"{name}:train")
-        test = texts_and_labels(f"{name}:test")
-        found = []
-        for seed in range(3):
-            rows = np.random.default_rng(100 + seed).permutation(len(texts))[: len(texts) * 4 // 5]
-            pile = [texts[row] for row in rows], [labels[row] for row in rows]
-            found.append(one_pile(pile, test, seed, n_rounds))
-        means = " | ".join(f"{mean:.1f}" for mean in np.mean(found, axis=0))
-        print(f"| {name} | {means} |", flush=True)
+def scores(name, n_rounds):
+    texts, labels = mlf.read(f"{name}:train")
+    found = []
+    for seed in range(3):
+        rows = np.random.default_rng(100 + seed).permutation(len(texts))[: len(texts) * 4 // 5]
+        pile = [texts[row] for row in rows], [labels[row] for row in rows]
+        found.append(one_pile(pile, mlf.read(f"{name}:test"), seed, n_rounds))
+    return np.mean(found, axis=0).tolist()
 
 
-def scale(sizes):
+def gains():
+    for name in SETS:
+        for n_rounds in (1, 2):  # the second round has the first one's model
+            KEPT.get(f"gain, {name}, {n_rounds * N}", scores, name, n_rounds)
+
+
+def cost(n_rows):
     """Each row of these piles is two random comments of goemotions, joined."""
-    texts = load_data("goemotions:train").texts
-    print("| Rows | Seconds | MB |\n|--:|--:|--:|")
-    for size in map(int, sizes or (10_000, 100_000, 1_000_000)):
-        pairs = np.random.default_rng(0).integers(len(texts), size=(size, 2)).tolist()
-        with tempfile.TemporaryDirectory() as folder:
-            pile = Path(folder, "pile.jsonl")
-            with pile.open("w", encoding="utf-8") as file:
-                for first, second in pairs:
-                    print(json.dumps({"text": f"{texts[first]} {texts[second]}"}), file=file)
-            seconds, memory = run_mlf("pick", pile, "-n", N, "-o", Path(folder, "picked.csv"))
-        print(f"| {size:,} | {seconds:.0f} | {memory:.0f} |", flush=True)
+    texts = mlf.read("goemotions:train")[0]
+    pairs = np.random.default_rng(0).integers(len(texts), size=(n_rows, 2)).tolist()
+    with tempfile.TemporaryDirectory() as folder:
+        pile = Path(folder, "pile.jsonl")
+        with pile.open("w", encoding="utf-8") as file:
+            for first, second in pairs:
+                print(json.dumps({"text": f"{texts[first]} {texts[second]}"}), file=file)
+        return run_mlf("pick", pile, "-n", N, "-o", Path(folder, "picked.csv"))
+
+
+def scale():
+    for n_rows in (100_000, 1_000_000):
+        KEPT.get(f"scale, {n_rows}", cost, n_rows)
 
 
 if __name__ == "__main__":
-    match words_given(__doc__):
-        case ["once", *names]:
-            scores(names, 1)
-        case ["twice", *names]:
-            scores(names, 2)
-        case ["scale", *sizes]:
-            scale(sizes)
-        case _:
-            sys.exit(__doc__)
+    run_cases(__doc__, gains, scale)

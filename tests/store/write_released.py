@@ -62,6 +62,7 @@ COMMANDS = {
     "auto-groups": "auto mixed.csv --text text --groups length --keep-words 6",
     "auto-partial": "auto text.csv --partial",
     "auto-trees": "auto many.svm",
+    "auto-two-trees": "auto very-many.svm",
 }
 TAXONOMY = """label,name,description,parent,exclusive
 food,,what one eats,,
@@ -129,11 +130,11 @@ def write_data(prefix, n_rows, seed):
     return X, Y
 
 
-def write_many_labels(name, n_rows, seed):
+def write_many_labels(name, n_rows, seed, n_labels=260):
     """Write rows with one label each of so many that `auto` takes label trees for members."""
     rng = np.random.default_rng(seed)
-    labels = rng.permutation(max(n_rows, 260))[:n_rows] % 260
-    lines = (f"{label} {label + 1}:1 {261 + rng.integers(30)}:1\n" for label in labels)
+    labels = rng.permutation(max(n_rows, n_labels))[:n_rows] % n_labels
+    lines = (f"{label} {label + 1}:1 {n_labels + 1 + rng.integers(30)}:1\n" for label in labels)
     Path(name).write_text("".join(lines))
 
 
@@ -155,6 +156,8 @@ def write(starts):
     X_new, _ = write_data("new-", 6, seed=1)
     write_many_labels("many.svm", 780, seed=0)
     write_many_labels("new-many.svm", 2, seed=1)
+    write_many_labels("very-many.svm", 3020, seed=0, n_labels=1510)
+    write_many_labels("new-very-many.svm", 2, seed=1, n_labels=1510)
     pd.DataFrame(X_new, columns=list("abcd")).to_csv("new-matrix.csv", index=False)
     lines = ("0 " + " ".join(f"{j}:{v}" for j, v in enumerate(row, 1)) for row in X_new)
     Path("new-matrix.svm").write_text("\n".join(lines) + "\n")
