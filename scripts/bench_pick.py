@@ -25,7 +25,9 @@ def one_pile(pile, test, seed, n_rounds):
     texts, labels = pile
 
     def trained(rows):
-        return mlf.Tagger().fit([texts[row] for row in rows], [labels[row] for row in rows])
+        return mlf.Tagger(empty="none").fit(
+            [texts[row] for row in rows], [labels[row] for row in rows]
+        )
 
     picked, tagger = [], None
     for _ in range(n_rounds):

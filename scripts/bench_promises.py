@@ -15,7 +15,7 @@ import mlf
 from mlf.errors import InputError
 
 KEPT = Kept("promises")
-N_DRAWS, N_ROWS, N_JUDGED = 100, 1000, 10_000
+N_DRAWS, N_ROWS, N_JUDGED = 100, 1000, 5000
 ACCEPT, PRECISION, RECALL, LABEL = 0.6, 0.7, 0.8, "admiration"
 
 

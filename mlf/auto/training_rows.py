@@ -17,7 +17,7 @@ from mlf.tuning.racing import Raced, enough_folds, race
 
 IDLE_SHARE = 0.02  # fewer label rows than this share of the others change too little to try
 HALF_LIVES = (0.4, 0.2, 0.1, 0.05)  # in shares of the rows, tried in turn while the loss falls
-LEAST_GAIN = 0.003  # a share of the loss
+LEAST_GAIN = 0.01  # a share of the loss; less does not pay for the rows that weights waste
 LEAST_WEIGHT = 0.01  # of the oldest row, beside the latest
 LEAST_DATED, MOST_DATED, MOST_LABELS = 200, 10_000, 100  # on which half-lives are judged
 

@@ -41,7 +41,10 @@ def refuse_skipped(examples: Examples, source: str) -> None:
     with suppress(InputError), single_threaded_blas():  # too few rows or groups to cross-validate
         own = _in_one_view(examples.take(rows))
         share, n_surest = _blank_among_surest(own)
-        is_many = share >= MOST_SKIPPED and binomial_bound(np.array(share), n_surest) > LEAST_BOUND
+        skipped = np.minimum(
+            share, n_blank / n_rows
+        )  # no more can have been skipped than are blank
+        is_many = share >= MOST_SKIPPED and binomial_bound(skipped, n_surest) > LEAST_BOUND
         # Where nothing can be predicted, blanks among the surest rows show nothing. Mostly blank
         # rows would then still make a model that answers nothing, with a fine estimate.
         is_doubtful = bool(is_many and (2 * n_blank > n_rows or _are_predictable(own)))

@@ -5,6 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import mlf
+
 MIXED = {"text": "trout hook", "weight": 1.5, "colour": "red", "length": 2, "shop": "north"}
 
 
@@ -160,3 +162,15 @@ def test_an_unknown_key_beside_a_missing_column_is_refused(serving, released):
     )
     kinds = {each["name"]: each["kind"] for each in server("/model").json["columns"]}
     assert (kinds["text"], kinds["weight"], kinds["colour"]) == ("text", "number", "category")
+
+
+def test_promises_get_the_lines_of_predict(serving, mlf_cli, tagged_csv):
+    mlf_cli("train-br", tagged_csv, "-o", "m.mlf", "--jobs", 1)
+    texts = [*pd.read_csv(tagged_csv)["text"][:20], ""]
+    label = mlf.load("m.mlf").label_names_[0]
+    rows = written({"text": text} for text in texts)
+    lines = predicted(mlf_cli, "m.mlf", rows, "--accept", 0.8, "--recall", f"{label}=0.7")
+    assert {line["accepted"] for line in lines} == {True, False}
+    server = serving("m.mlf")
+    assert server.tag(*texts, accept=0.8, recall={label: 0.7}) == lines
+    assert server("/tag", {"rows": texts, "recall": {label: 0.999}}).status == 400
