@@ -15,6 +15,7 @@ COMMANDS = {
     "auto-frozen": "auto train.csv --encoder dense --no-fine-tune --keep-words 20",
     "auto-tied": "auto few.csv --encoder tiny --taxonomy labels.csv --epochs 4",
     "auto-no-rows": "auto --encoder tiny --taxonomy labels.csv --no-fine-tune",
+    "auto-many": "auto train.csv --encoder tiny --taxonomy many.csv --no-fine-tune",
     "fine-tuned": "train train.csv --model encoder --encoder tiny --epochs 16",
     "frozen": "train train.csv --model encoder --encoder dense --no-fine-tune",
     "tied": "train few.csv --model encoder --encoder tiny --taxonomy labels.csv --epochs 4",
@@ -28,6 +29,7 @@ def test_write(mlf_cli, notes, notes_csv, tiny, sentence_model):
     shutil.copytree(tiny, "tiny")
     shutil.copytree(sentence_model({"pooling_mode": "max"}, "Tanh"), "dense")
     Path("labels.csv").write_text(TAXONOMY)
+    Path("many.csv").write_text(TAXONOMY + "".join(f"n{k},then\n" for k in range(1500)))
     Path("few.csv").write_text("\n".join(Path("train.csv").read_text().splitlines()[:61]))
     texts = [*notes[0][300:304], " ".join(notes[0][304:312])]  # the last is past one window
     lines = []
