@@ -117,6 +117,7 @@ def main():
     with tempfile.TemporaryDirectory() as work:
         names = "--taxonomy", mirrored("taxonomies/tib-sid.csv")
         keep("auto-names", whole_command, folder, Path(work), *names)
+        keep("auto", whole_command, folder, Path(work))
         for name in PEERS if python else ():
             keep(name, peer, name, python, folder, Path(work))
 

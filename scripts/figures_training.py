@@ -18,6 +18,7 @@ PEERS = {
 }
 TREES = {
     "auto-names": "`mlf auto` with the labels' names",
+    "auto": "`mlf auto`",
     "omikuji": "Omikuji",
     "omikuji-shallow": "Omikuji, one shallow tree",
     "napkinxc": "napkinXC",

@@ -16,7 +16,7 @@ def parity(X):
     return (dense(X) > 0).sum(axis=1) % 2
 
 
-@stored("ToyParity")
+@stored("ToyByParity")
 @dataclass(frozen=True)
 class ByParity:
     logits: Floats

@@ -35,7 +35,12 @@ def test_a_cell_scores_what_the_commands_score(run, mlf_cli, stored, tmp_path):
         evaluated = mlf_cli("evaluate", "p.jsonl", "test.csv", "--train", "train.csv", "--json")
         scores = json.loads(evaluated.out)
         counts = {"rows", "repeated_rows", "labels", "unseen_labels", "unpredicted_labels"}
-        assert scores.keys() - cell["scores"].keys() == {"beta", "without_repeats", *counts}
+        assert scores.keys() - cell["scores"].keys() == {
+            "beta",
+            "intervals",
+            "without_repeats",
+            *counts,
+        }
         # A file of predictions rounds its scores, which makes ties.
         assert cell["scores"] == pytest.approx({k: scores[k] for k in cell["scores"]}, abs=0.01)
         assert cell["scores"]["macro_f1"] == pytest.approx(scores["macro_f1"])

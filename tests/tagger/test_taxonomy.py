@@ -90,9 +90,12 @@ def test_a_taxonomy_alone_gives_a_first_tagger_that_rows_can_refit(mlf_cli, file
 
 @pytest.mark.parametrize("make", [mlf.AutoClassifier, mlf.LabelTree])
 def test_rare_labels_profit_from_their_own_names(make):
-    """One row cannot tell which of its words makes the label, but the label's name can."""
+    """One row cannot tell which of its words makes the label, but the label's name can.
+
+    Labels of two rows show the held-out rows that a label of one row comes again.
+    """
     rng = np.random.default_rng(0)
-    own = [*WORDS[:6] * 15, *WORDS[6:60]]
+    own = [*WORDS[:6] * 15, *WORDS[6:60], *WORDS[60:100] * 2]
     texts = [" ".join([word, *rng.choice(WORDS[100:], 5)]) for word in own]
     new = [" ".join([word, *rng.choice(WORDS[100:], 5)]) for word in WORDS[6:60]]
 
