@@ -43,3 +43,12 @@ def test_the_layers_in_the_docs_are_those_that_are_checked():
     )
     rows = [line.split("|")[1] for line in table.splitlines() if line.startswith("| `")]
     assert [re.findall(r"`(\w+)", row) for row in rows] == checked
+
+
+def test_the_figures_in_the_docs_are_those_of_the_results(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    script = runpy.run_path(str(ROOT / "scripts" / "write_results.py"))
+    pages = [path.read_text(encoding="utf-8") for path in script["PAGES"]]
+    assert [*map(script["filled"], pages)] == pages, "run python scripts/write_results.py"
+    placed = [name for page in pages for _, name, _ in script["BLOCK"].findall(page)]
+    assert sorted(placed) == sorted(script["tables"]())
