@@ -25,7 +25,8 @@ touch bounds.txt
 import re, tomllib
 with open("source/pyproject.toml", "rb") as file:
     for requirement in tomllib.load(file)["project"]["dependencies"]:
-        print(*re.match(r"([\w-]+)>=([\d.]+)", requirement).groups(), sep="==")
+        if ">=" in requirement.partition(";")[0]:
+            print(*re.match(r"([\w-]+)>=([\d.]+)", requirement).groups(), sep="==")
 PYTHON
 pip=(python -m pip --quiet --disable-pip-version-check)
 "${pip[@]}" wheel --no-deps --wheel-dir dist ./source
