@@ -8,8 +8,8 @@ import torch
 
 from mlf.core.arrays import Ints, LabelSets
 from mlf.core.named_inputs import Tokenized
+from mlf.encoders.backbone import Backbone
 from mlf.encoders.devices import tactics_of
-from mlf.encoders.network import Network
 from mlf.encoders.pretrained import n_positions
 from mlf.system.parallel import thread_map
 
@@ -63,7 +63,7 @@ class Selection(NamedTuple):
 class Windowed:
     """Texts as the windows that a network reads. `counts` are each text's, which stand in turn."""
 
-    def __init__(self, texts: Tokenized, network: Network, device: torch.device) -> None:
+    def __init__(self, texts: Tokenized, network: Backbone, device: torch.device) -> None:
         by_text = [network.windows(text) if network.windows else [text] for text in texts]
         windows = [window for own in by_text for window in own]
         self.counts = np.array([*map(len, by_text)])

@@ -6,10 +6,10 @@ from torch.nn.functional import normalize
 
 from mlf.core.arrays import Floats, Ints
 from mlf.core.named_inputs import Tokenized
+from mlf.encoders.backbone import Backbone
 from mlf.encoders.batches import Selection, Windowed
 from mlf.encoders.devices import device_of, has_bfloat16, tactics_of, torch_threads, within_memory
 from mlf.encoders.modules import body_of
-from mlf.encoders.network import Network
 from mlf.errors import InputError
 from mlf.system.progress import progress
 
@@ -25,7 +25,9 @@ class Tagging(torch.nn.Module):
     If it `is_tied`, it is given each token's vector, and a window's mean, at length 1.
     """
 
-    def __init__(self, network: Network, head: Floats | None = None, is_tied: bool = False) -> None:
+    def __init__(
+        self, network: Backbone, head: Floats | None = None, is_tied: bool = False
+    ) -> None:
         super().__init__()
         try:
             self.device = device_of(network.device)
