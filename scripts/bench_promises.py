@@ -16,7 +16,7 @@ from mlf.errors import InputError
 
 KEPT = Kept("promises")
 N_DRAWS, N_ROWS, N_JUDGED = 100, 1000, 5000
-ACCEPT, PRECISION, RECALL, LABEL = 0.6, 0.7, 0.8, "admiration"
+ACCEPT, PRECISION, RECALL, LABEL = 0.6, 0.7, 0.8, "0"  # admiration, which a tenth of the rows have
 
 
 def accepted(tagger, texts, labels, target):
