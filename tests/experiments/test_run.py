@@ -30,7 +30,8 @@ def test_a_cell_scores_what_the_commands_score(run, mlf_cli, stored, tmp_path):
     for cell in stored("out").values():
         Path("one.yaml").write_text(json.dumps(cell["settings"] | {"seed": cell["seed"]}))
         command = "train" if cell["settings"]["model"] == "br" else "optimize-microf"
-        mlf_cli(command, "train.csv", "--config", "one.yaml", "-o", "m.mlf")
+        every_word = "--min-count", 1  # as a cell has, which hands no model to anyone
+        mlf_cli(command, "train.csv", "--config", "one.yaml", *every_word, "-o", "m.mlf")
         mlf_cli("predict", "m.mlf", "test.csv", "-o", "p.jsonl", "--scores")
         evaluated = mlf_cli("evaluate", "p.jsonl", "test.csv", "--train", "train.csv", "--json")
         scores = json.loads(evaluated.out)
