@@ -41,8 +41,14 @@ def has_a_cell():
 
 
 def test_a_dead_worker_costs_one_job(expected, mlf_cli, config, stored):
+    idle = set(multiprocessing.active_children())  # joblib keeps those of earlier tests
+
+    def kill_a_worker():
+        wait_for(has_a_cell)
+        (set(multiprocessing.active_children()) - idle).pop().kill()
+
     with ThreadPoolExecutor() as pool:
-        pool.submit(lambda: wait_for(has_a_cell) and multiprocessing.active_children()[0].kill())
+        pool.submit(kill_a_worker)
         result = mlf_cli("run", config, "-o", "out", "--jobs", 2, status=1)
     assert "its worker died" in result.err
     assert N_CELLS - len(stored("out")) in (1, 2)
