@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from statistics import mean
 
+from figures_common import markdown_table
+
 FOLDER = Path(__file__).resolve().parents[1] / "results" / "encoders"
 MEASURES = {"instance_f1": "Instance-F1", "micro_f1": "Micro-F1", "macro_f1": "Macro-F1"}
 
@@ -23,11 +25,6 @@ def _read(case: str) -> dict:
     return json.loads((FOLDER / f"{case}.json").read_text())
 
 
-def _table(header: list[str], rows: list[list]) -> str:
-    rule = ["---", *["--:"] * (len(header) - 1)]
-    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in (header, rule, *rows))
-
-
 def _scores(first: str, runs: dict[str, list[dict]]) -> str:
     """Return a row for each name, with the means of its runs."""
     rows = []
@@ -35,7 +32,7 @@ def _scores(first: str, runs: dict[str, list[dict]]) -> str:
         scores = [f"{100 * mean(run[key] for run in own):.1f}" for key in MEASURES]
         minutes = mean(run["cpu_seconds"] for run in own) / 60
         rows.append([name, f"{own[0]['test_rows']:,}", *scores, f"{minutes:.1f}"])
-    return _table([first, "Test rows", *MEASURES.values(), "CPU minutes"], rows)
+    return markdown_table([first, "Test rows", *MEASURES.values(), "CPU minutes"], rows)
 
 
 def _banking() -> str:
@@ -52,7 +49,7 @@ def _no_rows() -> str:
         ["nlupp-banking", f"{100 * run['instance_f1']:.1f}"],
         ["With 300 of cooking, which have no label", f"{100 * run['with_foreign_rows']:.1f}"],
     ]
-    return _table(["Test rows", "Instance-F1"], rows)
+    return markdown_table(["Test rows", "Instance-F1"], rows)
 
 
 def _speed() -> str:
@@ -61,7 +58,7 @@ def _speed() -> str:
     for name, run in _read("speed").items():
         rate = "rows_a_second" if "cuda" in name else "rows_a_cpu_second"
         rows.append([name, f"{run['mlf'][rate]:.1f}", f"{run['Trainer'][rate]:.1f}"])
-    return _table(["Rows a second in fine-tuning", "mlf", "transformers' `Trainer`"], rows)
+    return markdown_table(["Rows a second in fine-tuning", "mlf", "transformers' `Trainer`"], rows)
 
 
 def _compared(case: str, first: str) -> str:

@@ -4,6 +4,8 @@ import json
 from collections import defaultdict
 from pathlib import Path
 
+from figures_common import markdown_table
+
 RESULTS = Path(__file__).resolve().parents[1] / "results" / "monitor.json"
 CHANGES = {
     "footer": "A footer",
@@ -38,7 +40,6 @@ def _table(counts, titles):
         found = counts.get((name, case))
         return "{} of {}".format(*map(sum, zip(*found, strict=True))) if found else ""
 
-    rows = [["Set", *titles.values()], ["---", *["--:"] * len(titles)]]
-    for name in dict.fromkeys(name for name, _ in counts):
-        rows.append([name, *(cell(name, case) for case in titles)])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    names = dict.fromkeys(name for name, _ in counts)
+    rows = [[name, *(cell(name, case) for case in titles)] for name in names]
+    return markdown_table(["Set", *titles.values()], rows)

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from statistics import geometric_mean, mean
 
+from figures_common import markdown_table
+
 RESULTS = Path(__file__).resolve().parents[1] / "results"
 METRICS = {"instance-f1": "Instance-F1", "micro-f1": "Micro-F1", "macro-f1": "Macro-F1"}
 NEW_SETS = ("nlupp-banking", "goemotions", "brighter-chn", "brighter-deu", "hoc", "delicious")
@@ -54,11 +56,6 @@ def _runs(name, kind):
     return [(parts[1:], run) for parts, run in found if parts[0] == kind]
 
 
-def _table(header, rows):
-    rule = ["---", *["--:"] * (len(header) - 1)]
-    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in (header, rule, *rows))
-
-
 def _percent(value):
     return "" if value is None else f"{100 * value:.1f}"
 
@@ -78,7 +75,7 @@ def _headline():
     best = [max(_theirs(name, peer, metric) or 0 for peer in PEERS) for name in names]
     ours = [_ours(name, f"auto {metric}", metric) for name in names]
     rows = ["The best tuned peer", *map(_percent, best)], ["`mlf auto`", *map(_percent, ours)]
-    return _table(["Instance-F1 on the test rows", *names], rows)
+    return markdown_table(["Instance-F1 on the test rows", *names], rows)
 
 
 def _scores(names, metric):
@@ -87,7 +84,7 @@ def _scores(names, metric):
         rows["`mlf train-br`"] = [_ours(name, "train-br", metric) for name in names]
     rows["`mlf auto`"] = [_ours(name, f"auto {metric}", metric) for name in names]
     cells = [[title, *map(_percent, own)] for title, own in rows.items() if any(own)]
-    return _table([METRICS[metric], *names], cells)
+    return markdown_table([METRICS[metric], *names], cells)
 
 
 def _speed():
@@ -101,7 +98,7 @@ def _speed():
     means = (f"**{geometric_mean(own):.2f}**" for own in zip(*ratios.values(), strict=True))
     rows.append(["Geometric mean", "", "", "", "", *means])
     shares = ["`auto` / SVM", "`train-br` / SVM", "`refit` / `auto`"]
-    return _table(["CPU seconds", "SVM", "`auto`", "`train-br`", "`refit`", *shares], rows)
+    return markdown_table(["CPU seconds", "SVM", "`auto`", "`train-br`", "`refit`", *shares], rows)
 
 
 def _growth():
@@ -116,7 +113,7 @@ def _growth():
     for key, title in titles.items():
         whole = (f"{runs[key][each]:,.0f}" for each in ("wall", "cpu", "memory"))
         rows.append([title, *whole, f"{runs[key]['file']:.1f}"])
-    return _table(["`mlf auto`", "Seconds", "CPU seconds", "Memory, MB", "File, MB"], rows)
+    return markdown_table(["`mlf auto`", "Seconds", "CPU seconds", "Memory, MB", "File, MB"], rows)
 
 
 def _many_labels():
@@ -128,7 +125,7 @@ def _many_labels():
         scores = (_percent(run[key]) for key in ("instance", "micro", "p_at_1"))
         rows.append([title, *scores, *costs])
     costs = ["CPU seconds", "Rows tagged a second", "Memory, MB", "File, MB"]
-    return _table(["TIB-SID", "Instance-F1", "Micro-F1", "P@1", *costs], rows)
+    return markdown_table(["TIB-SID", "Instance-F1", "Micro-F1", "P@1", *costs], rows)
 
 
 def _taxonomy():
@@ -142,7 +139,7 @@ def _taxonomy():
         ["The taxonomy", *(score("with", size) for size in sizes)],
         ["The taxonomy, with 300 foreign test rows", _percent(foreign), "", "", ""],
     ]
-    return _table(["Training rows", *sizes], rows)
+    return markdown_table(["Training rows", *sizes], rows)
 
 
 def _held_out():
@@ -152,7 +149,7 @@ def _held_out():
         half_life = f"{run['half_life']:.0%}" if "half_life" in run else ""
         test = _percent(run[metric.replace("-", "_")])
         rows.append([name, column, METRICS[metric], estimate, test, half_life])
-    return _table(["Data", "Held out by", "Measure", "Estimate", "Test", "Half-life"], rows)
+    return markdown_table(["Data", "Held out by", "Measure", "Estimate", "Test", "Half-life"], rows)
 
 
 def _partial():
@@ -163,13 +160,13 @@ def _partial():
         [f"{name}, `{model}`", *(_percent(mean(own[case])) for case in ("flags", "rows"))]
         for (name, model), own in scores.items()
     ]
-    return _table(["Instance-F1", "Half of the flags", "Half of the rows"], rows)
+    return markdown_table(["Instance-F1", "Half of the flags", "Half of the rows"], rows)
 
 
 def _reach():
     runs = _runs("promises.json", "reach")
     rows = [[name, target, f"{share:.0%}", f"{f:.3f}"] for (name, target), (share, f) in runs]
-    return _table(["Data", "`--accept`", "Test rows accepted", "Their instance-F1"], rows)
+    return markdown_table(["Data", "`--accept`", "Test rows accepted", "Their instance-F1"], rows)
 
 
 def _misses():
@@ -179,7 +176,9 @@ def _misses():
         kept = [draw[promise] for draw in draws if promise in draw]
         n_missed = sum(value < target for value in kept)
         rows.append([f"`{promise}`", len(draws) - len(kept), n_missed, f"{mean(kept):.3f}"])
-    return _table([f"Of {len(draws)} training sets", "Refused", "Missed", "Mean delivered"], rows)
+    return markdown_table(
+        [f"Of {len(draws)} training sets", "Refused", "Missed", "Mean delivered"], rows
+    )
 
 
 def _picking():
@@ -189,5 +188,5 @@ def _picking():
     header = ["Instance-F1", "100 at random", "100 picked", "200 at random", "100 picked twice"]
     runs = _runs("pick.json", "scale")
     costs = [[f"{int(n_rows):,}", *(f"{each:,.0f}" for each in run)] for (n_rows,), run in runs]
-    first = _table(header, [[name, *own] for name, own in gains.items()])
-    return first + "\n\n" + _table(["Rows of the pile", "Seconds", "Memory, MB"], costs)
+    first = markdown_table(header, [[name, *own] for name, own in gains.items()])
+    return first + "\n\n" + markdown_table(["Rows of the pile", "Seconds", "Memory, MB"], costs)

@@ -1,7 +1,6 @@
 """Letting held-out rows decide which rows are trained on, and how much each counts."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -36,8 +35,10 @@ def with_useful_label_rows(examples: Examples, n_jobs: int | None) -> Examples:
     without = examples.take(np.flatnonzero(~is_optional))
     if is_optional.sum() <= IDLE_SHARE * len(without.split):
         return without
-    rescaled = partial(_rescaled, like=examples)
-    return min(without, examples, key=lambda own: _race(_judges(rescaled(own)), n_jobs).loss)
+    rescaled = _rescaled(examples)
+    loss_without = _race(_judges(rescaled.take(np.flatnonzero(~is_optional))), n_jobs).loss
+    loss_with = _race(_judges(rescaled), n_jobs).loss
+    return examples if loss_with < loss_without else without
 
 
 def best_half_life(examples: Examples, n_jobs: int | None) -> float | None:
@@ -46,7 +47,7 @@ def best_half_life(examples: Examples, n_jobs: int | None) -> float | None:
     if len(split.having(Role.EITHER)) < LEAST_DATED:
         return None
     split = split.with_commonest_labels(MOST_LABELS)
-    folds = _judges(replace(_rescaled(examples, examples), split=split))
+    folds = _judges(replace(_rescaled(examples), split=split))
     best, chosen = _race(folds, n_jobs), None
     for half_life in HALF_LIVES:
         # Only the training rows are weighted, so that all losses are of the same rows.
@@ -70,10 +71,10 @@ def by_recency(split: Split, half_life: float) -> Split:
     return replace(split, weights=split.row_weights * factors)
 
 
-def _rescaled(examples: Examples, like: Examples) -> Examples:
-    X = matrix_of(like.X)
-    view = next(iter(linear_views(X, column_kinds(X, like.blocks)).values()))
-    return replace(examples, X=view(matrix_of(examples.X)))
+def _rescaled(examples: Examples) -> Examples:
+    X = matrix_of(examples.X)
+    view = next(iter(linear_views(X, column_kinds(X, examples.blocks)).values()))
+    return replace(examples, X=view(X))
 
 
 def _judges(examples: Examples) -> list[Fold]:

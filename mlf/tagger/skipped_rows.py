@@ -41,9 +41,7 @@ def refuse_skipped(examples: Examples, source: str) -> None:
     with suppress(InputError), single_threaded_blas():  # too few rows or groups to cross-validate
         own = _in_one_view(examples.take(rows))
         share, n_surest = _blank_among_surest(own)
-        skipped = np.minimum(
-            share, n_blank / n_rows
-        )  # no more can have been skipped than are blank
+        skipped = np.minimum(share, n_blank / n_rows)  # a skipped row is blank
         is_many = share >= MOST_SKIPPED and binomial_bound(skipped, n_surest) > LEAST_BOUND
         # Where nothing can be predicted, blanks among the surest rows show nothing. Mostly blank
         # rows would then still make a model that answers nothing, with a fine estimate.
